@@ -1,0 +1,155 @@
+package fault
+
+import (
+	"net/http"
+	"slices"
+)
+
+// Code names a kind of refusal or failure. Later releases may add codes.
+type Code string
+
+// Error lets a bare code be the target of errors.Is.
+func (c Code) Error() string { return string(c) }
+
+// The codes. Catalogue says what each means.
+const (
+	InvalidJSON           Code = "invalid_json"
+	InvalidRequest        Code = "invalid_request"
+	InvalidNodeName       Code = "invalid_node_name"
+	InvalidIdempotencyKey Code = "invalid_idempotency_key"
+	InvalidMessage        Code = "invalid_message"
+	InvalidCursor         Code = "invalid_cursor"
+	TooLarge              Code = "payload_too_large"
+	NotFound              Code = "not_found"
+	MethodNotAllowed      Code = "method_not_allowed"
+	NotSupported          Code = "not_supported"
+
+	Unauthorized      Code = "unauthorized"
+	AgentTokenInvalid Code = "agent_token_invalid"
+	NodeTokenInvalid  Code = "node_token_invalid"
+	InsufficientScope Code = "insufficient_scope"
+	Forbidden         Code = "forbidden"
+
+	WorkspaceNotFound  Code = "workspace_not_found"
+	NodeNotFound       Code = "node_not_found"
+	AgentNotFound      Code = "agent_not_found"
+	ActionNotFound     Code = "action_not_found"
+	InvocationNotFound Code = "invocation_not_found"
+
+	WorkspaceExists      Code = "workspace_already_exists"
+	AgentExists          Code = "agent_already_exists"
+	NodeNameConflict     Code = "node_name_conflict"
+	NodeIDMismatch       Code = "node_id_mismatch"
+	NodeOnline           Code = "node_online"
+	NodeCapacityExceeded Code = "node_capacity_exceeded"
+	IdempotencyKeyReused Code = "idempotency_key_reused"
+	CursorMismatch       Code = "cursor_mismatch"
+	CursorAhead          Code = "cursor_ahead"
+	CursorTrimmed        Code = "cursor_trimmed"
+
+	HandlerUnavailable Code = "handler_unavailable"
+	CapabilityMismatch Code = "capability_mismatch"
+	NodeCannotConfirm  Code = "node_cannot_confirm"
+	InputNotAllowed    Code = "input_not_allowed"
+	SelfRequiresAgent  Code = "placement_self_requires_agent"
+	SelfUnavailable    Code = "placement_self_unavailable"
+	QueueFull          Code = "queue_full"
+	QueueTimeout       Code = "queue_timeout"
+
+	SpawnFailed          Code = "spawn_failed"
+	SpawnNotReady        Code = "spawn_not_ready"
+	SpawnUnconfirmed     Code = "spawn_unconfirmed"
+	SpawnCancelled       Code = "spawn_cancelled"
+	NodeTimeout          Code = "node_timeout"
+	AgentHostUnavailable Code = "agent_host_unavailable"
+	ReleaseFailed        Code = "release_failed"
+	ReleaseIncomplete    Code = "release_incomplete"
+
+	WorkspaceBusy  Code = "workspace_busy"
+	Unavailable    Code = "unavailable"
+	OutcomeUnknown Code = "outcome_unknown"
+	StorageFull    Code = "storage_full"
+	LogDamaged     Code = "log_damaged"
+	Internal       Code = "internal_error"
+)
+
+// Info describes a code.
+type Info struct {
+	Code Code
+	// Status is the HTTP status of a request refused with this code.
+	Status    int
+	Retryable bool
+	Meaning   string
+}
+
+var catalogue = []Info{
+	{InvalidJSON, http.StatusBadRequest, false, "The body is not JSON."},
+	{InvalidRequest, http.StatusBadRequest, false, "A field is missing, of the wrong type or out of range. The message names it."},
+	{InvalidNodeName, http.StatusBadRequest, false, "The node's name is empty, too long or reserved."},
+	{InvalidIdempotencyKey, http.StatusBadRequest, false, "An idempotency key is 1 to 255 visible ASCII characters."},
+	{InvalidMessage, http.StatusBadRequest, false, "A node sent a frame that is malformed or out of turn."},
+	{InvalidCursor, http.StatusBadRequest, false, "The cursor is neither a sequence nor one that muster gave out."},
+	{TooLarge, http.StatusRequestEntityTooLarge, false, "The body or frame is over its limit."},
+	{NotFound, http.StatusNotFound, false, "No such route."},
+	{MethodNotAllowed, http.StatusMethodNotAllowed, false, "The route does not take this method."},
+	{NotSupported, http.StatusNotImplemented, false, "The route or feature is outside what muster does."},
+
+	{Unauthorized, http.StatusUnauthorized, false, "No token, an unknown token, or the wrong kind for this route."},
+	{AgentTokenInvalid, http.StatusUnauthorized, false, "The agent token is unknown, or its agent has left the roster."},
+	{NodeTokenInvalid, http.StatusUnauthorized, false, "The node token is unknown, or a later enrolment replaced it."},
+	{InsufficientScope, http.StatusForbidden, false, "The observer token lacks a scope that this route needs."},
+	{Forbidden, http.StatusForbidden, false, "The token is good, but its holder may not do this."},
+
+	{WorkspaceNotFound, http.StatusNotFound, false, "No workspace has this name."},
+	{NodeNotFound, http.StatusNotFound, false, "No node has this name or id."},
+	{AgentNotFound, http.StatusNotFound, false, "No agent has this name or id."},
+	{ActionNotFound, http.StatusNotFound, false, "No action has this name."},
+	{InvocationNotFound, http.StatusNotFound, false, "No invocation has this id."},
+
+	{WorkspaceExists, http.StatusConflict, false, "A workspace has this name already."},
+	{AgentExists, http.StatusConflict, false, "A roster entry or a spawn in progress holds this name."},
+	{NodeNameConflict, http.StatusConflict, false, "Another machine is linked under this node name."},
+	{NodeIDMismatch, http.StatusForbidden, false, "A node spoke for another node, or for that node's agents."},
+	{NodeOnline, http.StatusConflict, false, "The node is online. Stop it first, or force its removal."},
+	{NodeCapacityExceeded, http.StatusConflict, false, "The node tried to register more agents than its max_agents."},
+	{IdempotencyKeyReused, http.StatusConflict, false, "This idempotency key was used with other input."},
+	{CursorMismatch, http.StatusConflict, false, "The cursor is from another log. List again, and follow from the list's sequence."},
+	{CursorAhead, http.StatusConflict, false, "The cursor is past the end of the log. List again, and follow from the list's sequence."},
+	{CursorTrimmed, http.StatusGone, false, "Events after the cursor were trimmed. List again, and follow from the list's sequence."},
+
+	{HandlerUnavailable, http.StatusServiceUnavailable, true, "No node can take the work now. passed_over says why for each."},
+	{CapabilityMismatch, http.StatusConflict, false, "The named node lacks the harness or a tag."},
+	{NodeCannotConfirm, http.StatusConflict, false, "The node cannot report exits. allow_unconfirmed uses it anyway."},
+	{InputNotAllowed, http.StatusConflict, false, "The harness does not take an input that was given, such as args or an env name."},
+	{SelfRequiresAgent, http.StatusBadRequest, false, "Only an agent's token can ask for the node \"self\"."},
+	{SelfUnavailable, http.StatusConflict, false, "The caller runs on no node, so \"self\" names none."},
+	{QueueFull, http.StatusTooManyRequests, true, "Too many spawns are waiting for a node."},
+	{QueueTimeout, http.StatusGatewayTimeout, true, "No node could take a waiting spawn before its deadline."},
+
+	{SpawnFailed, http.StatusBadGateway, false, "The process did not start, or ended inside the stability window."},
+	{SpawnNotReady, http.StatusGatewayTimeout, false, "The process ran but never became ready. log_tail shows its screen."},
+	{SpawnUnconfirmed, http.StatusBadGateway, true, "The node gave no proof of a living agent. Any such process is stopped."},
+	{SpawnCancelled, http.StatusConflict, false, "The agent was released before its spawn was confirmed."},
+	{NodeTimeout, http.StatusGatewayTimeout, true, "The node did not answer in time."},
+	{AgentHostUnavailable, http.StatusServiceUnavailable, true, "The agent's node is offline, or the entry has no node."},
+	{ReleaseFailed, http.StatusBadGateway, true, "The node refused the stop. muster keeps asking."},
+	{ReleaseIncomplete, http.StatusBadGateway, true, "A process of the agent is known to survive. muster keeps asking."},
+
+	{WorkspaceBusy, http.StatusTooManyRequests, true, "The workspace's write queue is full."},
+	{Unavailable, http.StatusServiceUnavailable, true, "The server is starting, stopping or cut off from its log. Nothing changed."},
+	{OutcomeUnknown, http.StatusServiceUnavailable, true, "The request may have taken effect. Repeat it with the same idempotency key."},
+	{StorageFull, http.StatusInsufficientStorage, true, "The server's disk is below its reserve. Nothing changed."},
+	{LogDamaged, http.StatusServiceUnavailable, false, "The log is damaged or does not match the read models. The message names the way out."},
+	{Internal, http.StatusInternalServerError, false, "A fault in muster. The server's log has the details under the request id."},
+}
+
+// Catalogue lists every code of this release.
+func Catalogue() []Info { return slices.Clone(catalogue) }
+
+// Info describes c. A code that this release does not know counts as internal.
+func (c Code) Info() Info {
+	if i := slices.IndexFunc(catalogue, func(i Info) bool { return i.Code == c }); i >= 0 {
+		return catalogue[i]
+	}
+	return Info{Code: c, Status: http.StatusInternalServerError}
+}
