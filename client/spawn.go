@@ -1,0 +1,67 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
+)
+
+// Spawned is the outcome of a spawn. When the spawn was accepted and then
+// failed, only Invocation is set.
+type Spawned struct {
+	api.SpawnOutput
+	Invocation api.Invocation
+}
+
+// Spawn starts an agent and waits until a node has confirmed that it lives, or
+// until the spawn has failed. If no node can take it and in.Queue is not set,
+// it is refused at once.
+//
+// Ending ctx ends the wait, not the spawn. [Client.Release] cancels that.
+func (c *Client) Spawn(ctx context.Context, in api.SpawnInput, opts *InvokeOptions) (out Spawned, err error) {
+	input, err := spawnInput(in, opts)
+	if err != nil {
+		return out, err
+	}
+	if out.Invocation, err = c.Invoke(ctx, events.ActionSpawn, input, opts); err != nil {
+		return out, err
+	}
+	out.SpawnOutput, err = outputOf[api.SpawnOutput](out.Invocation)
+	return out, err
+}
+
+// StartSpawn is [Client.Spawn] that returns once the request is in the log.
+// [Client.WaitInvocation] gives its outcome.
+func (c *Client) StartSpawn(ctx context.Context, in api.SpawnInput, opts *InvokeOptions) (api.Invocation, error) {
+	input, err := spawnInput(in, opts)
+	if err != nil {
+		return api.Invocation{}, err
+	}
+	return c.StartInvoke(ctx, events.ActionSpawn, input, opts)
+}
+
+// spawnFields are the names that the server acts on: those of api.SpawnInput,
+// and the aliases that Relaycast's callers use for them.
+var spawnFields = func() []string {
+	names := []string{"agent", "capability", "target", "target_node", "worker_cwd"}
+	for field := range reflect.TypeFor[api.SpawnInput]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		names = append(names, name)
+	}
+	return names
+}()
+
+// spawnInput refuses a label that the server would take for an instruction.
+func spawnInput(in api.SpawnInput, opts *InvokeOptions) (json.RawMessage, error) {
+	for label := range orZero(opts).Labels {
+		if slices.Contains(spawnFields, strings.ToLower(label)) {
+			return nil, labelClash(label)
+		}
+	}
+	return marshal(in)
+}
