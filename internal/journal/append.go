@@ -1,0 +1,119 @@
+package journal
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster/muster/events"
+)
+
+// MaxBatch is the most events in one Append: NATS's limit on an atomic batch.
+const MaxBatch = 1000
+
+// ErrConflict means that the log does not end where the writer thought, and
+// that nothing was stored.
+var ErrConflict = errors.New("the log has moved on")
+
+const (
+	// appendTimeout ends the wait for an answer that never comes: NATS sends
+	// none after a write error, or when its leader dies.
+	appendTimeout = 10 * time.Second
+
+	batchIDHeader       = "Nats-Batch-Id"
+	batchSequenceHeader = "Nats-Batch-Sequence"
+	batchCommitHeader   = "Nats-Batch-Commit"
+)
+
+// Append stores events atomically, if the log ends just before the first. They
+// come with Sequence and CommitEnd set.
+//
+// With nil they are on disk, and with ErrConflict none is stored. After any
+// other error the outcome is unknown, and stays so until a later Append succeeds.
+func (l *Log) Append(ctx context.Context, evs []events.Event) error {
+	msgs, err := l.encode(evs)
+	if err != nil {
+		return fmt.Errorf("append to the log of %s: %w", l.workspace, err)
+	}
+	if err := l.publish(ctx, msgs); err != nil {
+		return fmt.Errorf("append to the log of %s at sequence %d: %w", l.workspace, evs[0].Sequence, err)
+	}
+	return nil
+}
+
+// encode refuses what a reader would take for damage, since a stored event is stored for good.
+func (l *Log) encode(evs []events.Event) ([]nats.Msg, error) {
+	if len(evs) == 0 || len(evs) > MaxBatch {
+		return nil, fmt.Errorf("a commit has 1 to %d events, not %d", MaxBatch, len(evs))
+	}
+	first := evs[0].Sequence
+	last := first + uint64(len(evs)) - 1
+	msgs := make([]nats.Msg, len(evs))
+	for i, e := range evs {
+		if first == 0 || e.ID == "" || e.Workspace != l.workspace || e.Sequence != first+uint64(i) || e.CommitEnd < e.Sequence || e.CommitEnd > last {
+			return nil, fmt.Errorf("event %d of %d is stamped wrongly: id %q, workspace %q, sequence %d, commit end %d",
+				i+1, len(evs), e.ID, e.Workspace, e.Sequence, e.CommitEnd)
+		}
+		data, err := e.MarshalJSON()
+		if err != nil {
+			return nil, fmt.Errorf("event %d: %w", e.Sequence, err)
+		}
+		msgs[i] = nats.Msg{Subject: appendSubject(l.workspace, e.Type()), Data: data, Header: nats.Header{}}
+	}
+	msgs[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(first-1, 10))
+	if len(msgs) > 1 { // a batch is staged on disk first, which a lone event can do without
+		id := rand.Text()
+		for i := range msgs {
+			msgs[i].Header.Set(batchIDHeader, id)
+			msgs[i].Header.Set(batchSequenceHeader, strconv.Itoa(i+1))
+		}
+		msgs[len(msgs)-1].Header.Set(batchCommitHeader, "1")
+	}
+	return msgs, nil
+}
+
+// publish waits only for the last message's answer. If an earlier one is lost
+// or refused, NATS abandons the batch and says so there.
+func (l *Log) publish(ctx context.Context, msgs []nats.Msg) error {
+	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
+	defer cancel()
+	conn, last := l.js.Conn(), len(msgs)-1
+	for i := range last {
+		if err := conn.PublishMsg(&msgs[i]); err != nil {
+			return err
+		}
+	}
+	reply, err := conn.RequestMsgWithContext(ctx, &msgs[last])
+	if err != nil {
+		return err
+	}
+	var ack struct {
+		Sequence uint64              `json:"seq"`
+		Error    *jetstream.APIError `json:"error"`
+	}
+	err = json.Unmarshal(reply.Data, &ack)
+	switch {
+	case ack.Error != nil && IsWrongSequence(ack.Error):
+		return ErrConflict
+	case ack.Error != nil:
+		return ack.Error
+	case err != nil || ack.Sequence == 0:
+		return fmt.Errorf("the answer %.80q is no acknowledgement", reply.Data)
+	}
+	return nil
+}
+
+// IsWrongSequence reports whether NATS refused a publish for its expected last
+// sequence. It has one code for that on a single replica and another on several.
+func IsWrongSequence(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
+		refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant)
+}

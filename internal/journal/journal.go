@@ -1,0 +1,99 @@
+// Package journal keeps each workspace's events in a JetStream stream.
+//
+// Invariants:
+//  1. An event's sequence is its message's sequence in the stream.
+//  2. An append is stored whole or not at all, and only on top of the sequence
+//     that its writer expected. That fences a second writer.
+//  3. Live subscribers hear only of appends that the stream accepted. Writers
+//     publish on a private subject, and the stream republishes what it stores.
+//  4. No read steps over a missing or undecodable event. NATS does, silently,
+//     after damage on disk, so every read checks what it was given.
+//
+// A crash in the middle of an append leaves no torn commit. One replica syncs a
+// staged copy of the batch first, and at the next start completes the batch from
+// it before serving. Several replicas apply a batch only once Raft holds all of
+// it. A commit that lacks its end has therefore been damaged, and may have been
+// acknowledged, so it is reported and not dropped.
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+)
+
+// Log is one workspace's stream. It is safe for concurrent use.
+type Log struct {
+	js        jetstream.JetStream
+	stream    jetstream.Stream
+	workspace string
+	// stallAfter is how long a read waits in silence before it asks again.
+	stallAfter time.Duration
+}
+
+// StreamName is the name of the stream that holds a workspace's log.
+func StreamName(workspaceID string) string { return "MUSTER_LOG_" + workspaceID }
+
+func appendSubject(workspaceID string, t events.Type) string {
+	return "muster.append." + workspaceID + "." + string(t)
+}
+
+// Create makes an empty log with this many replicas.
+func Create(ctx context.Context, js jetstream.JetStream, workspaceID string, replicas int) (*Log, error) {
+	private, public := appendSubject(workspaceID, ">"), events.Subject(workspaceID, ">")
+	stream, err := js.CreateStream(ctx, jetstream.StreamConfig{
+		Name:               StreamName(workspaceID),
+		Description:        "The event log of a muster workspace",
+		Subjects:           []string{private},
+		SubjectTransform:   &jetstream.SubjectTransformConfig{Source: private, Destination: public},
+		RePublish:          &jetstream.RePublish{Source: public, Destination: public},
+		Storage:            jetstream.FileStorage,
+		Replicas:           replicas,
+		AllowAtomicPublish: true,
+		AllowDirect:        true,
+		// Nothing expires, and a limit that an operator adds refuses new events and keeps the old.
+		Retention: jetstream.LimitsPolicy,
+		Discard:   jetstream.DiscardNew,
+		MaxMsgs:   -1,
+		MaxBytes:  -1,
+		// Purging stays allowed: it is how a log is trimmed, and a denial cannot be undone.
+		DenyDelete: true,
+		// The least that NATS takes. muster sends no message ids, and a start reads the whole window.
+		Duplicates: 100 * time.Millisecond,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("create the log of %s: %w", workspaceID, err)
+	}
+	return newLog(js, stream, workspaceID), nil
+}
+
+// Open returns a log that Create made. If there is none, the error is fault.LogDamaged.
+func Open(ctx context.Context, js jetstream.JetStream, workspaceID string) (*Log, error) {
+	stream, err := js.Stream(ctx, StreamName(workspaceID))
+	if err != nil {
+		return nil, streamError(workspaceID, err)
+	}
+	return newLog(js, stream, workspaceID), nil
+}
+
+func newLog(js jetstream.JetStream, stream jetstream.Stream, workspaceID string) *Log {
+	return &Log{js: js, stream: stream, workspace: workspaceID, stallAfter: 2 * time.Second}
+}
+
+func streamError(workspaceID string, err error) error {
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return damaged(workspaceID, "NATS has no stream %s", StreamName(workspaceID))
+	}
+	return fmt.Errorf("read the log of %s: %w", workspaceID, err)
+}
+
+func damaged(workspaceID, format string, args ...any) error {
+	return fault.New(fault.LogDamaged, "the log of %s is damaged: %s; restore it from a backup",
+		workspaceID, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,182 @@
+package journal
+
+import (
+	"context"
+	"errors"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+)
+
+const resynchronise = "list again, and follow from the list's sequence"
+
+// Last returns the sequence at which the log's last commit ends, or 0 if the log is empty.
+func (l *Log) Last(ctx context.Context) (uint64, error) {
+	state, err := l.state(ctx)
+	if err != nil || state.LastSeq < max(state.FirstSeq, 1) {
+		return state.LastSeq, err
+	}
+	// The state can show half of a batch that is being written. Reading a message waits for the rest.
+	e, err := l.Get(ctx, state.LastSeq)
+	if err == nil && e.CommitEnd > e.Sequence {
+		e, err = l.Get(ctx, e.CommitEnd)
+	}
+	return e.Sequence, err
+}
+
+// Get returns an event that is known to have been committed, as the stream's
+// leader holds it. If it is not there, the error is fault.CursorTrimmed or
+// fault.LogDamaged.
+func (l *Log) Get(ctx context.Context, seq uint64) (events.Event, error) {
+	data, found, err := l.fromLeader(ctx, seq)
+	if err != nil {
+		return events.Event{}, err
+	}
+	if found {
+		return l.decode(seq, data)
+	}
+	state, err := l.state(ctx)
+	switch {
+	case err != nil:
+	case seq < state.FirstSeq:
+		err = trimmed(state.FirstSeq)
+	case seq > state.LastSeq:
+		err = damaged(l.workspace, "sequence %d is missing, and the log ends at %d", seq, state.LastSeq)
+	default:
+		err = damaged(l.workspace, "sequence %d is missing", seq)
+	}
+	return events.Event{}, err
+}
+
+// Page returns the first events in (after, until], where until is known to have
+// been committed. It stops at limit, at MaxBatch, or after about pageBytes, and
+// may stop sooner, but it is empty only if the range is. A page that reaches
+// damage ends before it, and the next one fails as Get does.
+func (l *Log) Page(ctx context.Context, after, until uint64, limit int) ([]events.Event, error) {
+	if after >= until || limit <= 0 {
+		return nil, nil
+	}
+	run, err := l.fromReplica(ctx, after+1, int(min(until-after, uint64(limit), MaxBatch)))
+	if err != nil {
+		return nil, err
+	}
+	page := make([]events.Event, 0, len(run))
+	for i, data := range run {
+		e, err := l.decode(after+1+uint64(i), data)
+		if err != nil {
+			break
+		}
+		page = append(page, e)
+	}
+	if len(page) > 0 {
+		return page, nil
+	}
+	// The replica may be behind, silent or damaged. The leader has the last word.
+	e, err := l.Get(ctx, after+1)
+	if err != nil {
+		return nil, err
+	}
+	return append(page, e), nil
+}
+
+// Check returns nil if reading on from c continues what c's holder has read.
+// Otherwise it is fault.CursorAhead, fault.CursorTrimmed or fault.CursorMismatch.
+func (l *Log) Check(ctx context.Context, c events.Cursor) error {
+	state, err := l.state(ctx)
+	switch {
+	case err != nil:
+		return err
+	case c.Sequence > state.LastSeq:
+		return fault.New(fault.CursorAhead, "the cursor is at sequence %d and the log ends at %d, so it is from another log or the log was restored; %s",
+			c.Sequence, state.LastSeq, resynchronise)
+	case c.Sequence+1 < state.FirstSeq:
+		return trimmed(state.FirstSeq)
+	case c.EventID == "" || c.Sequence < max(state.FirstSeq, 1):
+		return nil // there is nothing to compare, and nothing after it is missing
+	}
+	e, err := l.Get(ctx, c.Sequence)
+	if err == nil && e.ID != c.EventID {
+		return fault.New(fault.CursorMismatch, "sequence %d is event %s here and %s in the cursor, so it is from another log or the log was restored; %s",
+			c.Sequence, e.ID, c.EventID, resynchronise)
+	}
+	return err
+}
+
+func trimmed(first uint64) error {
+	return fault.New(fault.CursorTrimmed, "events before sequence %d were trimmed; %s", first, resynchronise)
+}
+
+func (l *Log) decode(seq uint64, data []byte) (e events.Event, err error) {
+	if err := e.UnmarshalJSON(data); err != nil {
+		return events.Event{}, damaged(l.workspace, "sequence %d does not decode: %v", seq, err)
+	}
+	if e.Sequence != seq || e.Workspace != l.workspace || e.CommitEnd < seq || e.CommitEnd-seq >= MaxBatch {
+		return events.Event{}, damaged(l.workspace, "sequence %d holds event %d of %.40q, in a commit that ends at %d",
+			seq, e.Sequence, e.Workspace, e.CommitEnd)
+	}
+	return e, nil
+}
+
+// Replay calls each with every commit from after up to the log's end at the
+// time of the call, in order and on the caller's goroutine. It stops at each's
+// first error. A log that cannot supply them all is fault.LogDamaged, once the
+// commits before the damage have been handed over.
+func (l *Log) Replay(ctx context.Context, after uint64, each func(commit []events.Event) error) error {
+	last, err := l.Last(ctx)
+	if err != nil {
+		return err
+	}
+	if after > last {
+		return damaged(l.workspace, "it ends at sequence %d, and %d had been read from it", last, after)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	pages := make(chan []events.Event, 1)
+	var readErr error
+	go func() { // reads and decodes while each works
+		defer close(pages)
+		readErr = l.readPages(ctx, after, last, pages)
+	}()
+	defer func() {
+		cancel()
+		for range pages { //nolint:revive // waits for the reader to end
+		}
+	}()
+
+	var commit []events.Event
+	for page := range pages {
+		for _, e := range page {
+			if len(commit) > 0 && e.CommitEnd != commit[0].CommitEnd {
+				return damaged(l.workspace, "sequence %d is not part of the commit that runs from %d to %d",
+					e.Sequence, commit[0].Sequence, commit[0].CommitEnd)
+			}
+			if commit == nil {
+				commit = make([]events.Event, 0, e.CommitEnd-e.Sequence+1)
+			}
+			if commit = append(commit, e); e.Sequence == e.CommitEnd {
+				if err := each(commit); err != nil {
+					return err
+				}
+				commit = nil
+			}
+		}
+	}
+	if readErr == nil && len(commit) > 0 {
+		return damaged(l.workspace, "it ends at sequence %d, inside a commit that runs to %d", last, commit[0].CommitEnd)
+	}
+	return readErr
+}
+
+func (l *Log) readPages(ctx context.Context, after, until uint64, pages chan<- []events.Event) error {
+	for after < until {
+		page, err := l.Page(ctx, after, until, MaxBatch)
+		if errors.Is(err, fault.CursorTrimmed) {
+			return damaged(l.workspace, "sequence %d is missing from its start", after+1)
+		}
+		if err != nil {
+			return err
+		}
+		pages <- page
+		after += uint64(len(page))
+	}
+	return nil
+}
