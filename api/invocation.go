@@ -35,6 +35,8 @@ type Invocation struct {
 	CallerName *string `json:"caller_name"`
 	// Input is the caller's, with the values of env redacted.
 	Input json.RawMessage `json:"input"`
+	// Warnings name fields of the input that look misspelt, and were kept as labels.
+	Warnings []string `json:"warnings,omitempty"`
 	// Output is a SpawnOutput or a ReleaseOutput for the built-in actions.
 	Output json.RawMessage `json:"output"`
 	// Error is Failure as one line, for clients that expect a string.

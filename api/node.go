@@ -8,6 +8,26 @@ const (
 	NodeOffline = "offline"
 )
 
+// Reasons why a node is not ready, or was passed over for a spawn. Later releases may add more.
+const (
+	ReasonOffline            = "offline"
+	ReasonUnsupported        = "unsupported_version"
+	ReasonDrained            = "drained"
+	ReasonQuarantined        = "quarantined"
+	ReasonCannotConfirm      = "cannot_confirm"
+	ReasonNoHarness          = "no_harness"
+	ReasonHarnessUnavailable = "harness_unavailable"
+
+	// The rest are about one spawn, or one moment.
+
+	ReasonMissingTag      = "missing_tag"
+	ReasonInputNotAllowed = "input_not_allowed"
+	ReasonFull            = "full"
+	ReasonReconnecting    = "reconnecting"
+	ReasonOwesStop        = "owes_stop"
+	ReasonAlreadyTried    = "already_tried"
+)
+
 // Node is a machine that runs agents.
 type Node struct {
 	ID   string `json:"id"`

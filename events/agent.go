@@ -7,7 +7,7 @@ const (
 	TypeAgentRegistered    Type = "agent.registered"
 	TypeAgentStarted       Type = "agent.started"
 	TypeAgentStopRequested Type = "agent.stop.requested"
-	TypeAgentStopConfirmed Type = "agent.stop.confirmed"
+	TypeAgentStopCompleted Type = "agent.stop.completed"
 	TypeAgentExited        Type = "agent.exited"
 	TypeIdentityRegistered Type = "identity.registered"
 	TypeIdentityRemoved    Type = "identity.removed"
@@ -18,7 +18,7 @@ func agentPayloads() []Payload {
 		new(AgentRegistered),
 		new(AgentStarted),
 		new(AgentStopRequested),
-		new(AgentStopConfirmed),
+		new(AgentStopCompleted),
 		new(AgentExited),
 		new(IdentityRegistered),
 		new(IdentityRemoved),
@@ -73,7 +73,7 @@ const (
 
 // AgentStopRequested records that a node owes a stop. The debt outlives any
 // invocation, link or server, and ends with a confirmed agent.exited or an
-// agent.stop.confirmed. agent_id is empty for a launch that never registered.
+// agent.stop.completed. agent_id is empty for a launch that never registered.
 type AgentStopRequested struct {
 	AgentRef
 	Reason StopReason `json:"reason"`
@@ -82,10 +82,15 @@ type AgentStopRequested struct {
 	ReleaseReason string `json:"release_reason,omitempty"`
 }
 
-// AgentStopConfirmed is a node's proof that a process is gone whose agent had
-// already left the roster, or was never on it.
-type AgentStopConfirmed struct {
+// AgentStopCompleted ends the stop of a process whose agent had already left
+// the roster, or was never on it.
+type AgentStopCompleted struct {
 	AgentRef
+	// Confirmed is false when the node cannot prove that the process is gone.
+	Confirmed bool `json:"confirmed"`
+	// ExitCode and Signal are set when the node had the process and knows how it ended.
+	ExitCode *int   `json:"exit_code,omitempty"`
+	Signal   string `json:"signal,omitempty"`
 }
 
 // ExitReason says how an agent ended.
@@ -173,7 +178,7 @@ func (*AgentStarted) EventType() Type { return TypeAgentStarted }
 func (*AgentStopRequested) EventType() Type { return TypeAgentStopRequested }
 
 // EventType implements [Payload].
-func (*AgentStopConfirmed) EventType() Type { return TypeAgentStopConfirmed }
+func (*AgentStopCompleted) EventType() Type { return TypeAgentStopCompleted }
 
 // EventType implements [Payload].
 func (*AgentExited) EventType() Type { return TypeAgentExited }

@@ -55,6 +55,8 @@ type InvocationRequested struct {
 	// Input is the caller's, with the values of env redacted.
 	Input      json.RawMessage `json:"input"`
 	DeadlineMs int64           `json:"deadline_ms"`
+	// Warnings name fields of the input that look misspelt.
+	Warnings []string `json:"warnings,omitempty"`
 	// IdempotencyKey and Fingerprint are keyed hashes of the caller's key and input.
 	IdempotencyKey string        `json:"idempotency_key,omitempty"`
 	Fingerprint    string        `json:"fingerprint,omitempty"`
@@ -74,6 +76,9 @@ type SpawnTerms struct {
 	AllowUnconfirmed bool     `json:"allow_unconfirmed,omitempty"`
 	HasArgs          bool     `json:"has_args,omitempty"`
 	EnvNames         []string `json:"env_names,omitempty"`
+	// SessionRef and Metadata are copied to the roster entry.
+	SessionRef string                     `json:"session_ref,omitempty"`
+	Metadata   map[string]json.RawMessage `json:"metadata,omitempty"`
 	// SealedEnv is env, encrypted with the server's key.
 	SealedEnv string `json:"sealed_env,omitempty"`
 }

@@ -107,6 +107,8 @@ type CapabilityMetadata struct {
 type NodeUpdated struct {
 	NodeRef
 	Profile NodeProfile `json:"profile"`
+	// Unsupported says why this server gives no work to the node's version.
+	Unsupported string `json:"unsupported,omitempty"`
 }
 
 // NodeOnline says that a node linked after being offline. Online and offline alternate.

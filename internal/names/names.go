@@ -1,0 +1,52 @@
+// Package names decides what users may call things.
+package names
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/oklog/ulid/v2"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/fault"
+)
+
+// Reserved begins the names that muster keeps for itself.
+const Reserved = "muster:"
+
+// Normal gives one spelling to names that look alike: stray spaces go, and an
+// accent is the same whether a keyboard or a macOS file name made it.
+func Normal(name string) string { return norm.NFC.String(strings.TrimSpace(name)) }
+
+// Clean returns the normal form of a new name, or says why field cannot have it.
+func Clean(field, name string) (string, *fault.Error) {
+	name = Normal(name)
+	var problem string
+	switch {
+	case name == "":
+		return "", fault.New(fault.InvalidRequest, "%s is required", field)
+	case len(name) > api.MaxNameBytes:
+		return "", fault.New(fault.InvalidRequest, "%s has %d bytes, and the limit is %d", field, len(name), api.MaxNameBytes)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, isControl):
+		problem = "has a control character"
+	case name == "." || name == "..":
+		problem = "cannot be part of a URL"
+	case strings.HasPrefix(name, Reserved):
+		problem = "is reserved"
+	case isID(name):
+		problem = "would be mistaken for an id"
+	default:
+		return name, nil
+	}
+	return "", fault.New(fault.InvalidRequest, "%s %q %s", field, name, problem)
+}
+
+func isControl(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
+
+func isID(name string) bool {
+	kind, rest, _ := strings.Cut(name, "_")
+	_, err := ulid.ParseStrict(rest)
+	return err == nil && (kind == "agt" || kind == "node" || kind == "inv")
+}

@@ -1,0 +1,135 @@
+package projections
+
+import (
+	"encoding/json"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+)
+
+// Agent is a roster entry, or was one: a launch of a process, or an identity, which has no node.
+type Agent struct {
+	ID        string                     `json:"id"`
+	Name      string                     `json:"name"`
+	TokenHash string                     `json:"token_hash"`
+	Kind      string                     `json:"kind"`
+	Persona   string                     `json:"persona,omitempty"`
+	Metadata  map[string]json.RawMessage `json:"metadata,omitempty"`
+
+	NodeID string `json:"node_id,omitempty"`
+	// SpawnID is the invocation that launched it, if any did.
+	SpawnID    string `json:"spawn_id,omitempty"`
+	Harness    string `json:"harness,omitempty"`
+	SessionRef string `json:"session_ref,omitempty"`
+	PID        int    `json:"pid,omitempty"`
+	LogPath    string `json:"log_path,omitempty"`
+
+	// Started and Left are the sequences at which it was confirmed and left the roster, or 0.
+	Started  uint64              `json:"started,omitempty"`
+	Left     uint64              `json:"left,omitempty"`
+	Stopping bool                `json:"stopping,omitempty"`
+	Exit     *events.AgentExited `json:"exit,omitempty"`
+	// Absent says that its node has proved the process gone, at the exit or later.
+	Absent bool `json:"absent,omitempty"`
+
+	CreatedAt events.Time  `json:"created_at"`
+	UpdatedAt events.Time  `json:"updated_at"`
+	LeftAt    events.Time  `json:"left_at,omitzero"`
+	Cause     events.Cause `json:"cause,omitzero"`
+	Trail     Trail        `json:"trail"`
+}
+
+var agents = define(table[Agent]{
+	name:  "agent",
+	live:  (*Agent).OnRoster,
+	index: func(a *Agent) []string { return []string{key("name", a.Name), key("node", a.NodeID, a.ID)} },
+	stored: func(a *Agent) []string {
+		if a.OnRoster() {
+			return []string{key("node", a.NodeID, a.ID)}
+		}
+		return []string{key("left", padded(a.Left))}
+	},
+})
+
+// lastUses holds, for every name ever used, the latest launch or identity that had it.
+var lastUses = define(table[events.AgentRef]{name: "name"})
+
+// OnRoster reports whether the entry still holds its name.
+func (a *Agent) OnRoster() bool { return a.Left == 0 }
+
+// Ref names the agent in an event.
+func (a *Agent) Ref() events.AgentRef {
+	return events.AgentRef{AgentID: a.ID, AgentName: a.Name, NodeID: a.NodeID, InvocationID: a.SpawnID}
+}
+
+// Agent returns the entry with this id, on the roster or not, or nil.
+func (s *State) Agent(id string) *Agent { return agents.get(s, id) }
+
+// AgentNamed returns the roster entry with this name, or nil.
+func (s *State) AgentNamed(name string) *Agent { return agents.first(s, key("name", name)) }
+
+// AgentsOn returns a node's agents, oldest first.
+func (s *State) AgentsOn(nodeID string) []*Agent { return agents.all(s, key("node", nodeID)) }
+
+// LastUse returns the latest entry that had this name, or nil. If the latest use
+// was a spawn that was cancelled before it registered, there is no agent id.
+func (s *State) LastUse(name string) *events.AgentRef { return lastUses.get(s, name) }
+
+func (s *State) foldAgent(e events.Event) {
+	switch d := e.Data.(type) {
+	case *events.AgentRegistered:
+		a := &Agent{
+			ID: d.AgentID, Name: d.AgentName, TokenHash: d.TokenHash, Kind: "agent",
+			NodeID: d.NodeID, SpawnID: d.InvocationID, Harness: d.Harness, SessionRef: d.SessionRef, Cause: e.Cause,
+		}
+		if spawn := invocations.getLive(s, d.InvocationID); spawn != nil && spawn.Spawn != nil {
+			a.Metadata = spawn.Spawn.Metadata
+		}
+		s.joinRoster(e, a)
+		s.takeSlots(d.NodeID, +1, 0)
+	case *events.IdentityRegistered:
+		s.joinRoster(e, &Agent{ID: d.AgentID, Name: d.AgentName, TokenHash: d.TokenHash, Kind: d.Kind, Persona: d.Persona, Metadata: d.Metadata})
+	case *events.AgentStarted:
+		s.editAgent(e, d.AgentID, func(a *Agent) { a.Started, a.PID, a.LogPath = e.Sequence, d.PID, d.LogPath })
+	case *events.AgentStopRequested:
+		if agents.get(s, d.AgentID) != nil { // a stray may be no agent of ours
+			s.editAgent(e, d.AgentID, func(a *Agent) { a.Stopping, a.Absent = true, false })
+		}
+	case *events.AgentStopCompleted:
+		if agents.get(s, d.AgentID) != nil {
+			s.editAgent(e, d.AgentID, func(a *Agent) { a.Absent = d.Confirmed })
+		}
+	case *events.AgentExited:
+		s.editAgent(e, d.AgentID, func(a *Agent) {
+			a.Exit, a.Absent = d, d.Confirmed
+			s.leaveRoster(e, a)
+		})
+		s.takeSlots(d.NodeID, -1, 0)
+	case *events.IdentityRemoved:
+		s.editAgent(e, d.AgentID, func(a *Agent) { s.leaveRoster(e, a) })
+	case *events.InvocationFailed:
+		// Remembered so that the release which cancelled it can be repeated.
+		if d.Failure.Code == fault.SpawnCancelled && d.AgentID == "" {
+			lastUses.put(s, d.AgentName, &events.AgentRef{AgentName: d.AgentName, NodeID: d.NodeID, InvocationID: d.InvocationID})
+		}
+	}
+}
+
+func (s *State) joinRoster(e events.Event, a *Agent) {
+	a.CreatedAt, a.UpdatedAt, a.Trail = e.Time, e.Time, Trail{e.Sequence}
+	agents.put(s, a.ID, a)
+	lastUses.put(s, a.Name, new(a.Ref()))
+	bearers.put(s, a.TokenHash, &bearer{events.TokenAgent, a.ID})
+}
+
+func (s *State) leaveRoster(e events.Event, a *Agent) {
+	a.Left, a.LeftAt = e.Sequence, e.Time
+	bearers.remove(s, a.TokenHash)
+}
+
+func (s *State) editAgent(e events.Event, id string, change func(*Agent)) {
+	agents.edit(s, id, func(a *Agent) {
+		change(a)
+		a.UpdatedAt, a.Trail = e.Time, a.Trail.with(e)
+	})
+}

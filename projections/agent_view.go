@@ -1,0 +1,162 @@
+package projections
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/wire"
+)
+
+// agentViewer joins agents with their nodes, reading each node once.
+type agentViewer struct {
+	db        pebble.Reader
+	workspace string
+	nodes     map[string]*Node
+	err       error
+}
+
+func newAgentViewer(db pebble.Reader) *agentViewer {
+	w, err := workspaces.read(db, theWorkspace)
+	v := &agentViewer{db: db, nodes: map[string]*Node{}, err: err}
+	if w != nil {
+		v.workspace = w.ID
+	}
+	return v
+}
+
+func (v *agentViewer) view(a *Agent) api.Agent {
+	out := api.Agent{
+		ID: a.ID, WorkspaceID: v.workspace, Name: a.Name, Handle: "@" + a.Name, Type: a.Kind, Persona: orNull(a.Persona),
+		Metadata: map[string]json.RawMessage{}, NodeID: a.NodeID, InvocationID: a.SpawnID, Harness: a.Harness,
+		SessionRef: a.SessionRef, PID: a.PID, LogPath: a.LogPath,
+		CreatedAt: a.CreatedAt, LastSeen: a.UpdatedAt, ExitedAt: a.LeftAt, Exit: a.Exit,
+	}
+	maps.Copy(out.Metadata, a.Metadata)
+	node := v.node(a.NodeID)
+	if node != nil {
+		out.NodeName = node.Name
+		out.Metadata["fleet"] = wire.JSON(struct {
+			events.Fleet
+			RegisteredAt events.Time `json:"registered_at"`
+		}{events.Fleet{NodeID: a.NodeID, InvocationID: a.SpawnID}, a.CreatedAt})
+	}
+	switch {
+	case !a.OnRoster():
+		out.Status = api.AgentExited
+	case node != nil && !node.Online:
+		out.Status = api.AgentUnreachable
+	case a.Stopping:
+		out.Status = api.AgentStopping
+	case node != nil && a.Started == 0:
+		out.Status = api.AgentStarting
+	default:
+		out.Status = api.AgentActive
+	}
+	return out
+}
+
+func (v *agentViewer) node(id string) *Node {
+	if id != "" && v.nodes[id] == nil && v.err == nil {
+		v.nodes[id], v.err = nodes.read(v.db, id)
+	}
+	return v.nodes[id]
+}
+
+func orNull[T comparable](v T) *T {
+	var zero T
+	if v == zero {
+		return nil
+	}
+	return &v
+}
+
+// Roster lists every entry on the roster, oldest first. With a node's name or id, it lists that node's.
+func (s *Store) Roster(node string) (List[api.Agent], error) {
+	return list(s, func(db pebble.Reader, out *List[api.Agent]) error {
+		in := span{prefix: liveIndex}
+		if node != "" {
+			n, err := findNode(db, node)
+			if err != nil {
+				return err
+			}
+			in.prefix = key("node", n.ID)
+		}
+		v := newAgentViewer(db)
+		err := agents.scan(db, in, func(_ string, a *Agent) bool {
+			out.Items = append(out.Items, v.view(a))
+			return true
+		})
+		return errors.Join(err, v.err)
+	})
+}
+
+// ExitedAgents lists the entries that have left the roster, latest first. With
+// a node's name or id, it lists that node's.
+func (s *Store) ExitedAgents(node string, page Page) (List[api.Agent], error) {
+	return list(s, func(db pebble.Reader, out *List[api.Agent]) error {
+		v, examined := newAgentViewer(db), 0
+		err := agents.scan(db, span{prefix: key("left"), backward: true, before: page.Before}, func(_ string, a *Agent) bool {
+			if view := v.view(a); node == "" || node == view.NodeID || node == view.NodeName {
+				out.Items = append(out.Items, view)
+			}
+			examined++
+			return out.goesOn(page, examined, padded(a.Left))
+		})
+		return errors.Join(err, v.err)
+	})
+}
+
+// maxExamined bounds the work of one page of a filtered list. The page may then be short.
+const maxExamined = 10_000
+
+// goesOn reports whether the page has room, and if not, notes where the next one starts.
+func (l *List[T]) goesOn(page Page, examined int, at string) bool {
+	if len(l.Items) >= page.Limit || examined >= maxExamined {
+		l.Next = at
+	}
+	return l.Next == ""
+}
+
+// Agent returns the entry with this id, or the latest that had this name. It may
+// have left the roster. It fails with fault.AgentNotFound.
+func (s *Store) Agent(nameOrID string) (*Agent, error) {
+	return query(s, func(db pebble.Reader) (*Agent, error) { return findAgent(db, nameOrID) })
+}
+
+// AgentView is Agent as the API shows it.
+func (s *Store) AgentView(nameOrID string) (api.Agent, error) {
+	return query(s, func(db pebble.Reader) (api.Agent, error) {
+		a, err := findAgent(db, nameOrID)
+		if err != nil {
+			return api.Agent{}, err
+		}
+		v := newAgentViewer(db)
+		view := v.view(a)
+		return view, v.err
+	})
+}
+
+func findAgent(db pebble.Reader, nameOrID string) (*Agent, error) {
+	id := nameOrID
+	if use, err := lastUses.read(db, nameOrID); err != nil {
+		return nil, err
+	} else if use != nil {
+		id = use.AgentID
+	}
+	a, err := agents.read(db, id)
+	if err == nil && a == nil {
+		return nil, NoSuchAgent(nameOrID)
+	}
+	return a, err
+}
+
+// NoSuchAgent is the refusal of a name or id that no agent has.
+func NoSuchAgent(nameOrID string) *fault.Error {
+	return fault.New(fault.AgentNotFound, "no agent is called %.128q", nameOrID)
+}

@@ -1,0 +1,154 @@
+package projections
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+)
+
+// Invocation is one request for an action.
+type Invocation struct {
+	// InvocationRequested is as it was asked, with the agent and the node kept up to date.
+	events.InvocationRequested
+	Status   api.InvocationStatus `json:"status"`
+	NodeName string               `json:"node_name,omitempty"`
+	// Tried are the nodes that it was taken back from.
+	Tried      []string           `json:"tried,omitempty"`
+	WaitingFor string             `json:"waiting_for,omitempty"`
+	PassedOver []fault.PassedOver `json:"passed_over,omitempty"`
+	Output     json.RawMessage    `json:"output,omitempty"`
+	Failure    *fault.Error       `json:"failure,omitempty"`
+
+	CreatedAt    events.Time  `json:"created_at"`
+	DispatchedAt events.Time  `json:"dispatched_at,omitzero"`
+	EndedAt      events.Time  `json:"ended_at,omitzero"`
+	Cause        events.Cause `json:"cause"`
+	Trail        Trail        `json:"trail"`
+}
+
+var invocations = define(table[Invocation]{
+	name: "invocation",
+	live: (*Invocation).Open,
+	index: func(v *Invocation) []string {
+		keys := []string{key("node", v.NodeID, v.InvocationID)}
+		switch {
+		case v.Spawn != nil:
+			keys = append(keys, key("spawn", v.AgentName))
+		case v.Release != nil:
+			keys = append(keys, key("stop", v.StopKey(), v.InvocationID))
+		}
+		return keys
+	},
+	stored: func(v *Invocation) []string {
+		keys := []string{key("all", v.InvocationID), key("agent", v.AgentName, v.InvocationID)}
+		if v.Status == api.Failed {
+			keys = append(keys, key("failed", v.InvocationID))
+		}
+		return keys
+	},
+})
+
+// idempotencyKeys holds the id of the invocation that each key made. Keys never expire.
+var idempotencyKeys = define(table[string]{name: "idempotency"})
+
+// Open reports whether the invocation has yet to end.
+func (v *Invocation) Open() bool { return !v.Status.Ended() }
+
+// Launch names what a spawn started, or may have started, on its present node.
+func (v *Invocation) Launch() events.AgentRef {
+	return events.AgentRef{AgentID: v.AgentID, AgentName: v.AgentName, NodeID: v.NodeID, InvocationID: v.InvocationID}
+}
+
+// StopKey is the key of the stop that a release waits for.
+func (v *Invocation) StopKey() string {
+	launch := v.Launch()
+	launch.InvocationID = v.Release.SpawnID
+	return StopKey(launch)
+}
+
+// holdsSlot reports whether the invocation has reserved a slot on its node.
+func (v *Invocation) holdsSlot() bool {
+	return v.Spawn != nil && v.Status == api.Dispatched && v.AgentID == ""
+}
+
+// Invocation returns the invocation with this id, open or not, or nil.
+func (s *State) Invocation(id string) *Invocation { return invocations.get(s, id) }
+
+// OpenInvocation returns the invocation with this id if it is open, or nil.
+func (s *State) OpenInvocation(id string) *Invocation { return invocations.getLive(s, id) }
+
+// InvocationKeyed returns the invocation that a hashed idempotency key made, or nil.
+func (s *State) InvocationKeyed(hashedKey string) *Invocation {
+	if id := idempotencyKeys.get(s, hashedKey); id != nil {
+		return s.Invocation(*id)
+	}
+	return nil
+}
+
+// OpenInvocations returns all open invocations, oldest first.
+func (s *State) OpenInvocations() []*Invocation { return invocations.all(s, liveIndex) }
+
+// InvocationsOn returns a node's open invocations, oldest first. For "" it returns those that have no node.
+func (s *State) InvocationsOn(nodeID string) []*Invocation {
+	return invocations.all(s, key("node", nodeID))
+}
+
+// SpawnNamed returns the open spawn that holds this name, or nil.
+func (s *State) SpawnNamed(name string) *Invocation { return invocations.first(s, key("spawn", name)) }
+
+// ReleasesOf returns the open releases that wait for a stop, oldest first.
+func (s *State) ReleasesOf(stopKey string) []*Invocation {
+	return invocations.all(s, key("stop", stopKey))
+}
+
+func (s *State) foldInvocation(e events.Event) {
+	switch d := e.Data.(type) {
+	case *events.InvocationRequested:
+		cause := e.Cause
+		cause.EventID = e.ID
+		invocations.put(s, d.InvocationID, &Invocation{InvocationRequested: *d, Status: api.Pending, CreatedAt: e.Time, Cause: cause, Trail: Trail{e.Sequence}})
+		if d.IdempotencyKey != "" {
+			idempotencyKeys.put(s, d.IdempotencyKey, &d.InvocationID)
+		}
+	case *events.InvocationWaiting:
+		s.editInvocation(e, d.InvocationID, func(v *Invocation) { v.WaitingFor, v.PassedOver = d.WaitingFor, d.PassedOver })
+	case *events.InvocationDispatched:
+		s.editInvocation(e, d.InvocationID, func(v *Invocation) {
+			v.Status, v.NodeID, v.NodeName, v.DispatchedAt = api.Dispatched, d.NodeID, d.NodeName, e.Time
+			v.WaitingFor, v.PassedOver = "", nil
+		})
+	case *events.InvocationRequeued:
+		s.editInvocation(e, d.InvocationID, func(v *Invocation) {
+			v.Tried = append(slices.Clip(v.Tried), v.NodeID)
+			v.Status, v.NodeID, v.NodeName = api.Pending, "", ""
+		})
+	case *events.AgentRegistered:
+		if d.InvocationID != "" {
+			s.editInvocation(e, d.InvocationID, func(v *Invocation) { v.AgentID = d.AgentID })
+		}
+	case *events.InvocationCompleted:
+		s.editInvocation(e, d.InvocationID, func(v *Invocation) { v.Status, v.Output = api.Completed, d.Output })
+	case *events.InvocationFailed:
+		s.editInvocation(e, d.InvocationID, func(v *Invocation) { v.Status, v.Failure = api.Failed, &d.Failure })
+	}
+}
+
+// editInvocation changes an invocation, and keeps its node's reservations in step.
+func (s *State) editInvocation(e events.Event, id string, change func(*Invocation)) {
+	invocations.edit(s, id, func(v *Invocation) {
+		if v.holdsSlot() {
+			s.takeSlots(v.NodeID, 0, -1)
+		}
+		change(v)
+		if v.holdsSlot() {
+			s.takeSlots(v.NodeID, 0, +1)
+		}
+		if !v.Open() {
+			v.EndedAt, v.WaitingFor, v.PassedOver = e.Time, "", nil
+		}
+		v.Trail = v.Trail.with(e)
+	})
+}

@@ -1,0 +1,112 @@
+package projections
+
+import (
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+)
+
+// Deadline is the time by which the invocation ends, unless the server is down then.
+func (v *Invocation) Deadline() time.Time {
+	return v.CreatedAt.Add(time.Duration(v.DeadlineMs) * time.Millisecond)
+}
+
+// View is the invocation as the API shows it.
+func (v *Invocation) View() api.Invocation {
+	out := api.Invocation{
+		ID: v.InvocationID, Action: v.Action, Status: v.Status, WaitingFor: v.waitingFor(), PassedOver: v.PassedOver,
+		CallerID: orNull(v.CallerID), CallerName: orNull(v.CallerName),
+		Input: v.Input, Warnings: v.Warnings, Output: v.Output, Failure: v.Failure,
+		AgentID: v.AgentID, AgentName: v.AgentName, NodeName: v.NodeName,
+		HandlerNodeID: orNull(v.NodeID), DispatchedNodeID: orNull(v.NodeID), RequestID: v.Cause.RequestID,
+		CreatedAt: v.CreatedAt, DeadlineAt: events.At(v.Deadline()), DispatchedAt: orNull(v.DispatchedAt), CompletedAt: orNull(v.EndedAt),
+	}
+	if v.Failure != nil {
+		out.Error = new(v.Failure.Error())
+	}
+	if !v.Open() {
+		out.DurationMs = new(max(0, v.EndedAt.Sub(v.CreatedAt.Time).Milliseconds()))
+	}
+	return out
+}
+
+func (v *Invocation) waitingFor() string {
+	switch {
+	case v.Status != api.Dispatched:
+		return v.WaitingFor
+	case v.Release != nil:
+		return "node " + v.NodeName + " to prove that the process is gone"
+	case v.Spawn == nil:
+		return "its handler to answer"
+	case v.AgentID == "":
+		return "node " + v.NodeName + " to accept it"
+	default:
+		return "the agent to become ready and stay alive on node " + v.NodeName
+	}
+}
+
+// Invocation returns the invocation with this id. It fails with fault.InvocationNotFound.
+func (s *Store) Invocation(id string) (*Invocation, error) {
+	return query(s, func(db pebble.Reader) (*Invocation, error) {
+		v, err := invocations.read(db, id)
+		if err == nil && v == nil {
+			return nil, fault.New(fault.InvocationNotFound, "no invocation has the id %.128q", id)
+		}
+		return v, err
+	})
+}
+
+// InvocationFilter selects invocations. An empty field selects all.
+type InvocationFilter struct {
+	Status api.InvocationStatus
+	Action string
+	// Agent and Node are each a name or an id.
+	Agent string
+	Node  string
+}
+
+func (f InvocationFilter) matches(v *Invocation) bool {
+	return (f.Status == "" || f.Status == v.Status) &&
+		(f.Action == "" || f.Action == v.Action) &&
+		(f.Agent == "" || f.Agent == v.AgentName || f.Agent == v.AgentID) &&
+		(f.Node == "" || f.Node == v.NodeName || f.Node == v.NodeID)
+}
+
+// index returns the narrowest index that holds every match.
+func (f InvocationFilter) index(db pebble.Reader) (string, error) {
+	switch {
+	case f.Agent != "":
+		a, err := agents.read(db, f.Agent)
+		if a != nil {
+			return key("agent", a.Name), nil
+		}
+		return key("agent", f.Agent), err
+	case f.Status == api.Failed:
+		return key("failed"), nil
+	case f.Status == api.Pending || f.Status == api.Dispatched:
+		return liveIndex, nil
+	}
+	return key("all"), nil
+}
+
+// Invocations lists invocations, newest first.
+func (s *Store) Invocations(f InvocationFilter, page Page) (List[api.Invocation], error) {
+	return list(s, func(db pebble.Reader, out *List[api.Invocation]) error {
+		prefix, err := f.index(db)
+		if err != nil {
+			return err
+		}
+		examined := 0
+		return invocations.scan(db, span{prefix: prefix, backward: true, before: page.Before}, func(id string, v *Invocation) bool {
+			if f.matches(v) {
+				out.Items = append(out.Items, v.View())
+			}
+			examined++
+			return out.goesOn(page, examined, id)
+		})
+	})
+}

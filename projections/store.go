@@ -1,0 +1,185 @@
+package projections
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+)
+
+// format is the version of the rows and keys. A store in an older format is
+// emptied and folded again from the log, so raise it whenever they change.
+const format = 1
+
+var checkpointKey = []byte("checkpoint")
+
+type checkpoint struct {
+	Format int           `json:"format"`
+	At     events.Cursor `json:"at"`
+}
+
+// Store holds the committed read models of one workspace. Any goroutine may read it.
+type Store struct {
+	db         *pebble.DB
+	checkpoint atomic.Pointer[events.Cursor]
+
+	mu     sync.RWMutex // Pebble panics on use after Close, and readers may be late
+	closed bool
+}
+
+// Options say where a Store lives.
+type Options struct {
+	Dir string
+	// FS is the disk. The default is the real one.
+	FS vfs.FS
+	// Cache lets workspaces share one block cache.
+	Cache *pebble.Cache
+	// Logger takes Pebble's messages. By default only errors are printed.
+	Logger pebble.Logger
+}
+
+type errorsOnly struct{ pebble.Logger }
+
+func (errorsOnly) Infof(string, ...any) {}
+
+// Open opens a Store, or makes an empty one.
+func Open(o Options) (*Store, error) {
+	if o.Logger == nil {
+		o.Logger = errorsOnly{pebble.DefaultLogger}
+	}
+	options := &pebble.Options{FS: o.FS, Cache: o.Cache, Logger: o.Logger, FormatMajorVersion: pebble.FormatValueSeparation}
+	// Most look-ups of a name or an idempotency key find nothing. Deeper levels inherit the filter.
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	db, err := pebble.Open(o.Dir, options)
+	if err != nil {
+		return nil, fmt.Errorf("opening the read models in %s: %w", o.Dir, err)
+	}
+	s := &Store{db: db}
+	at, err := readCheckpoint(db)
+	switch {
+	case err != nil:
+	case at.Format > format:
+		err = fmt.Errorf("the read models in %s have format %d and this muster knows %d: upgrade it, or delete them", o.Dir, at.Format, format)
+	case at.Format < format:
+		at.At, err = events.Cursor{}, db.DeleteRange([]byte{0}, []byte{0xff}, pebble.Sync)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	s.checkpoint.Store(&at.At)
+	return s, nil
+}
+
+func readCheckpoint(db pebble.Reader) (checkpoint, error) {
+	at := checkpoint{Format: format}
+	value, closer, err := db.Get(checkpointKey)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return at, nil
+	} else if err != nil {
+		return at, err
+	}
+	defer closer.Close()
+	return at, json.Unmarshal(value, &at)
+}
+
+// Checkpoint is the position of the last event that the Store reflects.
+func (s *Store) Checkpoint() events.Cursor { return *s.checkpoint.Load() }
+
+// Write stores changes whose events are in the log. Calls must follow the order of Cut.
+func (s *Store) Write(c *Changes) error {
+	b := s.db.NewBatch()
+	defer b.Close()
+	for _, change := range c.rows {
+		if err := change.write(b); err != nil {
+			return err
+		}
+	}
+	at, err := json.Marshal(checkpoint{format, c.head})
+	if err := errors.Join(err, b.Set(checkpointKey, at, nil)); err != nil {
+		return err
+	}
+	if err := b.Commit(pebble.NoSync); err != nil {
+		return err
+	}
+	head := c.head // a copy, or the Store would keep the changes alive
+	s.checkpoint.Store(&head)
+	return nil
+}
+
+// Sync puts all that was written on disk.
+func (s *Store) Sync() error { return s.db.LogData(nil, pebble.Sync) }
+
+// Close waits for readers and closes the Store. Later reads fail with fault.Unavailable.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	return s.db.Close()
+}
+
+// query runs read on one consistent view of the Store.
+func query[T any](s *Store, read func(db pebble.Reader) (T, error)) (T, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.closed {
+		var none T
+		return none, fault.New(fault.Unavailable, "the workspace is closed on this server")
+	}
+	snapshot := s.db.NewSnapshot()
+	defer snapshot.Close()
+	return read(snapshot)
+}
+
+// List is the answer to a query for many rows.
+type List[T any] struct {
+	Items []T
+	// Sequence is the log position that Items reflect.
+	Sequence uint64
+	// Next is set when a paged list goes on. It is the next page's Before.
+	Next string
+}
+
+// Page selects part of a list that runs from newest to oldest.
+type Page struct {
+	Before string
+	Limit  int
+}
+
+// list runs fill on one consistent view of the Store, and notes its position.
+func list[T any](s *Store, fill func(db pebble.Reader, into *List[T]) error) (List[T], error) {
+	return query(s, func(db pebble.Reader) (List[T], error) {
+		at, err := readCheckpoint(db)
+		out := List[T]{Items: []T{}, Sequence: at.At.Sequence}
+		if err == nil {
+			err = fill(db, &out)
+		}
+		return out, err
+	})
+}
+
+// Dump visits every key and value of one consistent view, in key order. Two
+// stores that folded the same events give the same dump.
+func (s *Store) Dump(visit func(key, value []byte) error) (events.Cursor, error) {
+	return query(s, func(db pebble.Reader) (events.Cursor, error) {
+		at, err := readCheckpoint(db)
+		if err != nil {
+			return at.At, err
+		}
+		it, err := db.NewIter(nil)
+		if err != nil {
+			return at.At, err
+		}
+		for ok := it.First(); ok && err == nil; ok = it.Next() {
+			err = visit(it.Key(), it.Value())
+		}
+		return at.At, errors.Join(err, it.Close())
+	})
+}
