@@ -35,9 +35,11 @@ const (
 	AgentNotFound      Code = "agent_not_found"
 	ActionNotFound     Code = "action_not_found"
 	InvocationNotFound Code = "invocation_not_found"
+	ObserverNotFound   Code = "observer_token_not_found"
 
 	WorkspaceExists      Code = "workspace_already_exists"
 	AgentExists          Code = "agent_already_exists"
+	ObserverExists       Code = "observer_token_name_conflict"
 	NodeNameConflict     Code = "node_name_conflict"
 	NodeIDMismatch       Code = "node_id_mismatch"
 	NodeOnline           Code = "node_online"
@@ -105,9 +107,11 @@ var catalogue = []Info{
 	{AgentNotFound, http.StatusNotFound, false, "No agent has this name or id."},
 	{ActionNotFound, http.StatusNotFound, false, "No action has this name."},
 	{InvocationNotFound, http.StatusNotFound, false, "No invocation has this id."},
+	{ObserverNotFound, http.StatusNotFound, false, "No observer token has this id or name."},
 
 	{WorkspaceExists, http.StatusConflict, false, "A workspace has this name already."},
 	{AgentExists, http.StatusConflict, false, "A roster entry or a spawn in progress holds this name."},
+	{ObserverExists, http.StatusConflict, false, "An observer token has this name already."},
 	{NodeNameConflict, http.StatusConflict, false, "Another machine is linked under this node name."},
 	{NodeIDMismatch, http.StatusForbidden, false, "A node spoke for another node, or for that node's agents."},
 	{NodeOnline, http.StatusConflict, false, "The node is online. Stop it first, or force its removal."},

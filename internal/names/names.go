@@ -43,6 +43,23 @@ func Clean(field, name string) (string, *fault.Error) {
 	return "", fault.New(fault.InvalidRequest, "%s %q %s", field, name, problem)
 }
 
+// MaxList bounds a list of names, such as a node's tags.
+const MaxList = 256
+
+// CleanAll cleans each name in a list. An empty list comes back as nil.
+func CleanAll(field string, list []string) (clean []string, err *fault.Error) {
+	if len(list) > MaxList {
+		return nil, fault.New(fault.InvalidRequest, "%s has %d items, and the limit is %d", field, len(list), MaxList)
+	}
+	for _, name := range list {
+		if name, err = Clean("an item of "+field, name); err != nil {
+			return nil, err
+		}
+		clean = append(clean, name)
+	}
+	return clean, nil
+}
+
 func isControl(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
 
 func isID(name string) bool {

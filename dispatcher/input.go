@@ -1,0 +1,133 @@
+package dispatcher
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/muster/muster/fault"
+)
+
+// input reads the fields of an action's input object. What is not taken from it is a label.
+type input struct {
+	// all is the object as it came, and rest what has not been taken.
+	all, rest map[string]json.RawMessage
+	// spelt has the keys of the object under their folded form.
+	spelt map[string][]string
+	// absent are the fields that were asked for and not found.
+	absent []string
+	err    *fault.Error
+}
+
+func readInput(raw json.RawMessage) *input {
+	in := &input{spelt: map[string][]string{}}
+	if !utf8.Valid(raw) {
+		in.err = fault.New(fault.InvalidJSON, "input is not UTF-8")
+	} else if len(raw) > 0 && json.Unmarshal(raw, &in.all) != nil {
+		in.refuse("input must be a JSON object")
+	}
+	if in.all == nil {
+		in.all = map[string]json.RawMessage{}
+	}
+	in.rest = maps.Clone(in.all)
+	for k := range in.all {
+		in.spelt[fold(k)] = append(in.spelt[fold(k)], k)
+	}
+	return in
+}
+
+// fold makes "stableMs", "Stable-ms" and "stable_ms " one key.
+func fold(key string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || r == ' ' {
+			return -1
+		}
+		return r
+	}, strings.ToLower(key))
+}
+
+func (in *input) refuse(format string, args ...any) {
+	in.err = cmp.Or(in.err, fault.New(fault.InvalidRequest, format, args...))
+}
+
+// take decodes a field that has one or more names, of which the first present
+// wins. A null is the same as no field.
+func take[T any](in *input, into *T, names ...string) {
+	found := ""
+	for _, name := range names {
+		for _, k := range slices.Sorted(slices.Values(in.spelt[fold(name)])) {
+			value := in.all[k]
+			delete(in.rest, k)
+			switch {
+			case string(value) == "null":
+			case found == "":
+				found = k
+				if err := json.Unmarshal(value, into); err != nil {
+					in.refuse("%s: %s", k, mismatch(err))
+				}
+			case fold(found) == fold(k) && string(in.all[found]) != string(value):
+				in.refuse("%q and %q are the same field, with different values", found, k)
+			}
+		}
+	}
+	if found == "" {
+		in.absent = append(in.absent, names...)
+	}
+}
+
+// mismatch words a decoding error in terms of JSON, without quoting the value, which may be a secret.
+func mismatch(err error) string {
+	typeErr, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
+		return "not valid JSON"
+	}
+	want := map[string]string{"string": "a string", "bool": "true or false", "slice": "an array", "map": "an object"}
+	got, _, _ := strings.Cut(typeErr.Value, " ")
+	return fmt.Sprintf("expected %s, got %s", cmp.Or(want[typeErr.Type.Kind().String()], "a whole number"), got)
+}
+
+// maxMs bounds every duration in a request.
+const maxMs = 7 * 24 * 60 * 60 * 1000
+
+func (in *input) checkMs(field string, ms int64) {
+	if ms < 0 || ms > maxMs {
+		in.refuse("%s is %d, and must be from 0 to %d (a week)", field, ms, maxMs)
+	}
+}
+
+// warnings name the labels that look like a slip for a field that is absent.
+// They are still labels: refusing them would refuse a caller's honest "mode" or "tasks".
+func (in *input) warnings() (warnings []string) {
+	const most = 8
+	for _, k := range slices.Sorted(maps.Keys(in.rest)) {
+		near := slices.IndexFunc(in.absent, func(field string) bool { return looksLike(fold(k), fold(field)) })
+		if near >= 0 && len(warnings) < most {
+			warnings = append(warnings, fmt.Sprintf("%q is not a field, so it is only a label: did you mean %q?", k, in.absent[near]))
+		}
+	}
+	return warnings
+}
+
+func looksLike(typed, field string) bool {
+	if typed == "" || len(typed) > len(field)+2 || typed[0] != field[0] {
+		return false
+	}
+	// Two swapped letters count as two edits.
+	edits := levenshtein.ComputeDistance(typed, field)
+	return edits == 1 || edits == 2 && (len(field) > 5 || slices.Equal(slices.Sorted(slices.Values([]byte(typed))), slices.Sorted(slices.Values([]byte(field)))))
+}
+
+// failure returns the first refusal, with any hint that may explain it.
+func (in *input) failure() *fault.Error {
+	if in.err != nil {
+		in.err.Message = strings.Join(append([]string{in.err.Message}, in.warnings()...), "; ")
+	}
+	return in.err
+}

@@ -1,0 +1,243 @@
+package dispatcher
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/projections"
+)
+
+// maxPassedOver bounds the nodes named in an event or an error. The message counts them all.
+const maxPassedOver = 20
+
+// need is what a spawn asks of a node.
+type need struct {
+	*events.SpawnTerms
+	name  string
+	tried []string
+}
+
+// placement is a node for a spawn, or the reasons why there is none.
+type placement struct {
+	node       *projections.Node
+	rule       string
+	passedOver []fault.PassedOver
+	// With no node, the spawn either waits or is refused.
+	waits   bool
+	refusal *fault.Error
+	// byName says that a node was passed over only for the agent's name.
+	byName bool
+}
+
+// unfit says why a node cannot take a spawn, starting with what waiting will not
+// mend. It is called for many nodes, so the sentence is made only if it is needed.
+func (s need) unfit(tx *decide.Tx, n *projections.Node) (reason string, detail func() string) {
+	say := func(format string, args ...any) func() string {
+		return func() string { return fmt.Sprintf(format, args...) }
+	}
+	capability := n.Capability(s.Capability)
+	if n.Described {
+		if !n.CanConfirm() && !s.AllowUnconfirmed {
+			return api.ReasonCannotConfirm, say("it cannot report exits; allow_unconfirmed uses it anyway")
+		}
+		if capability == nil {
+			return api.ReasonNoHarness, say("it does not advertise %s", s.Capability)
+		}
+		if i := slices.IndexFunc(s.Tags, func(tag string) bool { return !n.HasTag(tag) }); i >= 0 {
+			return api.ReasonMissingTag, say("it lacks the tag %q", s.Tags[i])
+		}
+		if what := s.notAllowed(capability.Metadata); what != "" {
+			return api.ReasonInputNotAllowed, say("its %s does not take %s", s.Capability, what)
+		}
+	}
+	// Unready's other reasons are about the node's harnesses in general, and were checked above for this one.
+	if !n.Online || n.Unsupported != "" || n.Drained || n.Quarantine != "" {
+		reason, detail := n.Unready()
+		return reason, say("%s", detail)
+	}
+	switch {
+	case capability.Metadata.CheckFailed:
+		return api.ReasonHarnessUnavailable, say("%s", capability.Metadata.Problem)
+	case !n.Exact() && slices.Contains(s.tried, n.ID):
+		return api.ReasonAlreadyTried, say("it was sent this spawn once, and could run it twice")
+	case tx.OwesStop(n.ID, s.name):
+		return api.ReasonOwesStop, say("it has yet to stop an earlier %s", s.name)
+	case n.Full():
+		return api.ReasonFull, say("all %d of its slots are taken", n.MaxAgents())
+	case tx.Links[n.ID] == 0:
+		return api.ReasonReconnecting, say("its link is down")
+	}
+	return "", nil
+}
+
+// notAllowed names an input that the harness would not apply.
+func (s need) notAllowed(harness events.CapabilityMetadata) string {
+	if s.HasArgs && !harness.AllowArgs {
+		return "args"
+	}
+	for _, name := range s.EnvNames {
+		if !slices.ContainsFunc(harness.AllowEnv, func(pattern string) bool { ok, _ := path.Match(pattern, name); return ok }) {
+			return fmt.Sprintf("env %.128q", name)
+		}
+	}
+	return ""
+}
+
+// lasting has the reasons that waiting does not mend, and how each is refused.
+var lasting = map[string]fault.Code{
+	api.ReasonCannotConfirm:   fault.NodeCannotConfirm,
+	api.ReasonNoHarness:       fault.CapabilityMismatch,
+	api.ReasonMissingTag:      fault.CapabilityMismatch,
+	api.ReasonInputNotAllowed: fault.InputNotAllowed,
+}
+
+// momentary reports whether a reason passes by itself within seconds, so that even a spawn without queue waits.
+func momentary(tx *decide.Tx, n *projections.Node, reason string) bool {
+	return reason == api.ReasonReconnecting || reason == api.ReasonOwesStop && tx.Links[n.ID] != 0
+}
+
+func choose(tx *decide.Tx, s need) placement {
+	if s.TargetNodeID != "" {
+		return chooseNamed(tx, s)
+	}
+	p := placement{rule: "least_loaded", waits: s.Queue}
+	counts := map[string]int{}
+	var lastResort *projections.Node
+	for n := range tx.NodesByLoad() {
+		reason, detail := s.unfit(tx, n)
+		if reason == "" {
+			// A harness that looks broken, or a node that has failed this spawn before, gets it only if no other can.
+			if n.Capability(s.Capability).Metadata.Problem == "" && !slices.Contains(s.tried, n.ID) {
+				p.node = n
+				return p
+			}
+			lastResort = cmp.Or(lastResort, n)
+			continue
+		}
+		counts[reason]++
+		p.byName = p.byName || reason == api.ReasonOwesStop
+		p.waits = p.waits || momentary(tx, n, reason)
+		if len(p.passedOver) < maxPassedOver {
+			p.passedOver = append(p.passedOver, fault.PassedOver{NodeID: n.ID, NodeName: n.Name, Reason: reason, Detail: detail()})
+		}
+	}
+	if p.node = lastResort; p.node != nil {
+		p.rule = "last_resort"
+		return p
+	}
+	p.refusal = fault.New(overallCode(counts), "no node can take %s: %s", s.Capability, summarise(counts, p.passedOver))
+	p.refusal.PassedOver = p.passedOver
+	return p
+}
+
+func chooseNamed(tx *decide.Tx, s need) placement {
+	n := tx.Node(s.TargetNodeID)
+	if n.Removed {
+		return placement{refusal: projections.NoSuchNode(n.Name)}
+	}
+	reason, detail := s.unfit(tx, n)
+	if reason == "" {
+		return placement{node: n, rule: "named"}
+	}
+	code, lasts := lasting[reason]
+	p := placement{
+		passedOver: []fault.PassedOver{{NodeID: n.ID, NodeName: n.Name, Reason: reason, Detail: detail()}},
+		byName:     reason == api.ReasonOwesStop,
+		waits:      s.Queue && !lasts || momentary(tx, n, reason),
+		refusal:    fault.New(cmp.Or(code, fault.HandlerUnavailable), "node %s cannot take the spawn: %s", n.Name, detail()),
+	}
+	p.refusal.NodeID, p.refusal.PassedOver = n.ID, p.passedOver
+	return p
+}
+
+// overallCode blames the input only if every node that has the harness does.
+func overallCode(counts map[string]int) fault.Code {
+	for reason := range counts {
+		if lasting[reason] == "" {
+			return fault.HandlerUnavailable
+		}
+	}
+	if counts[api.ReasonInputNotAllowed] > 0 {
+		return fault.InputNotAllowed
+	}
+	return fault.HandlerUnavailable
+}
+
+func summarise(counts map[string]int, passedOver []fault.PassedOver) string {
+	switch len(passedOver) {
+	case 0:
+		return "no node is enrolled"
+	case 1:
+		return passedOver[0].NodeName + " was passed over, as " + passedOver[0].Detail
+	}
+	var parts []string
+	for reason, n := range counts {
+		parts = append(parts, fmt.Sprintf("%s (%d)", reason, n))
+	}
+	slices.Sort(parts)
+	return "passed over for " + strings.Join(parts, ", ")
+}
+
+// apply dispatches a pending spawn, has it wait, or fails it.
+func (p placement) apply(tx *decide.Tx, v *projections.Invocation) {
+	switch {
+	case p.node != nil:
+		ref := v.InvocationRef
+		ref.NodeID = p.node.ID
+		tx.Emit(v.Cause, &events.InvocationDispatched{InvocationRef: ref, NodeName: p.node.Name, Rule: p.rule, PassedOver: p.passedOver})
+	case !p.waits:
+		tx.Fail(v, p.refusal)
+	case v.WaitingFor == "" || reasons(v.PassedOver) != reasons(p.passedOver):
+		what := "a node that can take " + v.Spawn.Capability
+		if v.Spawn.TargetNodeID != "" {
+			what = "node " + p.passedOver[0].NodeName + ": " + p.passedOver[0].Detail
+		}
+		tx.Emit(v.Cause, &events.InvocationWaiting{InvocationRef: v.InvocationRef, WaitingFor: what, PassedOver: p.passedOver})
+	}
+}
+
+// reasons is the set of reasons in a list. A waiting spawn emits an event only when it changes.
+func reasons(passedOver []fault.PassedOver) string {
+	var set []string
+	for _, p := range passedOver {
+		set = append(set, p.Reason)
+	}
+	slices.Sort(set)
+	return strings.Join(slices.Compact(set), " ")
+}
+
+// PlaceWaiting tries again to place each spawn that has no node, oldest first.
+func PlaceWaiting(tx *decide.Tx) {
+	// Placing a spawn never makes room, so spawns that ask the same as one that got no node get none either.
+	unplaced := map[string]placement{}
+	for _, v := range tx.InvocationsOn("") {
+		if v.Spawn == nil {
+			continue
+		}
+		s := need{SpawnTerms: v.Spawn, name: v.AgentName, tried: v.Tried}
+		p, known := unplaced[s.kind()]
+		if !known {
+			p = choose(tx, s)
+		}
+		if p.node == nil && !p.byName {
+			unplaced[s.kind()] = p
+		}
+		p.apply(tx, v)
+		tx.Boundary()
+	}
+}
+
+// kind is equal for spawns that differ, as far as placement goes, only in name.
+func (s need) kind() string {
+	terms := *s.SpawnTerms
+	terms.StableMs, terms.SessionRef, terms.Metadata, terms.SealedEnv = 0, "", nil, ""
+	return string(wire.JSON(terms)) + strings.Join(s.tried, " ")
+}

@@ -1,0 +1,151 @@
+package dispatcher
+
+import (
+	"cmp"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/names"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/projections"
+)
+
+// maxReleases bounds the open releases of one agent, which must all end in one commit.
+const maxReleases = 128
+
+type release struct {
+	admission
+	in api.ReleaseInput
+}
+
+func newRelease(r Invoke) (decide.Command, *fault.Error) {
+	in, s := readInput(r.Input), api.ReleaseInput{}
+	take(in, &s.Name, "name", "agent_name", "agent")
+	take(in, &s.AgentID, "agent_id")
+	take(in, &s.Reason, "reason")
+	take(in, &s.GraceMs, "grace_ms")
+	take(in, &s.DeadlineMs, "deadline_ms")
+	take(in, &s.Force, "force")
+	take(in, &s.DeleteAgent, "delete_agent")
+
+	if s.Name, s.AgentID = names.Normal(s.Name), names.Normal(s.AgentID); s.Name == "" && s.AgentID == "" {
+		in.refuse("name or agent_id is required")
+	}
+	if len(s.Reason) > wire.MaxTextBytes {
+		in.refuse("reason has %d bytes, and the limit is %d", len(s.Reason), wire.MaxTextBytes)
+	}
+	s.GraceMs = cmp.Or(s.GraceMs, new(int64(api.DefaultGraceMs)))
+	in.checkMs("grace_ms", *s.GraceMs)
+	in.checkMs("deadline_ms", s.DeadlineMs)
+	// A longer grace moves the default deadline with it.
+	s.DeadlineMs = cmp.Or(s.DeadlineMs, api.DefaultReleaseDeadlineMs+max(0, *s.GraceMs-api.DefaultGraceMs))
+	if err := in.failure(); err != nil {
+		return nil, err
+	}
+	return &release{admit(r, events.ActionRelease, in), s}, nil
+}
+
+func (c *release) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
+	if earlier, err := c.earlier(tx); err != nil {
+		return decide.Outcome{}, err
+	} else if earlier != nil {
+		return replay(earlier), nil
+	}
+	launch, err := c.bind(tx)
+	if err == nil {
+		err = c.check(tx, launch)
+	}
+	if err != nil {
+		return decide.Outcome{}, err
+	}
+	v := c.accept(tx, events.InvocationRequested{
+		InvocationRef: events.InvocationRef{AgentID: launch.AgentID, AgentName: launch.AgentName, NodeID: launch.NodeID},
+		DeadlineMs:    c.in.DeadlineMs, Release: &events.ReleaseTerms{SpawnID: launch.InvocationID, Force: c.in.Force},
+	})
+	c.carryOut(tx, v, launch)
+	return decide.Outcome{ID: v.InvocationID}, nil
+}
+
+// bind picks the one launch that this release is about, for good.
+func (c *release) bind(tx *decide.Tx) (events.AgentRef, *fault.Error) {
+	if c.in.AgentID == "" {
+		if v := tx.SpawnNamed(c.in.Name); v != nil {
+			return v.Launch(), nil
+		}
+		if last := tx.LastUse(c.in.Name); last != nil {
+			return *last, nil
+		}
+	}
+	wanted := cmp.Or(c.in.AgentID, c.in.Name) // people paste an id where a name is asked for
+	a := tx.Agent(wanted)
+	if a == nil {
+		return events.AgentRef{}, projections.NoSuchAgent(wanted)
+	}
+	if c.in.Name != "" && c.in.Name != a.Name && c.in.Name != a.ID {
+		return events.AgentRef{}, fault.New(fault.InvalidRequest, "%s is called %q, not %.128q", a.ID, a.Name, c.in.Name)
+	}
+	return a.Ref(), nil
+}
+
+func (c *release) check(tx *decide.Tx, launch events.AgentRef) *fault.Error {
+	if c.Node != "" {
+		n, err := c.findNode(tx, c.Node)
+		if err != nil {
+			return err
+		}
+		if n.ID != launch.NodeID {
+			return fault.New(fault.AgentNotFound, "%s is not on node %s", launch.AgentName, n.Name)
+		}
+	}
+	if a := tx.Agent(launch.AgentID); a != nil && a.OnRoster() && a.NodeID == "" && !c.in.DeleteAgent {
+		err := fault.New(fault.AgentHostUnavailable, "%s is an identity with no process to stop: delete_agent removes it", a.Name)
+		err.Retryable, err.RetryAfterMs = false, 0
+		return err
+	}
+	if len(tx.ReleasesOf(projections.StopKey(launch))) >= maxReleases {
+		return fault.New(fault.WorkspaceBusy, "%d releases of %s are already open", maxReleases, launch.AgentName)
+	}
+	return nil
+}
+
+func (c *release) carryOut(tx *decide.Tx, v *projections.Invocation, launch events.AgentRef) {
+	a, stopKey := tx.Agent(launch.AgentID), projections.StopKey(launch)
+	onRoster := a != nil && a.OnRoster()
+	if onRoster && a.NodeID == "" {
+		tx.Emit(v.Cause, &events.IdentityRemoved{IdentityRef: events.IdentityRef{AgentID: a.ID, AgentName: a.Name}})
+		onRoster = false
+	}
+	mayRun := onRoster || tx.Stop(stopKey) != nil
+	if spawn := tx.OpenInvocation(launch.InvocationID); spawn != nil {
+		mayRun = tx.MayHaveStarted(spawn)
+		tx.Fail(spawn, fault.New(fault.SpawnCancelled, "%s was released by %s before it was confirmed", launch.AgentName, v.InvocationID))
+	}
+	if !mayRun {
+		tx.CompleteRelease(v, attester(tx, a, launch))
+		return
+	}
+
+	tx.OweStop(v.Cause, events.AgentStopRequested{AgentRef: launch, Reason: events.StopRelease, GraceMs: *c.in.GraceMs, ReleaseReason: c.in.Reason})
+	if !c.in.Force {
+		tx.Emit(v.Cause, &events.InvocationDispatched{InvocationRef: v.InvocationRef, NodeName: tx.Node(v.NodeID).Name})
+		return
+	}
+	if onRoster {
+		tx.Exit(a, decide.Ending{Reason: events.ExitReleased})
+	}
+	tx.CompleteRelease(v, "")
+}
+
+// attester returns who proved that a launch, for which no stop is owed, has no process.
+func attester(tx *decide.Tx, a *projections.Agent, launch events.AgentRef) string {
+	n := tx.Node(launch.NodeID)
+	switch {
+	case n == nil, a == nil && n.Exact():
+		return api.AttestedByServer
+	case a != nil && a.Absent, a == nil && n.CanConfirm() && !n.Removed:
+		return n.ID
+	}
+	return ""
+}

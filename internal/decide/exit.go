@@ -1,0 +1,121 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/projections"
+)
+
+// OweStop records that a node must stop a process, unless it owes that already.
+// A release takes over a stop that was owed for another reason, and may shorten its grace.
+func (tx *Tx) OweStop(cause events.Cause, stop events.AgentStopRequested) {
+	if tx.Node(stop.NodeID).Removed {
+		return // nobody is left to tell
+	}
+	owed := tx.Stop(projections.StopKey(stop.AgentRef))
+	if owed == nil || stop.Reason == events.StopRelease && (owed.Reason != events.StopRelease || stop.GraceMs < owed.GraceMs) {
+		tx.Emit(cause, &stop)
+	}
+}
+
+// Ending is what is known of how a launch ended.
+type Ending struct {
+	// Reason applies where nothing better is known.
+	Reason events.ExitReason
+	// Confirmed says that the node has shown the process to be gone.
+	Confirmed bool
+	// Exit has the node's details, if it gave any.
+	Exit *wire.Exit
+}
+
+// Gone records a node's word that a launch has no process: its agent exits if
+// it is on the roster, its stop ends, and the releases that wait for it complete.
+func (tx *Tx) Gone(launch events.AgentRef, end Ending) {
+	stopKey := projections.StopKey(launch)
+	if a := tx.Agent(launch.AgentID); a != nil && a.OnRoster() {
+		tx.Exit(a, end)
+	}
+	if end.Exit != nil && len(end.Exit.Survivors) > 0 {
+		tx.FailReleases(stopKey, fault.New(fault.ReleaseIncomplete, "processes %v of %s outlived KILL", end.Exit.Survivors, launch.AgentName))
+		tx.OweStop(events.Cause{}, events.AgentStopRequested{AgentRef: launch, Reason: events.StopStray})
+		return
+	}
+	if stop := tx.Stop(stopKey); stop != nil {
+		done := &events.AgentStopCompleted{AgentRef: stop.AgentRef, Confirmed: end.Confirmed}
+		if end.Exit != nil {
+			done.ExitCode, done.Signal = end.Exit.Code, end.Exit.Signal
+		}
+		tx.Emit(stop.Cause, done)
+	}
+	attester := ""
+	if end.Confirmed {
+		attester = launch.NodeID
+	}
+	for _, release := range tx.ReleasesOf(stopKey) {
+		tx.CompleteRelease(release, attester)
+	}
+}
+
+// Exit takes an agent off the roster. It is the only source of agent.exited,
+// and it settles the agent's spawn first if that is still open.
+func (tx *Tx) Exit(a *projections.Agent, end Ending) {
+	exit := cmp.Or(end.Exit, &wire.Exit{RanMs: max(0, tx.Wall.Sub(a.CreatedAt.Time).Milliseconds())})
+	if spawn := tx.OpenInvocation(a.SpawnID); spawn != nil && exit.Stable {
+		tx.ConfirmSpawn(spawn, Start{Confirmed: true, PID: exit.PID, LogPath: exit.LogPath})
+		a = tx.Agent(a.ID)
+	} else if spawn != nil {
+		tx.Fail(spawn, diedYoung(a, end.Reason, exit))
+	}
+
+	cause, exited := a.Cause, &events.AgentExited{
+		AgentRef: a.Ref(), Reason: end.Reason, Confirmed: end.Confirmed,
+		ExitCode: exit.Code, Signal: exit.Signal, Detail: exit.Detail, RanMs: exit.RanMs,
+		LogPath: cmp.Or(exit.LogPath, a.LogPath), LogTail: exit.LogTail,
+		Metadata: events.ExitMetadata{Fleet: events.Fleet{NodeID: a.NodeID, InvocationID: a.SpawnID}},
+	}
+	// A process that ended by itself before the stop reached it was not released.
+	endedItself := a.Started != 0 && !exit.Stopped && (exit.Code != nil || exit.Signal != "")
+	switch stop := tx.Stop(projections.StopKey(a.Ref())); {
+	case end.Reason == events.ExitNodeLost:
+	case stop != nil && stop.Reason == events.StopRelease && !endedItself:
+		cause, exited.Reason, exited.ReleaseReason = stop.Cause, events.ExitReleased, stop.ReleaseReason
+	case a.Started == 0 && a.SpawnID != "":
+		exited.Reason = events.ExitSpawnFailed
+	case exit.Code != nil && *exit.Code == 0:
+		exited.Reason = events.ExitCompleted
+	case exit.Code != nil || exit.Signal != "":
+		exited.Reason = events.ExitCrashed
+	}
+	tx.Emit(cause, exited)
+}
+
+// Lose gives an agent up with its node. The node owes its stop, should it return.
+func (tx *Tx) Lose(a *projections.Agent) {
+	tx.Exit(a, Ending{Reason: events.ExitNodeLost})
+	tx.OweStop(a.Cause, events.AgentStopRequested{AgentRef: a.Ref(), Reason: events.StopNodeLost, GraceMs: api.DefaultGraceMs})
+}
+
+func diedYoung(a *projections.Agent, reason events.ExitReason, exit *wire.Exit) *fault.Error {
+	how := "is no longer on its node"
+	switch {
+	case reason == events.ExitNodeLost:
+		return fault.New(fault.SpawnUnconfirmed, "the node of %s was lost before it confirmed the agent", a.Name)
+	case exit.Code != nil:
+		how = fmt.Sprintf("exited with status %d after %d ms, before it was confirmed", *exit.Code, exit.RanMs)
+	case exit.Signal != "":
+		how = fmt.Sprintf("was killed by %s after %d ms, before it was confirmed", exit.Signal, exit.RanMs)
+	case exit.Detail != "":
+		how = "did not start"
+	}
+	if exit.Detail != "" {
+		how += ": " + exit.Detail
+	}
+	why := fault.New(fault.SpawnFailed, "%s %s", a.Name, how)
+	why.ExitCode, why.Signal, why.LogPath, why.LogTail = exit.Code, exit.Signal, exit.LogPath, exit.LogTail
+	return why
+}

@@ -1,0 +1,83 @@
+package decide
+
+import (
+	"encoding/json"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/projections"
+)
+
+// Complete ends an open invocation well.
+func (tx *Tx) Complete(v *projections.Invocation, output json.RawMessage) {
+	tx.Emit(v.Cause, &events.InvocationCompleted{InvocationRef: v.InvocationRef, Output: output})
+}
+
+// Fail ends an open invocation with a failure that carries its ids.
+func (tx *Tx) Fail(v *projections.Invocation, why *fault.Error) {
+	failure := *why
+	failure.InvocationID, failure.NodeID, failure.RequestID = v.InvocationID, v.NodeID, v.Cause.RequestID
+	tx.Emit(v.Cause, &events.InvocationFailed{InvocationRef: v.InvocationRef, Failure: failure})
+}
+
+// Start is what is known of a process that has started.
+type Start struct {
+	Confirmed bool
+	PID       int
+	LogPath   string
+}
+
+// ConfirmSpawn completes an open spawn whose agent is registered.
+func (tx *Tx) ConfirmSpawn(v *projections.Invocation, s Start) {
+	a := tx.Agent(v.AgentID)
+	tx.Emit(v.Cause, &events.AgentStarted{AgentRef: a.Ref(), Confirmed: s.Confirmed, PID: s.PID, LogPath: s.LogPath})
+	tx.Complete(v, wire.JSON(api.SpawnOutput{
+		Spawned: true, Name: a.Name, AgentID: a.ID, NodeID: a.NodeID,
+		Confirmed: s.Confirmed, PID: s.PID, SessionRef: a.SessionRef, LogPath: s.LogPath,
+	}))
+}
+
+// abandonGraceMs is short because an abandoned process has done no work worth saving.
+const abandonGraceMs = 2_000
+
+// FailSpawn fails an open spawn, and has whatever it may have started stopped.
+func (tx *Tx) FailSpawn(v *projections.Invocation, why *fault.Error) {
+	tx.Fail(v, why)
+	tx.abandon(v)
+}
+
+// RequeueSpawn takes a spawn that has no agent back from its node.
+func (tx *Tx) RequeueSpawn(v *projections.Invocation, detail string) {
+	tx.Emit(v.Cause, &events.InvocationRequeued{InvocationRef: v.InvocationRef, Detail: detail})
+	tx.abandon(v)
+}
+
+func (tx *Tx) abandon(v *projections.Invocation) {
+	if tx.MayHaveStarted(v) {
+		tx.OweStop(v.Cause, events.AgentStopRequested{AgentRef: v.Launch(), Reason: events.StopSpawnFailed, GraceMs: abandonGraceMs})
+	}
+}
+
+// MayHaveStarted reports whether a spawn, open until now, can have a process.
+func (tx *Tx) MayHaveStarted(v *projections.Invocation) bool {
+	return v.AgentID != "" || v.NodeID != "" && !tx.Node(v.NodeID).Exact()
+}
+
+// CompleteRelease ends a release whose agent is off the roster. attester is who
+// proved the process gone, or "" if nobody has.
+func (tx *Tx) CompleteRelease(v *projections.Invocation, attester string) {
+	out := api.ReleaseOutput{Released: true, Name: v.AgentName, AgentID: v.AgentID, RosterAbsent: true}
+	if attester != "" {
+		out.ProcessAbsent, out.Confirmed, out.AttestedBy = true, true, &attester
+	}
+	tx.Complete(v, wire.JSON(out))
+}
+
+// FailReleases fails the releases that wait for a stop. The stop is still owed.
+func (tx *Tx) FailReleases(stopKey string, why *fault.Error) {
+	for _, v := range tx.ReleasesOf(stopKey) {
+		tx.Fail(v, why)
+	}
+}
