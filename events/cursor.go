@@ -33,7 +33,7 @@ func ParseCursor(s string) (Cursor, error) {
 	if err != nil {
 		return Cursor{}, fault.New(fault.InvalidCursor, "%.80q is not a cursor: give a sequence, or the \"next\" of an earlier page", s)
 	}
-	return Cursor{Sequence: sequence, EventID: id}, nil
+	return Cursor{Sequence: sequence, EventID: strings.ToUpper(id)}, nil
 }
 
 func (c Cursor) String() string {
