@@ -26,6 +26,9 @@ const (
 	// appendTimeout ends the wait for an answer that never comes: NATS sends
 	// none after a write error, or when its leader dies.
 	appendTimeout = 10 * time.Second
+	// maxJSONDepth is the nesting at which encoding/json stops decoding. It still
+	// encodes a caller's JSON that passes the limit only inside the envelope.
+	maxJSONDepth = 10_000
 
 	batchIDHeader       = "Nats-Batch-Id"
 	batchSequenceHeader = "Nats-Batch-Sequence"
@@ -64,6 +67,9 @@ func (l *Log) encode(evs []events.Event) ([]nats.Msg, error) {
 		data, err := e.MarshalJSON()
 		if err != nil {
 			return nil, fmt.Errorf("event %d: %w", e.Sequence, err)
+		}
+		if len(data) > 2*maxJSONDepth && !json.Valid(data) {
+			return nil, fmt.Errorf("event %d is nested too deeply to be read back", e.Sequence)
 		}
 		msgs[i] = nats.Msg{Subject: appendSubject(l.workspace, e.Type()), Data: data, Header: nats.Header{}}
 	}

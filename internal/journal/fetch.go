@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -59,11 +60,11 @@ func (l *Log) fromReplica(ctx context.Context, first uint64, count int) ([][]byt
 // fromLeader returns one message. It asks again, for as long as an election
 // takes, while no leader answers.
 func (l *Log) fromLeader(ctx context.Context, seq uint64) (data []byte, found bool, err error) {
-	const attempts = 8
+	const attempts, patience = 8, 2 * time.Second
 	subject := jetstream.DefaultAPIPrefix + "STREAM.MSG.GET." + StreamName(l.workspace)
 	var reply *nats.Msg
 	for range attempts {
-		wait, cancel := context.WithTimeout(ctx, l.stallAfter)
+		wait, cancel := context.WithTimeout(ctx, patience)
 		reply, err = l.js.Conn().RequestWithContext(wait, subject, fmt.Appendf(nil, `{"seq":%d}`, seq))
 		cancel()
 		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {

@@ -33,7 +33,7 @@ type Log struct {
 	js        jetstream.JetStream
 	stream    jetstream.Stream
 	workspace string
-	// stallAfter is how long a read waits in silence before it asks again.
+	// stallAfter is how long a page waits for a replica before it turns to the leader.
 	stallAfter time.Duration
 }
 
