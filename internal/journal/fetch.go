@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -29,9 +28,10 @@ func (l *Log) state(ctx context.Context) (jetstream.StreamState, error) {
 	return info.State, nil
 }
 
-// fromReplica returns up to count messages with consecutive sequences, starting
-// at first, from whichever replica answers. It returns fewer, or none, if that
-// replica lacks the next one or falls silent.
+// fromReplica returns up to count messages from first on, from whichever replica
+// answers. It returns fewer, or none, if that replica is behind or falls silent.
+// NATS steps over missing messages, so the caller must check each event's own
+// sequence. Headers would give the stream's too, but are costly to build.
 func (l *Log) fromReplica(ctx context.Context, first uint64, count int) ([][]byte, error) {
 	conn := l.js.Conn()
 	inbox, err := conn.SubscribeSync(conn.NewInbox())
@@ -39,7 +39,7 @@ func (l *Log) fromReplica(ctx context.Context, first uint64, count int) ([][]byt
 		return nil, streamError(l.workspace, err)
 	}
 	defer inbox.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
-	request := fmt.Appendf(nil, `{"seq":%d,"batch":%d,"max_bytes":%d}`, first, count, pageBytes)
+	request := fmt.Appendf(nil, `{"seq":%d,"batch":%d,"max_bytes":%d,"no_hdr":true}`, first, count, pageBytes)
 	if err := conn.PublishRequest(jetstream.DefaultAPIPrefix+"DIRECT.GET."+StreamName(l.workspace), inbox.Subject, request); err != nil {
 		return nil, streamError(l.workspace, err)
 	}
@@ -48,8 +48,7 @@ func (l *Log) fromReplica(ctx context.Context, first uint64, count int) ([][]byt
 	var run [][]byte
 	for len(run) < count {
 		msg, err := inbox.NextMsgWithContext(wait)
-		// The status message that ends a short batch has no sequence.
-		if err != nil || msg.Header.Get(jetstream.SequenceHeader) != strconv.FormatUint(first+uint64(len(run)), 10) {
+		if err != nil || len(msg.Data) == 0 { // an empty status message ends a short batch
 			break
 		}
 		run = append(run, msg.Data)

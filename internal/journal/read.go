@@ -3,6 +3,8 @@ package journal
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
@@ -60,15 +62,7 @@ func (l *Log) Page(ctx context.Context, after, until uint64, limit int) ([]event
 	if err != nil {
 		return nil, err
 	}
-	page := make([]events.Event, 0, len(run))
-	for i, data := range run {
-		e, err := l.decode(after+1+uint64(i), data)
-		if err != nil {
-			break
-		}
-		page = append(page, e)
-	}
-	if len(page) > 0 {
+	if page := l.decodeRun(after+1, run); len(page) > 0 {
 		return page, nil
 	}
 	// The replica may be behind, silent or damaged. The leader has the last word.
@@ -76,7 +70,7 @@ func (l *Log) Page(ctx context.Context, after, until uint64, limit int) ([]event
 	if err != nil {
 		return nil, err
 	}
-	return append(page, e), nil
+	return []events.Event{e}, nil
 }
 
 // Check returns nil if reading on from c continues what c's holder has read.
@@ -115,6 +109,26 @@ func (l *Log) decode(seq uint64, data []byte) (e events.Event, err error) {
 			seq, e.Sequence, e.Workspace, e.CommitEnd)
 	}
 	return e, nil
+}
+
+// decodeRun returns the events from first on, up to one that fails decode. It
+// shares the work among cores, because decoding is most of a replay's cost.
+func (l *Log) decodeRun(first uint64, run [][]byte) []events.Event {
+	const share = 128
+	page := make([]events.Event, len(run))
+	var wg sync.WaitGroup
+	for start := 0; start < len(run); start += share {
+		wg.Go(func() {
+			for i := start; i < min(start+share, len(run)); i++ {
+				page[i], _ = l.decode(first+uint64(i), run[i])
+			}
+		})
+	}
+	wg.Wait()
+	if bad := slices.IndexFunc(page, func(e events.Event) bool { return e.Data == nil }); bad >= 0 {
+		return page[:bad]
+	}
+	return page
 }
 
 // Replay calls each with every commit from after up to the log's end at the
