@@ -14,6 +14,10 @@
 // it before serving. Several replicas apply a batch only once Raft holds all of
 // it. A commit that lacks its end has therefore been damaged, and may have been
 // acknowledged, so it is reported and not dropped.
+//
+// One replica republishes a batch's events as it writes them, a moment before
+// its last sync. If a power cut then takes all of those writes, a live subscriber
+// has heard of events that the log lacks. Their cursors fail [Log.Check].
 package journal
 
 import (

@@ -152,7 +152,7 @@ func (l *Log) Replay(ctx context.Context, after uint64, each func(commit []event
 	}()
 	defer func() {
 		cancel()
-		for range pages { //nolint:revive // waits for the reader to end
+		for range pages { // waits for the reader to end
 		}
 	}()
 
