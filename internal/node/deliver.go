@@ -1,0 +1,91 @@
+package node
+
+import (
+	"errors"
+	"time"
+
+	"github.com/muster/muster/internal/wire"
+)
+
+const (
+	// inboxBytes bounds the text that waits in memory for one agent. The rest stays with the server.
+	inboxBytes = 16 << 20
+	// redeliverAfter is the wait before trying again an agent whose input could not be written.
+	redeliverAfter = time.Second
+)
+
+// inbox is the deliveries on their way to one agent, in order.
+type inbox struct {
+	// queue's first entry is being written.
+	queue []delivery
+	bytes int
+	// accepted and written are the highest sequence numbers queued, and given to the agent.
+	accepted, written uint64
+	// overflowed says that one was dropped. So are all that follow on this link,
+	// because an acknowledgement covers everything before it.
+	overflowed bool
+}
+
+type delivery struct {
+	seq  uint64
+	text string
+}
+
+func (n *node) deliver(f *wire.Deliver) {
+	l := n.launches[f.AgentID]
+	if l == nil || l.status.Exit != nil {
+		return
+	}
+	switch in := &l.inbox; {
+	case f.Seq <= in.written:
+		n.acknowledgeDeliveries(l)
+	case f.Seq <= in.accepted || in.overflowed:
+	case in.bytes+len(f.Text) > inboxBytes:
+		in.overflowed = true
+	default:
+		text := f.Text
+		if text == "" {
+			text = string(wire.JSON(f.Payload))
+		}
+		in.queue, in.bytes, in.accepted = append(in.queue, delivery{f.Seq, text}), in.bytes+len(text), f.Seq
+		if len(in.queue) == 1 {
+			n.writeNext(l)
+		}
+	}
+}
+
+// writeNext gives the agent its oldest delivery, off the loop. The shim drops one
+// that it has written before, also for an earlier daemon.
+func (n *node) writeNext(l *launch) {
+	in := &l.inbox
+	next := in.queue[0]
+	n.background.Go(func() {
+		err := l.Deliver(n.ctx, next.seq, next.text)
+		if err != nil {
+			select {
+			case <-time.After(redeliverAfter):
+			case <-n.ctx.Done():
+			}
+		}
+		n.onLoop(func() {
+			if err == nil {
+				in.queue[0] = delivery{}
+				in.queue, in.bytes, in.written = in.queue[1:], in.bytes-len(next.text), next.seq
+				n.acknowledgeDeliveries(l)
+			}
+			switch {
+			case l.status.Exit != nil:
+			case len(in.queue) > 0:
+				n.writeNext(l)
+			case in.overflowed && n.link != nil:
+				n.link.close(errors.New("linking again to get the deliveries that there was no room for"))
+			}
+		})
+	})
+}
+
+func (n *node) acknowledgeDeliveries(l *launch) {
+	if n.link != nil {
+		n.link.send(&wire.DeliveryAck{Agent: l.Name, AgentID: l.AgentID, UpToSeq: l.inbox.written})
+	}
+}

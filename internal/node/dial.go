@@ -1,0 +1,144 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/coder/websocket"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/wire"
+)
+
+const (
+	// attemptTimeout bounds enrolling, connecting and registering at one URL.
+	attemptTimeout = 15 * time.Second
+	// conflictPatience is longer than a server takes to notice that an earlier link has died.
+	conflictPatience = 20 * time.Second
+	registerID       = "register"
+)
+
+// fatal is an error that trying again cannot mend.
+type fatal struct{ error }
+
+func (f fatal) Unwrap() error { return f.error }
+
+// dialer makes links. One call to dial runs at a time.
+type dialer struct {
+	cfg    Config
+	id     identity
+	client *http.Client
+	// next indexes the URL to try. It stays on one that works.
+	next int
+	// untried says that the credential is fresh from enrolment, so a refusal of it is final.
+	untried bool
+}
+
+func newDialer(cfg Config) (*dialer, error) {
+	id, err := loadIdentity(cfg)
+	return &dialer{cfg: cfg, id: id, client: &http.Client{
+		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: cfg.TLS.Clone(), DisableKeepAlives: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, err
+}
+
+// dial tries until it has a registered link, ctx is done or there is no hope.
+// After a lost link it waits first, so that a fleet does not return all at once.
+func (d *dialer) dial(ctx context.Context, profile events.NodeProfile, again bool) (*link, error) {
+	// The first wait is 100 to 400 ms, and the longest under 5 s.
+	waits := backoff.ExponentialBackOff{InitialInterval: 250 * time.Millisecond, RandomizationFactor: 0.6, Multiplier: 1.6, MaxInterval: 3 * time.Second}
+	var conflictSince time.Time
+	for said := ""; ; again = true {
+		if again {
+			select {
+			case <-time.After(waits.NextBackOff()):
+			case <-ctx.Done():
+			}
+		}
+		url := d.cfg.URLs[d.next]
+		l, err := d.attempt(ctx, url, profile)
+		if _, hopeless := errors.AsType[fatal](err); err == nil || hopeless || ctx.Err() != nil {
+			return l, err
+		}
+		switch {
+		case errors.Is(err, fault.NodeTokenInvalid) || errors.Is(err, fault.Unauthorized):
+			if d.untried || !canEnrol(d.cfg.Token) {
+				return nil, fmt.Errorf("%s no longer takes this node's token: set MUSTER_TOKEN to a workspace key or a new enrolment token: %w", url, err)
+			}
+			d.id.Token = ""
+		case !errors.Is(err, fault.NodeNameConflict):
+			conflictSince = time.Time{}
+			d.next = (d.next + 1) % len(d.cfg.URLs)
+		case conflictSince.IsZero():
+			conflictSince = time.Now()
+		case time.Since(conflictSince) > conflictPatience:
+			return nil, fmt.Errorf("another machine is using this node's name: stop it, or choose another --name: %w", err)
+		}
+		if err.Error() != said {
+			said = err.Error()
+			d.cfg.Log.Warn().Err(err).Str("url", url).Msg("cannot link; trying again")
+		}
+	}
+}
+
+// attempt makes a link that lasts no longer than life.
+func (d *dialer) attempt(life context.Context, url string, profile events.NodeProfile) (*link, error) {
+	ctx, cancel := context.WithTimeout(life, attemptTimeout)
+	defer cancel()
+	if d.id.Token == "" {
+		if err := d.enrol(ctx, url); err != nil {
+			return nil, err
+		}
+		d.untried = true
+	}
+	//nolint:bodyclose // The library owns the body.
+	conn, resp, err := websocket.Dial(ctx, url+wire.Path, &websocket.DialOptions{HTTPClient: d.client, HTTPHeader: bearer(d.id.Token)})
+	if err != nil {
+		if resp != nil && resp.Body != nil && resp.StatusCode >= http.StatusMultipleChoices {
+			return nil, refusal(resp)
+		}
+		return nil, err
+	}
+	l := newLink(life, conn, url, d.cfg.Log)
+	l.registration = wire.Register{Request: wire.Request{ID: registerID}, Name: d.id.Name, NodeID: d.id.NodeID, NodeProfile: profile}
+	if err := l.register(ctx); err != nil {
+		l.close(err)
+		return nil, err
+	}
+	d.untried = false
+	return l, nil
+}
+
+// register sends the first frame and waits for its answer.
+func (l *link) register(ctx context.Context) error {
+	l.send(&l.registration)
+	for {
+		var frame wire.Frame
+		select {
+		case frame = <-l.frames:
+		case <-ctx.Done():
+			return fmt.Errorf("no answer to the node's registration: %w", ctx.Err())
+		}
+		switch f := frame.(type) {
+		case nil:
+			return context.Cause(l.ctx)
+		case *wire.Refusal:
+			return fmt.Errorf("the node's registration was refused: %w", fault.New(f.Code, "%s", f.Message))
+		case *wire.Reply:
+			var node api.Node
+			if json.Unmarshal(f.Data, &node) == nil && node.ID != "" {
+				l.registration.NodeID, l.registration.Name = node.ID, node.Name
+			}
+			return nil
+		default:
+			l.early = append(l.early, frame)
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package node
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/shim"
+	"github.com/muster/muster/internal/token"
+	"github.com/muster/muster/internal/wire"
+)
+
+const identityFile = "node.json"
+
+// identity is who the node is, kept in its data directory.
+type identity struct {
+	Format    int    `json:"format"`
+	MachineID string `json:"machine_id"`
+	// EnrolSecret makes the idempotency key of the next enrolment. It is on disk before
+	// the first try, so a lost reply does not burn a single-use token.
+	EnrolSecret string `json:"enrol_secret"`
+	credential
+}
+
+// credential is what enrolment gives.
+type credential struct {
+	NodeID string `json:"node_id,omitempty"`
+	Name   string `json:"name,omitempty"`
+	Token  string `json:"token,omitempty"`
+}
+
+func identityPath(cfg Config) string { return filepath.Join(cfg.DataDir, identityFile) }
+
+// loadIdentity returns the node's identity, with no credential if it has to enrol.
+func loadIdentity(cfg Config) (identity, error) {
+	id, err := shim.ReadFile[identity](identityPath(cfg))
+	if errors.Is(err, fs.ErrNotExist) {
+		id = identity{Format: shim.Format, MachineID: rand.Text(), EnrolSecret: rand.Text()}
+		err = shim.WriteFile(identityPath(cfg), id)
+	}
+	if err != nil {
+		return id, err
+	}
+	kind, workspace := token.Parse(cfg.Token)
+	_, enrolledIn := token.Parse(id.Token)
+	switch {
+	case kind == events.TokenNode:
+		id.credential = credential{Name: cfg.Name, Token: cfg.Token}
+	case id.Token == "" && !canEnrol(cfg.Token):
+		return id, fault.New(fault.Unauthorized, "the node has not enrolled: set MUSTER_TOKEN to a workspace key (rk_…) or to a token from `muster node enrol` (et_…)")
+	case canEnrol(cfg.Token) && workspace != "" && workspace != enrolledIn:
+		id.credential = credential{}
+	case kind != events.TokenEnrolment && cfg.Name != "" && id.Name != "" && cfg.Name != id.Name:
+		return id, invalid("the data directory %s belongs to the node %q: give %q a directory of its own", cfg.DataDir, id.Name, cfg.Name)
+	}
+	return id, nil
+}
+
+func canEnrol(given string) bool {
+	kind, _ := token.Parse(given)
+	return kind == events.TokenWorkspace || kind == events.TokenEnrolment
+}
+
+// enrol trades the token that the node was given for a credential of its own.
+func (d *dialer) enrol(ctx context.Context, url string) error {
+	name := cmp.Or(d.cfg.Name, d.id.Name)
+	if kind, _ := token.Parse(d.cfg.Token); name == "" && kind != events.TokenEnrolment {
+		name, _ = os.Hostname() // If there is none, the server asks for a name.
+	}
+	body := wire.JSON(api.NewNode{Name: name, MachineID: d.id.MachineID, Version: d.cfg.Version})
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url+"/v1/nodes", bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	req.Header = bearer(d.cfg.Token)
+	req.Header.Set("Content-Type", "application/json")
+	// A key is bound to its input, so another token or name gets another key.
+	req.Header.Set("Idempotency-Key", token.Hash(d.id.EnrolSecret+d.cfg.Token+name))
+	resp, err := d.client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		err := fmt.Errorf("enrolling at %s: %w", url, refusal(resp))
+		if resp.StatusCode >= http.StatusInternalServerError || resp.StatusCode == http.StatusTooManyRequests ||
+			resp.StatusCode == http.StatusRequestTimeout || errors.Is(err, fault.NodeNameConflict) {
+			return err
+		}
+		return fatal{err}
+	}
+	raw, err := io.ReadAll(io.LimitReader(resp.Body, wire.MaxFrameBytes))
+	if err != nil {
+		return err
+	}
+	var reply api.Envelope[api.Node]
+	if json.Unmarshal(raw, &reply) != nil || reply.Data.Token == "" {
+		return fatal{fmt.Errorf("enrolling at %s: the answer has no node token: is it a muster server?", url)}
+	}
+	d.id.credential = credential{NodeID: reply.Data.ID, Name: reply.Data.Name, Token: reply.Data.Token}
+	d.id.EnrolSecret = rand.Text()
+	if err := shim.WriteFile(identityPath(d.cfg), d.id); err != nil {
+		return fatal{err}
+	}
+	d.cfg.Log.Info().Str("node", d.id.Name).Str("node_id", d.id.NodeID).Msg("enrolled")
+	if name != "" && name != d.id.Name {
+		d.cfg.Log.Warn().Str("asked", name).Str("node", d.id.Name).Msg("the enrolment token decides the node's name")
+	}
+	return nil
+}
+
+func bearer(secret string) http.Header { return http.Header{"Authorization": {"Bearer " + secret}} }
+
+// refusal is the error in a response, or its status if it came from something in between.
+func refusal(resp *http.Response) error {
+	var reply api.Envelope[struct{}]
+	if json.NewDecoder(io.LimitReader(resp.Body, wire.MaxFrameBytes)).Decode(&reply) == nil && reply.Error != nil {
+		return reply.Error
+	}
+	if resp.StatusCode == http.StatusUnauthorized {
+		return fault.New(fault.Unauthorized, "HTTP %s", resp.Status)
+	}
+	if to := resp.Header.Get("Location"); to != "" {
+		return fmt.Errorf("HTTP %s to %s: give the node that address", resp.Status, to)
+	}
+	return fmt.Errorf("HTTP %s", resp.Status)
+}

@@ -1,0 +1,83 @@
+package node
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/wire"
+)
+
+// describe checks every harness and returns what the node says of itself.
+func describe(ctx context.Context, cfg Config, last events.NodeProfile) events.NodeProfile {
+	profile := events.NodeProfile{
+		Version: cfg.Version, Protocol: wire.Protocol, MaxAgents: cfg.MaxAgents, Tags: cfg.Tags, RepoKeys: cfg.RepoKeys,
+		HeartbeatMs: cfg.Heartbeat.Milliseconds(), StopAfterMs: cfg.StopAfter.Milliseconds(), LostAfterMs: cfg.LostAfter.Milliseconds(),
+		Capabilities: make([]events.Capability, len(cfg.Harnesses)),
+	}
+	if cfg.LostAfter == Never {
+		profile.LostAfterMs = -1
+	}
+	var checks sync.WaitGroup
+	for i, name := range slices.Sorted(maps.Keys(cfg.Harnesses)) {
+		checks.Go(func() {
+			meta := cfg.Harnesses[name].Describe(ctx)
+			// Each new profile is an event, so a check that fails in other words each time keeps its first.
+			if meta.CheckFailed && i < len(last.Capabilities) && last.Capabilities[i].Metadata.CheckFailed {
+				meta = last.Capabilities[i].Metadata
+			}
+			profile.Capabilities[i] = events.Capability{Name: wire.CapSpawn + name, Metadata: meta}
+		})
+	}
+	checks.Wait()
+	for _, name := range []string{wire.CapRelease, wire.CapAccept, wire.CapExits, wire.CapProbe, wire.CapLogs} {
+		profile.Capabilities = append(profile.Capabilities, events.Capability{Name: name})
+	}
+	return profile
+}
+
+func (n *node) keepChecking(last events.NodeProfile) {
+	for {
+		select {
+		case <-time.After(n.cfg.CheckEvery):
+		case <-n.ctx.Done():
+			return
+		}
+		profile := describe(n.ctx, n.cfg, last)
+		if !reflect.DeepEqual(profile, last) {
+			n.onLoop(func() {
+				n.profile = profile
+				n.logProblems()
+				n.advertise()
+			})
+		}
+		last = profile
+	}
+}
+
+func (n *node) logProblems() {
+	for _, c := range n.profile.Capabilities {
+		if c.Metadata.Problem != "" {
+			n.log.Warn().Str("capability", c.Name).Str("problem", c.Metadata.Problem).Msg("harness may not start")
+		}
+	}
+}
+
+// advertise registers again if the server has an older profile.
+func (n *node) advertise() {
+	l := n.link
+	if l == nil || reflect.DeepEqual(l.registration.NodeProfile, n.profile) {
+		return
+	}
+	l.registration.NodeProfile = n.profile
+	l.request(&l.registration, &l.registration.Request, func(_ *wire.Reply, refusal *wire.Refusal) {
+		if refusal != nil {
+			l.close(fault.New(refusal.Code, "the node's registration was refused: %s", refusal.Message))
+		}
+	})
+}

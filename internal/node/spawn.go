@@ -1,0 +1,144 @@
+package node
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/harness"
+	"github.com/muster/muster/internal/shim"
+	"github.com/muster/muster/internal/supervisor"
+	"github.com/muster/muster/internal/wire"
+)
+
+// attempt is a spawn that has asked for its grant. It ends with its link.
+type attempt struct {
+	invocationID string
+	input        wire.Launch
+	harness      harness.Harness
+	plan         harness.Plan
+	// released has the agents that were declared absent meanwhile. A grant for one of them starts nothing.
+	released map[string]bool
+}
+
+func (n *node) invoke(f *wire.Invoke) {
+	switch name, isSpawn := strings.CutPrefix(f.Action, wire.CapSpawn); {
+	case isSpawn:
+		n.spawn(f, name)
+	case f.Action == wire.ActionRelease:
+		n.release(f)
+	case f.Action == wire.ActionProbe:
+		n.link.send(&wire.Result{InvocationID: f.InvocationID, Output: wire.JSON(wire.Probed{Agents: n.held()})})
+	default:
+		failure := fault.New(fault.HandlerUnavailable, "the node has no action %.64q", f.Action)
+		n.reportResult(wire.Result{InvocationID: f.InvocationID, Error: string(failure.Code), Failure: failure}, nil)
+	}
+}
+
+func (n *node) spawn(f *wire.Invoke, harnessName string) {
+	if n.link.attempts[f.InvocationID] != nil {
+		return
+	}
+	for _, l := range n.launches {
+		if l.InvocationID == f.InvocationID {
+			if l.result != nil {
+				n.reportResult(*l.result, nil)
+			}
+			return
+		}
+	}
+	a, failure := n.admit(f, harnessName)
+	if failure != nil {
+		n.log.Warn().Err(failure).Str("invocation_id", f.InvocationID).Msg("spawn refused")
+		n.reportFailure(f.InvocationID, failure)
+		return
+	}
+	n.link.attempts[f.InvocationID] = a
+	n.askForGrant(n.link, a)
+}
+
+func (n *node) admit(f *wire.Invoke, harnessName string) (a *attempt, failure *fault.Error) {
+	h, known := n.cfg.Harnesses[harnessName]
+	a = &attempt{invocationID: f.InvocationID, harness: h, released: map[string]bool{}}
+	switch err := json.Unmarshal(f.Input, &a.input); {
+	case err != nil:
+		return nil, fault.New(fault.SpawnFailed, "the spawn's input is malformed: %v", err)
+	case a.input.Name == "":
+		return nil, fault.New(fault.SpawnFailed, "the spawn has no name")
+	case !known:
+		return nil, fault.New(fault.HandlerUnavailable, "the node has no harness %.64q", harnessName)
+	case n.leaving:
+		return nil, fault.New(fault.HandlerUnavailable, "the node is shutting down")
+	case n.cfg.MaxAgents > 0 && n.running()+len(n.link.attempts) >= n.cfg.MaxAgents:
+		return nil, fault.New(fault.NodeCapacityExceeded, "the node already runs its max_agents of %d", n.cfg.MaxAgents)
+	}
+	a.input.Harness = harnessName
+	a.plan, failure = h.Plan(a.input)
+	return a, failure
+}
+
+func (n *node) askForGrant(l *link, a *attempt) {
+	if l.attempts[a.invocationID] != a {
+		return
+	}
+	ask := &wire.AgentRegister{Name: a.input.Name, InvocationID: a.invocationID, SessionRef: a.input.SessionRef}
+	l.request(ask, &ask.Request, func(reply *wire.Reply, refusal *wire.Refusal) {
+		if l.attempts[a.invocationID] != a {
+			return
+		}
+		// A busy server has not said no, and will not repeat the dispatch on this link.
+		if refusal != nil && refusal.Code == fault.WorkspaceBusy {
+			n.laterOn(l, func() { n.askForGrant(l, a) })
+			return
+		}
+		delete(l.attempts, a.invocationID)
+		var grant wire.Grant
+		if refusal != nil {
+			n.log.Info().Str("invocation_id", a.invocationID).Str("code", string(refusal.Code)).Str("reason", refusal.Message).Msg("spawn withdrawn")
+		} else if err := json.Unmarshal(reply.Data, &grant); err != nil {
+			n.reportFailure(a.invocationID, fault.New(fault.SpawnFailed, "the server's grant is malformed: %v", err))
+		} else if !a.released[grant.AgentID] && n.launches[grant.AgentID] == nil {
+			n.start(a, grant)
+		}
+	})
+}
+
+func (n *node) start(a *attempt, grant wire.Grant) {
+	grant.Name = cmp.Or(grant.Name, a.input.Name)
+	neverStarted := func(why string) {
+		frame := &wire.AgentDeregister{AgentID: grant.AgentID, Name: grant.Name, Exit: &wire.Exit{Detail: "the process did not start: " + why}}
+		n.report(&report{frame: frame, request: &frame.Request})
+	}
+	if n.leaving {
+		neverStarted("the node is shutting down")
+		return
+	}
+	a.plan.Env.Identify(n.link.url, grant)
+	agent, err := n.sup.Start(supervisor.Launch{AgentID: grant.AgentID, Name: grant.Name, InvocationID: a.invocationID}, a.spec())
+	if err != nil {
+		neverStarted(err.Error())
+		return
+	}
+	n.hold(agent)
+	n.log.Info().Str("agent", grant.Name).Str("agent_id", grant.AgentID).Str("harness", a.input.Harness).Msg("starting agent")
+}
+
+func (a *attempt) spec() shim.Spec {
+	h := a.harness
+	spec := shim.Spec{
+		Argv: a.plan.Argv, Env: a.plan.Env.List(), Cwd: a.plan.Cwd, Terminal: h.Terminal,
+		ReadyMs: a.input.ReadyMs, StableMs: a.input.StableMs, ReadyNotify: h.Ready == harness.ReadyNotify,
+		Task: a.plan.Input, TaskWhenReady: h.TaskVia == harness.TaskTyped, CloseStdin: h.CloseStdin,
+	}
+	if h.Ready != harness.ReadyAlive && h.Ready != harness.ReadyNotify {
+		spec.ReadyPattern = h.Ready
+	}
+	// A missing program goes to the shim all the same, so that the failure has a log like any other.
+	if program, err := h.Program(); err != nil {
+		spec.Problem = err.Error()
+	} else {
+		spec.Program = program
+	}
+	return spec
+}

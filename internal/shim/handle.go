@@ -1,0 +1,135 @@
+package shim
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/muster/muster/internal/wire"
+)
+
+// Handle is the daemon's side of the shim that lives, or lived, in a directory.
+type Handle struct{ Dir string }
+
+// Start runs command, with the directory appended, as the shim for spec. The
+// socket listens before the shim exists and closes when it ends, so a refused
+// connection always means that there is no shim.
+func (h Handle) Start(command []string, spec Spec) error {
+	var listener *net.UnixListener
+	err := h.withSocketPath(func(path string) (err error) {
+		listener, err = net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: path})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	listener.SetUnlinkOnClose(false)
+	defer listener.Close()
+	socket, err := listener.File()
+	if err != nil {
+		return err
+	}
+	defer socket.Close()
+
+	spec.Format = Format
+	cmd := exec.Command(command[0], slices.Concat(command[1:], []string{h.Dir})...)
+	cmd.Env = []string{"GOMAXPROCS=2"} // Nothing of the daemon's, which has its token there.
+	cmd.Stdin = bytes.NewReader(wire.JSON(spec))
+	cmd.ExtraFiles = []*os.File{socket}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go cmd.Wait() //nolint:errcheck // This only reaps it. How it ended is in its state.
+	return nil
+}
+
+const (
+	// maxSocketPath fits sun_path on macOS, which has the shorter one.
+	maxSocketPath = 103
+	// shortTempDir is used in place of TMPDIR, which can itself be too deep for a socket.
+	shortTempDir = "/tmp"
+)
+
+// withSocketPath gives use a path to the socket that is short enough, through a passing link if need be.
+func (h Handle) withSocketPath(use func(path string) error) error {
+	if path := filepath.Join(h.Dir, socketFile); len(path) <= maxSocketPath {
+		return use(path)
+	}
+	temp, err := os.MkdirTemp(shortTempDir, "muster-")
+	if err != nil {
+		return errors.New(err.Error()) // Not wrapped, as it says nothing of the shim.
+	}
+	defer os.RemoveAll(temp)
+	link := filepath.Join(temp, "dir")
+	if err := os.Symlink(h.Dir, link); err != nil {
+		return err
+	}
+	return use(filepath.Join(link, socketFile))
+}
+
+// Absent reports whether an error from a Handle proves that no shim listens.
+func Absent(err error) bool {
+	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT)
+}
+
+// call sends a request and hands each answer to more, until that returns false.
+func (h Handle) call(ctx context.Context, req request, more func(State) bool) error {
+	var conn net.Conn
+	err := h.withSocketPath(func(path string) (err error) {
+		conn, err = new(net.Dialer).DialContext(ctx, "unix", path)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	if _, err := conn.Write(wire.JSON(req)); err != nil {
+		return err
+	}
+	for answers := json.NewDecoder(conn); ; {
+		var state State
+		if err := answers.Decode(&state); err != nil || !more(state) {
+			return err
+		}
+	}
+}
+
+func oneAnswer(State) bool { return false }
+
+// Follow reports the state now and at each change, until the connection ends.
+func (h Handle) Follow(ctx context.Context, report func(State)) error {
+	return h.call(ctx, request{Follow: true}, func(s State) bool { report(s); return true })
+}
+
+// Stop returns once the shim has taken the request.
+func (h Handle) Stop(ctx context.Context, stop Stop) error {
+	return h.call(ctx, request{Stop: &stop}, oneAnswer)
+}
+
+// Deliver returns once text is in the agent's input. A seq that is not above the last is not written again.
+func (h Handle) Deliver(ctx context.Context, seq uint64, text string) error {
+	return h.call(ctx, request{Deliver: &delivery{seq, text}}, oneAnswer)
+}
+
+// AwaitOutput returns once the log has grown past offset.
+func (h Handle) AwaitOutput(ctx context.Context, offset int64) error {
+	return h.call(ctx, request{AwaitOutput: &offset}, oneAnswer)
+}
+
+// Recorded returns the state that the shim last wrote to disk.
+func (h Handle) Recorded() (State, error) { return ReadFile[State](filepath.Join(h.Dir, stateFile)) }
+
+// Record writes the state to disk. The daemon does so only when the shim is gone.
+func (h Handle) Record(state State) error {
+	state.Format = Format
+	return WriteFile(filepath.Join(h.Dir, stateFile), state)
+}
