@@ -1,0 +1,127 @@
+package workspace
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	mathrand "math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/projections"
+)
+
+// retryEvery paces attempts to reach a log that does not answer.
+const retryEvery = 250 * time.Millisecond
+
+// appendError is an append that the log did not acknowledge. It may be stored all the same.
+type appendError struct {
+	error
+	group *Group
+}
+
+func (e appendError) Unwrap() error { return e.error }
+
+// start brings up a Machine whose barrier is committed.
+func (l *loop) start(ctx context.Context) error {
+	for {
+		state, err := l.catchUp(ctx)
+		if err != nil {
+			return err
+		}
+		var seed [32]byte
+		rand.Read(seed[:])
+		settings := Settings{Policy: l.cfg.Policy, Key: l.cfg.Key, Server: l.cfg.Server, Version: l.cfg.Version}
+		l.machine = NewMachine(state, settings, mathrand.NewChaCha8(seed), l.now())
+		if err = l.step(Tick{}); err == nil {
+			err = l.settle(<-l.stored)
+		}
+		// On a conflict, a commit that was in flight has landed since the log was read.
+		if !errors.Is(err, journal.ErrConflict) {
+			return err
+		}
+	}
+}
+
+// catchUp returns the fold of the whole log.
+func (l *loop) catchUp(ctx context.Context) (*projections.State, error) {
+	at := l.cfg.Store.Checkpoint()
+	err := l.cfg.Log.Check(ctx, at)
+	if errors.Is(err, fault.CursorAhead) || errors.Is(err, fault.CursorMismatch) {
+		return nil, fault.New(fault.LogDamaged, "the read models reflect event %s, which the log does not hold: it was lost, replaced or restored from an older backup. "+
+			"Put the right log back, or accept this one by deleting the workspace's read models", at)
+	} else if err != nil {
+		return nil, err
+	}
+	state, err := projections.Load(l.cfg.Store)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.cfg.Log.Replay(ctx, at.Sequence, state.Replay); err != nil {
+		return nil, err
+	}
+	if state.Workspace() == nil {
+		return nil, fault.New(fault.LogDamaged, "the workspace's log is empty: restore it from a backup")
+	}
+	return state, state.Flush()
+}
+
+// recover replaces the Machine after a failed commit, and finishes its calls so that each takes effect once.
+func (l *loop) recover(ctx context.Context, failed appendError) error {
+	l.cfg.Logger.Warn().Err(failed).Msg("a commit was not acknowledged; reading the log again")
+	var stored bool
+	for {
+		l.hangUp("the server is reading its log again")
+		err := ctx.Err()
+		if err == nil {
+			err = l.start(ctx)
+		}
+		if err == nil {
+			stored, err = l.holds(ctx, failed.group.Events)
+		}
+		if err == nil {
+			break
+		}
+		if ctx.Err() != nil || errors.Is(err, fault.LogDamaged) {
+			return errors.Join(ctx.Err(), err)
+		}
+		l.cfg.Logger.Warn().Err(err).Msg("the log cannot be reached; trying again")
+		l.drain()
+		select {
+		case <-ctx.Done():
+		case <-time.After(retryEvery):
+		}
+	}
+
+	if stored {
+		l.answer(failed.group.Held.Replies)
+	}
+	// Nothing that the other calls decided was stored, so they are decided afresh.
+	for _, ticket := range slices.Sorted(maps.Keys(l.calls)) {
+		if err := l.step(l.calls[ticket].Request); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// drain waits for the commit in flight of a Machine that is about to be dropped.
+func (l *loop) drain() {
+	if l.inFlight != nil {
+		<-l.stored
+		l.inFlight = nil
+	}
+}
+
+// holds reports whether the log has a commit. After a barrier, the answer is final.
+func (l *loop) holds(ctx context.Context, commit []events.Event) (bool, error) {
+	err := l.cfg.Log.Check(ctx, commit[len(commit)-1].Cursor())
+	if errors.Is(err, fault.CursorAhead) || errors.Is(err, fault.CursorMismatch) {
+		return false, nil
+	}
+	return err == nil, err
+}

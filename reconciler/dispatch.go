@@ -1,0 +1,65 @@
+package reconciler
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/projections"
+)
+
+// dispatch follows one action.invoke to a node, until the node takes it up.
+type dispatch struct {
+	// sent says that the node may have been sent it, on any link or by an earlier writer.
+	sent bool
+	// link is the last one that it was sent or awaited on, and nth its place there.
+	link     decide.LinkID
+	nth      moment
+	waitFrom time.Duration
+	accepted bool
+	// claimed is when the node said that it had done it, without proof.
+	claimed moment
+}
+
+func (r *Reconciler) send(l *link, d *dispatch, invoke *wire.Invoke) {
+	*d = dispatch{sent: true, link: l.id, nth: r.nextMoment(), waitFrom: r.tx.Now}
+	r.tx.Send(l.id, invoke)
+}
+
+// accepted notes that a node has taken up the dispatch with this id.
+func (r *Reconciler) accepted(l *link, id string) {
+	var d *dispatch
+	if s := r.stops[r.stopKeyOf(l.nodeID, id)]; s != nil {
+		d = &s.dispatch
+	} else if a := r.attempts[id]; a != nil {
+		d = &a.dispatch
+	}
+	if d != nil && d.link == l.id && !d.accepted {
+		d.accepted = true
+		l.answered, l.answeredAt = max(l.answered, d.nth), r.tx.Now
+	}
+}
+
+// ignored reports whether a node has had its time to take up a dispatch, and has
+// not. Readiness is progress: a node that is working through earlier dispatches
+// is slow, and one that answers later ones but not this one has swallowed it.
+func (r *Reconciler) ignored(t task, l *link, d *dispatch) bool {
+	if d.accepted {
+		return false
+	}
+	if l.answered < d.nth {
+		d.waitFrom = max(d.waitFrom, l.answeredAt)
+	}
+	return r.reached(t, r.due(d.waitFrom, r.tx.Policy.AcceptTimeout))
+}
+
+// quarantine takes a node that ignored a dispatch out of placement, until it
+// answers a probe. One that cannot be probed would never come back, so it stays.
+func (r *Reconciler) quarantine(n *projections.Node, cause events.Cause, id string) {
+	if n.Quarantine == "" && n.CanConfirm() {
+		detail := fmt.Sprintf("it did not take up %s within %s", id, r.tx.Policy.AcceptTimeout)
+		r.tx.Emit(cause, &events.NodeQuarantined{NodeRef: n.Ref(), InvocationID: id, Detail: detail})
+	}
+}

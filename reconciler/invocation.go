@@ -1,0 +1,102 @@
+package reconciler
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/projections"
+)
+
+// attempt is what is known of an open invocation beside the log.
+type attempt struct {
+	// Its deadline is allowed after since.
+	since, allowed time.Duration
+	dispatch
+	window
+}
+
+func (r *Reconciler) forget(invocationID string) {
+	delete(r.attempts, invocationID)
+	r.agenda.remove(invocationTask(invocationID))
+}
+
+// invocationTask moves an invocation on, and ends it by its deadline.
+type invocationTask string
+
+func (t invocationTask) run(r *Reconciler) {
+	v, a := r.tx.OpenInvocation(string(t)), r.attempts[string(t)]
+	if v == nil {
+		return
+	}
+	deadline := r.due(a.since, a.allowed)
+	late := r.reached(t, deadline)
+	switch {
+	case v.Status == api.Pending && late:
+		why := fault.New(fault.QueueTimeout, "waited %s for %s", decide.Ms(v.DeadlineMs), v.WaitingFor)
+		why.PassedOver = v.PassedOver
+		r.tx.Fail(v, why)
+	case v.Status == api.Pending:
+	case v.Spawn != nil:
+		r.driveSpawn(v, a, deadline-r.tx.Now)
+	case !r.tx.Node(v.NodeID).Online:
+		r.tx.Fail(v, fault.New(fault.AgentHostUnavailable, "node %s is offline. %s will be stopped if it returns; force frees the name now", v.NodeName, v.AgentName))
+	case late:
+		r.tx.Fail(v, fault.New(fault.NodeTimeout, "node %s gave no proof within %s that %s is gone. The stop is still owed; force frees the name now",
+			v.NodeName, decide.Ms(v.DeadlineMs), v.AgentName))
+	}
+}
+
+// result routes a node's answer to what asked for it.
+func (r *Reconciler) result(l *link, n *projections.Node, f *wire.Result) *fault.Error {
+	if p, ok := l.takeProbe(f.InvocationID); ok {
+		return r.probeResult(l, n, p, f)
+	}
+	if stop := r.tx.Stop(r.stopKeyOf(n.ID, f.InvocationID)); stop != nil {
+		return r.stopResult(l, n, stop, f)
+	}
+	v := r.tx.OpenInvocation(f.InvocationID)
+	switch {
+	case v == nil:
+		return nil // late or repeated: an invocation ends once
+	case v.NodeID != n.ID:
+		return fault.New(fault.NodeIDMismatch, "%s is not dispatched to node %s", v.InvocationID, n.Name)
+	case v.Spawn != nil:
+		return r.spawnResult(v, n, f)
+	}
+	return nil
+}
+
+// output decodes a result's output. None is the same as an empty one.
+func output[T any](f *wire.Result) (out T, err *fault.Error) {
+	if len(f.Output) > 0 {
+		if err := json.Unmarshal(f.Output, &out); err != nil {
+			return out, fault.New(fault.InvalidMessage, "the output of %.64q: %v", f.InvocationID, err)
+		}
+	}
+	return out, nil
+}
+
+// failure returns a result's error, or nil. The node may choose among the given
+// codes, of which the first is the default.
+func failure(f *wire.Result, codes ...fault.Code) *fault.Error {
+	if f.Failure == nil && f.Error == "" {
+		return nil
+	}
+	if f.Failure == nil {
+		return fault.New(codes[0], "%s", clip(f.Error, wire.MaxTextBytes))
+	}
+	code := codes[0]
+	for _, allowed := range codes {
+		if f.Failure.Code == allowed {
+			code = allowed
+		}
+	}
+	why := fault.New(code, "%s", clip(f.Failure.Message, wire.MaxTextBytes))
+	exit := bounded(&wire.Exit{Signal: f.Failure.Signal, LogPath: f.Failure.LogPath, LogTail: f.Failure.LogTail})
+	why.ExitCode, why.Signal, why.LogPath, why.LogTail = f.Failure.ExitCode, exit.Signal, exit.LogPath, exit.LogTail
+	return why
+}

@@ -1,0 +1,141 @@
+package reconciler
+
+import (
+	"time"
+
+	"github.com/muster/muster/dispatcher"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/projections"
+)
+
+// link is a node's present connection. Frames keep their order on a link, and
+// much of what counts as proof rests on that.
+type link struct {
+	id     decide.LinkID
+	nodeID string
+	opened time.Duration
+	heard  time.Duration
+	// answered is the latest dispatch that the node has taken up, and answeredAt when.
+	answered   moment
+	answeredAt time.Duration
+	probing
+}
+
+// LinkOpened notes a new connection, which replaces any that the node had.
+func (r *Reconciler) LinkOpened(id decide.LinkID, nodeID, tokenHash string) {
+	if n := r.tx.Node(nodeID); n == nil || n.Removed || n.TokenHash != tokenHash {
+		r.tx.Close(id, "the node's token has been replaced")
+		return
+	}
+	r.hangUp(nodeID, "a newer link replaced this one")
+	l := &link{id: id, nodeID: nodeID, opened: r.tx.Now, heard: r.tx.Now}
+	r.links[id], r.nodes[nodeID].link = l, l
+	r.wake(nodeTask(nodeID))
+}
+
+// LinkClosed notes that a connection has ended.
+func (r *Reconciler) LinkClosed(id decide.LinkID) {
+	if l := r.links[id]; l != nil {
+		r.unlink(l)
+	}
+}
+
+func (r *Reconciler) hangUp(nodeID, why string) {
+	if l := r.nodes[nodeID].link; l != nil {
+		r.tx.Close(l.id, why)
+		r.unlink(l)
+	}
+}
+
+func (r *Reconciler) unlink(l *link) {
+	p := r.nodes[l.nodeID]
+	if r.tx.Links[l.nodeID] == l.id && r.tx.Node(l.nodeID).Online {
+		p.since = r.tx.Now
+	}
+	p.link = nil
+	delete(r.links, l.id)
+	delete(r.tx.Links, l.nodeID)
+	r.wake(nodeTask(l.nodeID))
+}
+
+// registered returns the link on which a node can be given work, or nil.
+func (r *Reconciler) registered(nodeID string) *link { return r.links[r.tx.Links[nodeID]] }
+
+// Frame takes a node's frame. Those from a link that has been replaced are ignored.
+func (r *Reconciler) Frame(id decide.LinkID, f wire.Frame) {
+	l := r.links[id]
+	if l == nil {
+		return
+	}
+	l.heard = r.tx.Now
+	reply, err := r.handle(l, r.tx.Node(l.nodeID), f)
+	switch request := wire.RequestID(f); {
+	case request == "":
+	case err != nil:
+		r.tx.Send(id, wire.Refuse(request, err))
+	case reply == nil:
+		r.tx.Send(id, &wire.Reply{ID: request, OK: true, Data: []byte("{}")})
+	default:
+		r.tx.Send(id, &wire.Reply{ID: request, OK: true, Data: reply})
+	}
+	if _, leaving := f.(*wire.Deregister); leaving && err == nil {
+		r.hangUp(l.nodeID, "the node deregistered")
+	}
+}
+
+func (r *Reconciler) handle(l *link, n *projections.Node, f wire.Frame) (reply []byte, err *fault.Error) {
+	if f, ok := f.(*wire.Register); ok {
+		return r.register(l, n, f)
+	}
+	if r.registered(n.ID) == nil {
+		return nil, fault.New(fault.InvalidMessage, "the first frame on a link must be node.register")
+	}
+	switch f := f.(type) {
+	case *wire.Heartbeat:
+		return nil, speaksForItself(n, f.NodeID)
+	case *wire.Deregister:
+		// A daemon that restarts says this too, so it has the usual time to return.
+		r.nodes[n.ID].leaving = true
+	case *wire.Inventory:
+		r.inventory(l, f.Agents)
+	case *wire.Accept:
+		r.accepted(l, f.InvocationID)
+	case *wire.AgentRegister:
+		r.accepted(l, f.InvocationID)
+		grant, err := dispatcher.RegisterAgent(r.tx, n, f)
+		return wire.JSON(grant), err
+	case *wire.AgentDeregister:
+		return nil, r.deregisterAgent(n, f)
+	case *wire.Result:
+		r.accepted(l, f.InvocationID)
+		return nil, r.result(l, n, f)
+	default:
+		return nil, fault.New(fault.InvalidMessage, "the server does not take this type of frame")
+	}
+	return nil, nil
+}
+
+func speaksForItself(n *projections.Node, claimed string) *fault.Error {
+	if claimed != "" && claimed != n.ID {
+		return fault.New(fault.NodeIDMismatch, "this link's token is that of %s, not of %.128q", n.ID, claimed)
+	}
+	return nil
+}
+
+func (r *Reconciler) deregisterAgent(n *projections.Node, f *wire.AgentDeregister) *fault.Error {
+	launch := events.AgentRef{AgentID: f.AgentID, NodeID: n.ID}
+	if a := r.tx.Agent(f.AgentID); a != nil && a.NodeID != n.ID {
+		return fault.New(fault.NodeIDMismatch, "%s is not an agent of node %s", a.ID, n.Name)
+	} else if a != nil {
+		launch = a.Ref()
+	} else if stop := r.tx.Stop(projections.StopKey(launch)); stop != nil {
+		launch = stop.AgentRef
+	} else {
+		return projections.NoSuchAgent(f.AgentID)
+	}
+	r.tx.Gone(launch, decide.Ending{Reason: events.ExitDeregistered, Confirmed: true, Exit: bounded(f.Exit)})
+	return nil
+}

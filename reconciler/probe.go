@@ -1,0 +1,122 @@
+package reconciler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/projections"
+)
+
+// mark is a point in the workspace's history. A list that a node made after the
+// mark knows of every launch that had started by then, and of no exit since.
+type mark struct {
+	moment   moment
+	sequence uint64
+	at       time.Duration
+}
+
+func (r *Reconciler) mark() mark { return mark{r.nextMoment(), r.tx.Head().Sequence, r.tx.Now} }
+
+type probe struct {
+	id string
+	mark
+}
+
+// probing is the state of the probes on one link.
+type probing struct {
+	// unanswered are the last few probes, oldest first.
+	unanswered []probe
+	// wanted says that a probe is to be sent from wantedAt on.
+	wanted   bool
+	wantedAt time.Duration
+	// doubted marks the last inventory that disagreed with the roster.
+	doubted mark
+}
+
+func (p *probing) takeProbe(id string) (probe, bool) {
+	i := slices.IndexFunc(p.unanswered, func(sent probe) bool { return sent.id == id })
+	if i < 0 {
+		return probe{}, false
+	}
+	taken := p.unanswered[i]
+	p.unanswered = p.unanswered[i+1:]
+	return taken, true
+}
+
+// Hint has a node asked what it holds. It is for a report that cannot be trusted by itself.
+func (r *Reconciler) Hint(nodeID string) {
+	if l := r.registered(nodeID); l != nil {
+		r.wantProbe(l, r.tx.Now)
+	}
+}
+
+// wantProbe has a probe sent no sooner than at, or than any that is wanted already.
+func (r *Reconciler) wantProbe(l *link, at time.Duration) {
+	if !r.tx.Node(l.nodeID).CanConfirm() {
+		return
+	}
+	at = max(at, l.opened+settling)
+	if !l.wanted || at < l.wantedAt {
+		l.wanted, l.wantedAt = true, at
+	}
+	r.agenda.add(probeTask(l.id), l.wantedAt)
+}
+
+// probeTask sends the probe that is wanted on a link. One is out at a time, and
+// it is repeated until it is answered.
+type probeTask decide.LinkID
+
+func (t probeTask) run(r *Reconciler) {
+	const remembered = 8
+	l := r.links[decide.LinkID(t)]
+	if l == nil {
+		return
+	}
+	if n := len(l.unanswered); n > 0 {
+		if !r.reached(t, l.unanswered[n-1].at+r.tx.Policy.AcceptTimeout) {
+			return
+		}
+	} else if !l.wanted || !r.reached(t, l.wantedAt) {
+		return
+	}
+	p := probe{r.tx.NewID("probe"), r.mark()}
+	l.wanted, l.unanswered = false, append(l.unanswered[max(0, len(l.unanswered)-remembered):], p)
+	r.tx.Send(l.id, &wire.Invoke{InvocationID: p.id, Action: wire.ActionProbe, Input: []byte("{}")})
+	r.wake(t)
+}
+
+func (r *Reconciler) probeResult(l *link, n *projections.Node, p probe, f *wire.Result) *fault.Error {
+	r.wake(probeTask(l.id))
+	out, err := output[wire.Probed](f)
+	if err != nil || len(f.Output) == 0 || failure(f, fault.Internal) != nil {
+		r.wantProbe(l, r.tx.Now+r.tx.Policy.AcceptTimeout)
+		return err
+	}
+	if n.Quarantine != "" {
+		r.tx.Emit(events.Cause{}, &events.NodeRecovered{NodeRef: n.Ref()})
+	}
+	held := newHoldings(n, out.Agents)
+	r.judgeSpawns(held, p.mark)
+	r.judge(held, p.mark)
+	return nil
+}
+
+// judgeSpawns settles the spawns whose window ended before a probe was sent.
+func (r *Reconciler) judgeSpawns(held holdings, since mark) {
+	for _, v := range r.tx.InvocationsOn(held.node.ID) {
+		if a := r.attempts[v.InvocationID]; a.ended == 0 || a.ended > since.moment {
+			continue
+		}
+		switch entry := held.find(v.Launch()); {
+		case entry == nil:
+			r.tx.Gone(v.Launch(), decide.Ending{Reason: events.ExitMissing, Confirmed: true})
+		case !entry.Exited:
+			r.tx.ConfirmSpawn(v, decide.Start{Confirmed: true})
+		}
+		r.tx.Boundary()
+	}
+}

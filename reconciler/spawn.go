@@ -1,0 +1,96 @@
+package reconciler
+
+import (
+	"time"
+
+	"github.com/muster/muster/dispatcher"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/projections"
+)
+
+// reportLag is how long a node that does not watch its processes may take to notice that one has died.
+const reportLag = 500 * time.Millisecond
+
+// window is the stability window that the server runs for a node that does not run its own.
+type window struct {
+	// ends is set once the node has claimed the spawn.
+	ends time.Duration
+	// ended is when the server saw it pass. Only a probe sent later is evidence.
+	ended moment
+}
+
+// driveSpawn sends a dispatched spawn, and gives up on it when that is due.
+func (r *Reconciler) driveSpawn(v *projections.Invocation, a *attempt, left time.Duration) {
+	t, n, l := invocationTask(v.InvocationID), r.tx.Node(v.NodeID), r.registered(v.NodeID)
+	switch {
+	case left <= 0 && v.AgentID == "":
+		r.tx.FailSpawn(v, fault.New(fault.NodeTimeout, "node %s did not take up the spawn before its deadline", n.Name))
+		return
+	case left <= 0:
+		r.tx.FailSpawn(v, fault.New(fault.SpawnUnconfirmed, "node %s gave no proof within %s that %s lives", n.Name, decide.Ms(v.DeadlineMs), v.AgentName))
+		return
+	case v.AgentID == "" && !n.Online:
+		r.moveOn(v, "node "+n.Name+" went offline before it took up the spawn")
+		return
+	case l == nil:
+		return
+	}
+
+	if a.link != l.id && (!a.sent || n.Exact()) {
+		invoke, err := dispatcher.Launch(r.tx, v, left)
+		if err != nil {
+			r.tx.FailSpawn(v, err)
+			return
+		}
+		r.send(l, &a.dispatch, invoke)
+	} else if a.link != l.id {
+		// This node would run it twice. It may yet answer what it was sent on an earlier link.
+		a.link, a.nth, a.waitFrom = l.id, 0, r.tx.Now
+	}
+
+	if v.AgentID == "" && r.ignored(t, l, &a.dispatch) {
+		if a.nth != 0 { // or else the old link may have lost it
+			r.quarantine(n, v.Cause, v.InvocationID)
+		}
+		r.moveOn(v, "node "+n.Name+" did not take up the spawn within "+r.tx.Policy.AcceptTimeout.String())
+	} else if a.ends != 0 && r.reached(t, a.ends) {
+		if a.ended == 0 {
+			a.ended = r.nextMoment()
+		}
+		r.wantProbe(l, r.tx.Now)
+	}
+}
+
+// moveOn gives up on a node that has registered no agent for a spawn.
+func (r *Reconciler) moveOn(v *projections.Invocation, why string) {
+	if v.Spawn.TargetNodeID != "" && !v.Spawn.Queue {
+		r.tx.FailSpawn(v, fault.New(fault.NodeTimeout, "%s", why))
+	} else {
+		r.tx.RequeueSpawn(v, why)
+	}
+}
+
+func (r *Reconciler) spawnResult(v *projections.Invocation, n *projections.Node, f *wire.Result) *fault.Error {
+	if why := failure(f, fault.SpawnFailed, fault.SpawnNotReady, fault.InputNotAllowed, fault.NodeCapacityExceeded); why != nil {
+		r.tx.FailSpawn(v, why)
+		return nil
+	}
+	out, err := output[wire.Spawned](f)
+	start := decide.Start{Confirmed: n.CanConfirm(), PID: out.PID, LogPath: clip(out.LogPath, wire.MaxTextBytes)}
+	switch a := r.attempts[v.InvocationID]; {
+	case err != nil:
+		return err
+	case v.AgentID == "":
+		r.tx.FailSpawn(v, fault.New(fault.SpawnUnconfirmed, "node %s said that it spawned %s, but registered no agent for this spawn", n.Name, v.AgentName))
+	case !out.Spawned:
+		r.tx.FailSpawn(v, fault.New(fault.SpawnUnconfirmed, "node %s answered without saying that it spawned %s", n.Name, v.AgentName))
+	case out.Stable && n.CanConfirm(), v.Spawn.AllowUnconfirmed && !n.CanConfirm():
+		r.tx.ConfirmSpawn(v, start)
+	case a.ends == 0:
+		a.ends = r.tx.Now + decide.Ms(v.Spawn.StableMs) + reportLag
+		r.wake(invocationTask(v.InvocationID))
+	}
+	return nil
+}
