@@ -3,12 +3,15 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
 )
 
 // Spawned is the outcome of a spawn. When the spawn was accepted and then
@@ -56,8 +59,13 @@ var spawnFields = func() []string {
 	return names
 }()
 
-// spawnInput refuses a label that the server would take for an instruction.
+// spawnInput refuses a label that the server would take for an instruction, and
+// text that JSON would silently change.
 func spawnInput(in api.SpawnInput, opts *InvokeOptions) (json.RawMessage, error) {
+	texts := slices.Concat([]string{in.Name, in.Task, in.Cwd}, in.Args, slices.Collect(maps.Values(in.Env)))
+	if slices.ContainsFunc(texts, func(s string) bool { return !utf8.ValidString(s) }) {
+		return nil, fault.New(fault.InvalidRequest, "the name, task, cwd, args or env holds bytes that are not UTF-8")
+	}
 	for label := range orZero(opts).Labels {
 		if slices.Contains(spawnFields, strings.ToLower(label)) {
 			return nil, labelClash(label)
