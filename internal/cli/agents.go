@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/client"
+	"github.com/muster/muster/internal/term"
+)
+
+func (a *app) agentsCommand() *cobra.Command {
+	var q client.AgentQuery
+	cmd := &cobra.Command{
+		Use:   "agents [NAME|ID]",
+		Short: "List the roster or past agents, or show one",
+		Example: `  muster agents --node mac-mini
+  muster agents --status exited --limit 20
+  muster agents fixer --json`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.complete(agentNames),
+		RunE: a.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			if len(args) == 1 {
+				agent, err := c.Agent(cmd.Context(), args[0], &client.AgentOptions{IncludeExited: true})
+				if err != nil {
+					return err
+				}
+				return a.show(agent, func() { a.printAgent(agent) })
+			}
+			agents, err := c.Agents(cmd.Context(), q)
+			if err != nil {
+				return err
+			}
+			defer a.showNext(agents.Next)
+			if q.Status == api.AgentExited {
+				return showList(a, agents.Items, "No agent has exited.",
+					term.Row{"NAME", "NODE", "HARNESS", "EXITED", "ID", "HOW"},
+					func(g api.Agent) term.Row {
+						return term.Row{g.Name, g.NodeName, g.Harness, term.Ago(g.ExitedAt.Time), g.ID, howExited(g)}
+					})
+			}
+			return showList(a, agents.Items, "No agents. 'muster spawn' starts one; --status exited lists past ones.",
+				term.Row{"NAME", "STATUS", "NODE", "HARNESS", "STARTED", "ID"},
+				func(g api.Agent) term.Row {
+					return term.Row{g.Name, agentStatus(g), g.NodeName, g.Harness, term.Ago(g.CreatedAt.Time), g.ID}
+				})
+		}),
+	}
+	choiceVar(cmd, &q.Status, "status", "only agents with this status",
+		api.AgentStarting, api.AgentActive, api.AgentStopping, api.AgentUnreachable, api.AgentExited)
+	cmd.Flags().StringVar(&q.Node, "node", "", "only agents on this node")
+	cmd.Flags().IntVar(&q.Limit, "limit", 0, "the size of a page of exited agents")
+	cmd.Flags().StringVar(&q.Before, "before", "", "go on from an earlier page")
+	completeFlag(cmd, "node", a.complete(nodeNames))
+	return cmd
+}
+
+func (a *app) printAgent(g api.Agent) {
+	a.out.Fields(
+		term.Row{"Name", g.Name},
+		term.Row{"ID", g.ID},
+		term.Row{"Status", agentStatus(g)},
+		term.Row{"Node", g.NodeName},
+		term.Row{"Harness", g.Harness},
+		term.Row{"Process", pid(g.PID)},
+		term.Row{"Session", g.SessionRef},
+		term.Row{"Spawn", g.InvocationID},
+		term.Row{"Started", term.Ago(g.CreatedAt.Time)},
+		term.Row{"Exited", term.Ago(g.ExitedAt.Time)},
+		term.Row{"How", howExited(g)},
+		term.Row{"Log", g.LogPath},
+	)
+	a.out.Quote("  | ", orZero(g.Exit).LogTail)
+}
+
+func agentStatus(g api.Agent) term.Styled {
+	switch g.Status {
+	case api.AgentActive:
+		return term.Good(string(g.Status))
+	case api.AgentExited:
+		return term.Plain(string(g.Status))
+	}
+	return term.Warn(string(g.Status))
+}
+
+func howExited(g api.Agent) term.Styled {
+	if g.Exit == nil {
+		return term.Plain("")
+	}
+	return describeExit(*g.Exit)
+}
+
+func init() { register(groupWatch, (*app).agentsCommand) }

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"errors"
+	"maps"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/client"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/contexts"
+	"github.com/muster/muster/internal/harness"
+	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/version"
+)
+
+// nodeFlags are the settings of `node run` that the command line can lay over its config file.
+type nodeFlags struct {
+	config, name, data                          string
+	harnesses, tags, repoKeys                   []string
+	maxAgents                                   int
+	logCapMB                                    int32
+	heartbeat, checkEvery, stopAfter, lostAfter millis
+	stopAgents                                  bool
+}
+
+func (a *app) runNodeCommand() *cobra.Command {
+	var f nodeFlags
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run agents on this machine",
+		Long: `Run agents on this machine. The node dials out to the server, so it needs no open port.
+
+At its first start it needs MUSTER_TOKEN: a token from 'muster node enrol', or a
+workspace key. It then keeps a credential of its own in --data.
+
+Agents outlive this process, and the next one with the same --data takes them back.`,
+		Example: `  muster node run --name box --data ~/.muster-node --harness 'worker=python3 worker.py'
+  muster node run --config node.toml`,
+		Args: needs(),
+	}
+	logger := a.addLogFlag(cmd, "info")
+	flags := cmd.Flags()
+	flags.StringVar(&f.config, "config", "", "a TOML `file` with these settings and richer harnesses; flags override it")
+	flags.StringVar(&f.name, "name", "", "the node's `name` (default the one it enrolled under, else the host's)")
+	flags.StringVar(&f.data, "data", "", "the `directory` for its credential, agents and logs")
+	flags.StringArrayVar(&f.harnesses, "harness", nil, "allow a command, as `NAME=COMMAND` (repeatable)")
+	flags.StringSliceVar(&f.tags, "tag", nil, "a `tag` that spawns can ask for (repeatable)")
+	flags.StringSliceVar(&f.repoKeys, "repo-key", nil, "the `key` of a repository that is checked out here (repeatable)")
+	flags.IntVar(&f.maxAgents, "max-agents", 0, "the most agents at once (default no limit)")
+	flags.Int32Var(&f.logCapMB, "log-cap-mb", 0, "the most of each agent's output to keep, in MiB (default 16)")
+	flags.Var(&f.heartbeat, "heartbeat", "the time between heartbeats (default 5s)")
+	flags.Var(&f.checkEvery, "check-every", "the time between checks of each harness (default 30s)")
+	flags.Var(&f.stopAfter, "stop-after", "stop the agents after this long without a server (default never)")
+	flags.Var(millisOrNever{&f.lostAfter}, "lost-after", "have the server give up the agents after this long offline, or never (default the server's)")
+	flags.BoolVar(&f.stopAgents, "stop-agents", false, "stop the agents when this process is told to stop")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := f.load(flags.Changed)
+		if err == nil {
+			err = a.connectNode(&cfg)
+		}
+		if err == nil {
+			cfg.Version, cfg.Log = version.String(), logger()
+			err = node.Run(cmd.Context(), cfg)
+		}
+		if errors.Is(err, fault.InvalidRequest) {
+			return usageError{errors.New(strings.Replace(err.Error(), string(fault.InvalidRequest)+": ", "", 1))}
+		}
+		return err
+	}
+	return cmd
+}
+
+// load reads the config file, and lays over it each flag that was given.
+func (f nodeFlags) load(given func(flag string) bool) (cfg node.Config, err error) {
+	if f.config != "" {
+		if cfg, err = node.LoadConfig(f.config); err != nil {
+			return cfg, err
+		}
+	}
+	override(given("name"), &cfg.Name, f.name)
+	override(given("data"), &cfg.DataDir, f.data)
+	override(given("tag"), &cfg.Tags, trimEach(f.tags))
+	override(given("repo-key"), &cfg.RepoKeys, trimEach(f.repoKeys))
+	override(given("max-agents"), &cfg.MaxAgents, f.maxAgents)
+	override(given("log-cap-mb"), &cfg.LogCapBytes, int64(f.logCapMB)<<20)
+	override(given("heartbeat"), &cfg.Heartbeat, f.heartbeat.duration())
+	override(given("check-every"), &cfg.CheckEvery, f.checkEvery.duration())
+	override(given("stop-after"), &cfg.StopAfter, f.stopAfter.duration())
+	override(given("lost-after"), &cfg.LostAfter, max(f.lostAfter.duration(), node.Never))
+	cfg.StopAgentsOnExit = f.stopAgents
+
+	short, err := parseHarnesses(f.harnesses)
+	all := map[string]harness.Harness{}
+	maps.Copy(all, cfg.Harnesses)
+	maps.Copy(all, short)
+	cfg.Harnesses = all
+	return cfg, err
+}
+
+func override[T any](given bool, setting *T, value T) {
+	if given {
+		*setting = value
+	}
+}
+
+func parseHarnesses(shortForms []string) (map[string]harness.Harness, error) {
+	parsed := map[string]harness.Harness{}
+	for _, short := range shortForms {
+		name, h, err := harness.Parse(short)
+		if err != nil {
+			return nil, err
+		}
+		if _, twice := parsed[name]; twice {
+			return nil, usagef("--harness gives %q twice", name)
+		}
+		parsed[name] = h
+	}
+	return parsed, nil
+}
+
+// connectNode takes a context only when one is named. A daemon must not move to
+// another workspace because its user ran `muster context use`.
+func (a *app) connectNode(cfg *node.Config) (err error) {
+	var chosen contexts.Context
+	if a.conn.context != "" {
+		chosen, _, err = a.conn.resolve()
+	} else {
+		chosen, err = a.conn.given()
+	}
+	if err != nil {
+		return err
+	}
+	override(len(cfg.URLs) == 0, &cfg.URLs, []string{client.DefaultURL})
+	override(chosen.URL != "", &cfg.URLs, trimEach(strings.Split(chosen.URL, ",")))
+	cfg.Token = chosen.Token
+	cfg.TLS, err = trust(chosen.CAFile)
+	return err
+}

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/client"
+	"github.com/muster/muster/internal/term"
+)
+
+const harnessPrefix = "spawn:"
+
+func (a *app) nodesCommand() *cobra.Command {
+	var q client.NodeQuery
+	cmd := &cobra.Command{
+		Use:   "nodes [NAME|ID]",
+		Short: "List the nodes and their readiness, or show one",
+		Example: `  muster nodes
+  muster nodes --status online --capability spawn:claude
+  muster nodes mac-mini --json`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.complete(nodeNames),
+		RunE: a.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			if len(args) == 1 {
+				n, err := c.Node(cmd.Context(), args[0])
+				if err != nil {
+					return err
+				}
+				return a.show(n, func() { a.printNode(n) })
+			}
+			nodes, err := c.Nodes(cmd.Context(), q)
+			if err != nil {
+				return err
+			}
+			return showList(a, nodes.Items, "No nodes. 'muster node enrol NAME' adds one.",
+				term.Row{"NAME", "STATUS", "SINCE", "READY", "AGENTS", "HARNESSES", "TAGS", "VERSION"},
+				func(n api.Node) term.Row {
+					return term.Row{n.Name, nodeStatus(n), term.Ago(n.StatusSince.Time), readiness(n), slots(n),
+						strings.Join(harnesses(n), ","), strings.Join(n.Tags, ","), n.Version}
+				})
+		}),
+	}
+	choiceVar(cmd, &q.Status, "status", "only nodes with this status", api.NodeOnline, api.NodeOffline)
+	cmd.Flags().StringVar(&q.Capability, "capability", "", "only nodes with this capability, such as spawn:claude")
+	return cmd
+}
+
+func (a *app) printNode(n api.Node) {
+	rows := []term.Row{
+		{"Name", n.Name},
+		{"ID", n.ID},
+		{"Status", nodeStatus(n)},
+		{"Since", term.Ago(n.StatusSince.Time)},
+		{"Cause", n.OfflineReason},
+		{"Ready", readiness(n)},
+		{"Detail", n.ReasonDetail},
+		{"Agents", slots(n)},
+		{"Tags", strings.Join(n.Tags, ", ")},
+		{"Version", n.Version},
+		{"Heartbeat", term.Ago(orZero(n.LastHeartbeatAt).Time)},
+		{"Enrolled", term.Ago(n.CreatedAt.Time)},
+	}
+	for _, c := range n.Capabilities {
+		if harness, ok := strings.CutPrefix(c.Name, harnessPrefix); ok {
+			rows = append(rows, term.Row{"Harness", withDetail(harness, c.Metadata.Problem)})
+		}
+	}
+	a.out.Fields(rows...)
+}
+
+func nodeStatus(n api.Node) term.Styled {
+	if n.Status == api.NodeOnline {
+		return term.Good(n.Status)
+	}
+	return term.Bad(n.Status)
+}
+
+func readiness(n api.Node) term.Styled {
+	if n.Ready {
+		return term.Good("yes")
+	}
+	return term.Warn(withDetail("no", n.Reason))
+}
+
+func slots(n api.Node) string {
+	if n.MaxAgents == 0 {
+		return fmt.Sprint(n.ActiveAgents)
+	}
+	return fmt.Sprintf("%d/%d", n.ActiveAgents, n.MaxAgents)
+}
+
+func harnesses(n api.Node) (names []string) {
+	for _, c := range n.Capabilities {
+		if name, ok := strings.CutPrefix(c.Name, harnessPrefix); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func init() { register(groupWatch, (*app).nodesCommand) }

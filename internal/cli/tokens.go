@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/client"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/term"
+)
+
+func (a *app) tokensCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "tokens", Aliases: []string{"token"}, Short: "Manage read-only observer tokens"}
+	cmd.AddCommand(
+		a.createTokenCommand(),
+		&cobra.Command{
+			Use: "list", Aliases: []string{"ls"}, Short: "List the observer tokens",
+			Example: "  muster tokens list",
+			Args:    needs(), RunE: a.withClient(a.listTokens),
+		},
+		&cobra.Command{
+			Use: "rotate NAME|ID", Short: "Replace a token's secret, and print the new one",
+			Example: "  muster tokens rotate wallboard > token.txt",
+			Args:    needs("NAME"), RunE: a.withClient(a.rotateToken),
+		},
+		&cobra.Command{
+			Use: "revoke NAME|ID", Short: "End a token and the connections that use it",
+			Example: "  muster tokens revoke wallboard",
+			Args:    needs("NAME"), RunE: a.withClient(a.revokeToken),
+		},
+	)
+	return cmd
+}
+
+func (a *app) createTokenCommand() *cobra.Command {
+	var (
+		in  api.NewObserverToken
+		ttl millis
+	)
+	cmd := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Make an observer token, and print it",
+		Example: `  TOKEN=$(muster tokens create wallboard)
+  muster tokens create pager --scope stream:read --type agent.exited --ttl 720h`,
+		Args: needs("NAME"),
+		RunE: a.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			in.Name, in.Scopes, in.Filters.EventTypes = args[0], trimEach(in.Scopes), trimEach(in.Filters.EventTypes)
+			if ttl > 0 {
+				in.ExpiresAt = events.At(time.Now().Add(ttl.duration()))
+			}
+			return a.showNewToken(c.CreateObserverToken(cmd.Context(), in))
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&in.Scopes, "scope", []string{api.ScopeNodes, api.ScopeAgents, api.ScopeActivity, api.ScopeStream}, "what it may read (repeatable)")
+	flags.StringSliceVar(&in.Filters.EventTypes, "type", nil, "show it only events of this `type` (repeatable)")
+	flags.StringVar(&in.Description, "description", "", "what it is for")
+	flags.Var(&ttl, "ttl", "how long it lasts (default for ever)")
+	return cmd
+}
+
+func (a *app) showNewToken(t api.ObserverToken, err error) error {
+	if err != nil {
+		return err
+	}
+	return a.show(t, func() {
+		a.out.Linef("%s", t.Token)
+		a.err.Linef("This secret of the token %s (%s) is shown only this once.", t.Name, t.ID)
+	})
+}
+
+func (a *app) listTokens(cmd *cobra.Command, c *client.Client, _ []string) error {
+	tokens, err := c.ObserverTokens(cmd.Context())
+	if err != nil {
+		return err
+	}
+	return showList(a, tokens.Items, "No observer tokens. 'muster tokens create NAME' makes one.",
+		term.Row{"NAME", "STATUS", "SCOPES", "CREATED", "EXPIRES", "ID"},
+		func(t api.ObserverToken) term.Row {
+			return term.Row{t.Name, t.Status, strings.Join(t.Scopes, ","), term.Ago(t.CreatedAt.Time), term.Ago(t.ExpiresAt.Time), t.ID}
+		})
+}
+
+func (a *app) rotateToken(cmd *cobra.Command, c *client.Client, args []string) error {
+	id, err := tokenID(cmd.Context(), c, args[0])
+	if err != nil {
+		return err
+	}
+	return a.showNewToken(c.RotateObserverToken(cmd.Context(), id))
+}
+
+func (a *app) revokeToken(cmd *cobra.Command, c *client.Client, args []string) error {
+	id, err := tokenID(cmd.Context(), c, args[0])
+	if err != nil {
+		return err
+	}
+	if err := c.RevokeObserverToken(cmd.Context(), id); err != nil {
+		return err
+	}
+	return a.show(map[string]string{"id": id, "status": "revoked"}, func() { a.out.Linef("%s is revoked", args[0]) })
+}
+
+// tokenID turns the name of a token that is not revoked into its id. Anything else is taken for an id.
+func tokenID(ctx context.Context, c *client.Client, nameOrID string) (string, error) {
+	tokens, err := c.ObserverTokens(ctx)
+	for _, t := range tokens.Items {
+		if t.Name == nameOrID && t.RevokedAt.IsZero() {
+			return t.ID, nil
+		}
+	}
+	return nameOrID, err
+}
+
+func init() { register(groupRun, (*app).tokensCommand) }

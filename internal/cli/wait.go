@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/client"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/term"
+)
+
+func (a *app) waitCommand() *cobra.Command {
+	var timeout millis
+	cmd := &cobra.Command{
+		Use:   "wait NAME|ID",
+		Short: "Wait for an agent's exit or an invocation's end",
+		Long: `Wait for an agent's exit or an invocation's end, even one that has happened
+already. A name means its latest launch. The wait survives restarts of the server.
+
+Exit status: 0 if the agent completed or was released, 1 if it crashed or never
+started, 3 if how it ended is not known or the time ran out.`,
+		Example: `  muster wait fixer --timeout 2h
+  muster wait fixer --json | jq .exit_code
+  muster wait "$(muster spawn claude --name fixer --no-wait)"`,
+		Args:              needs("NAME"),
+		ValidArgsFunction: a.complete(agentNames),
+		RunE: a.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			ctx := cmd.Context()
+			if timeout > 0 {
+				var cancel func()
+				ctx, cancel = context.WithTimeout(ctx, timeout.duration())
+				defer cancel()
+			}
+			wait := a.waitExit
+			if isID("inv_", args[0]) {
+				wait = a.waitInvocation
+			}
+			err := wait(ctx, c, args[0])
+			if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+				return fault.New(fault.OutcomeUnknown, "the wait was over before the end of %s was seen", args[0])
+			}
+			return err
+		}),
+	}
+	cmd.Flags().Var(&timeout, "timeout", "give up after this time (default never)")
+	return cmd
+}
+
+// isID tells an id of one kind from a name.
+func isID(prefix, s string) bool {
+	rest, prefixed := strings.CutPrefix(s, prefix)
+	_, err := ulid.ParseStrict(rest)
+	return prefixed && err == nil
+}
+
+func (a *app) waitInvocation(ctx context.Context, c *client.Client, id string) error {
+	return a.outcome(c.WaitInvocation(ctx, id, &client.WaitOptions{Progress: a.progress()}))
+}
+
+func (a *app) waitExit(ctx context.Context, c *client.Client, name string) error {
+	notice := time.AfterFunc(time.Second, func() { a.err.Linef("%s", term.Faint("waiting for "+name+" to exit")) })
+	exit, err := c.WaitExit(ctx, name)
+	notice.Stop()
+	if err != nil {
+		return err
+	}
+	if err := a.show(exit, func() { a.out.Linef("%s %s", exit.AgentName, describeExit(exit)) }); err != nil {
+		return err
+	}
+	switch {
+	case !exit.Confirmed:
+		return statusUnproved
+	case exit.Reason == events.ExitCompleted, exit.Reason == events.ExitReleased:
+		return nil
+	case exit.Reason == events.ExitCrashed, exit.Reason == events.ExitSpawnFailed:
+		a.err.Fields(term.Row{"  Log", exit.LogPath})
+		a.err.Quote("  | ", exit.LogTail)
+		return statusFailed
+	}
+	return statusUnproved // it is gone, and its node did not say how
+}
+
+func init() { register(groupAgents, (*app).waitCommand) }

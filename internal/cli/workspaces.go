@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/client"
+	"github.com/muster/muster/internal/token"
+)
+
+func (a *app) workspacesCommand() *cobra.Command {
+	var data string
+	create := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Make a workspace, and print its key",
+		Long: `Make a workspace, and print its key. The key is shown only this once.
+
+This needs the server's admin token: from MUSTER_ADMIN_TOKEN, else from
+MUSTER_TOKEN, else from the server's own directory with --data.`,
+		Example: `  export MUSTER_TOKEN=$(muster workspaces create acme --data /var/lib/muster)`,
+		Args:    needs("NAME"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, err := a.adminClient(data, typed(cmd.Flags(), "data"))
+			if err != nil {
+				return err
+			}
+			created, err := c.CreateWorkspace(cmd.Context(), api.NewWorkspace{Name: args[0]})
+			if err != nil {
+				return err
+			}
+			return a.show(created, func() {
+				a.out.Linef("%s", created.APIKey)
+				a.err.Linef("Workspace %s (%s) is ready. Its key is shown only this once.", created.Name, created.WorkspaceID)
+				a.err.Linef("Set MUSTER_TOKEN to it, then add a machine with 'muster node enrol NAME'.")
+			})
+		},
+	}
+	create.Flags().StringVar(&data, "data", "", "read the admin token from the server's data `directory`")
+
+	cmd := &cobra.Command{Use: "workspaces", Aliases: []string{"workspace"}, Short: "Make workspaces"}
+	cmd.AddCommand(create)
+	return cmd
+}
+
+// adminClient returns a client that holds the server's admin token. A data
+// directory on the command line comes before the environment.
+func (a *app) adminClient(data string, dataFirst bool) (*client.Client, error) {
+	chosen, _, err := a.conn.resolve()
+	if err != nil {
+		return nil, err
+	}
+	if kind, _ := token.Parse(chosen.Token); kind != "" {
+		chosen.Token = "" // one of a workspace's own, left from earlier work
+	}
+	chosen.Token = cmp.Or(strings.TrimSpace(os.Getenv("MUSTER_ADMIN_TOKEN")), chosen.Token)
+	if data != "" && (dataFirst || chosen.Token == "") {
+		if chosen.Token, err = readSecret(filepath.Join(data, "admin-token")); err != nil {
+			return nil, err
+		}
+	}
+	if chosen.Token == "" {
+		return nil, usagef("this needs the server's admin token: set MUSTER_ADMIN_TOKEN, or pass --data with the server's directory")
+	}
+	return a.clientFor(chosen)
+}
+
+func init() { register(groupRun, (*app).workspacesCommand) }
