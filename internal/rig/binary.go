@@ -1,0 +1,68 @@
+package rig
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/gofrs/flock"
+)
+
+// Binary returns the path of the muster binary, building it if it is out of date.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := binary()
+	if err != nil {
+		t.Fatalf("building muster: %v", err)
+	}
+	return path
+}
+
+var binary = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv("MUSTER_BIN"); path != "" {
+		_, err := os.Stat(path)
+		return path, err
+	}
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", err
+	}
+	root := filepath.Dir(strings.TrimSpace(string(goMod)))
+	if err := touchSources(root); err != nil {
+		return "", err
+	}
+
+	// Test packages run side by side. The first to get the lock links, and the rest find nothing to do.
+	path := filepath.Join(root, ".cache", "muster")
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return "", err
+	}
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./cmd/muster")
+	build.Dir = root
+	if out, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%w\n%s", err, out)
+	}
+	return path, nil
+})
+
+// touchSources opens every directory of the module. go test caches a result
+// until something that the test opened changes, and cannot see what a child
+// process compiled.
+func touchSources(root string) error {
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != root && strings.HasPrefix(entry.Name(), ".") {
+			return filepath.SkipDir
+		}
+		return err
+	})
+}

@@ -1,0 +1,102 @@
+package rig
+
+import (
+	"crypto/rand"
+	"fmt"
+	mathrand "math/rand/v2"
+	"net"
+	"net/http"
+	"slices"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/client"
+)
+
+// Server is a `muster serve` that keeps its addresses and data across restarts.
+type Server struct {
+	*Process
+	URL     string
+	NATSURL string
+	Data    string
+	// AdminToken is given to the server in its environment.
+	AdminToken string
+}
+
+// Serve starts a server with extra flags, and waits until it is ready.
+func (r *Rig) Serve(flags ...string) *Server {
+	r.T.Helper()
+	s := r.NewServer(flags...)
+	s.Start()
+	return s
+}
+
+// NewServer is Serve that leaves the starting to the caller.
+func (r *Rig) NewServer(flags ...string) *Server {
+	r.T.Helper()
+	listen, nats := r.FreeAddress(), r.FreeAddress()
+	_, port, _ := net.SplitHostPort(listen)
+	s := &Server{URL: "http://" + listen, NATSURL: "nats://" + nats, Data: r.Path("server-" + port), AdminToken: rand.Text()}
+	s.Process = r.Command(slices.Concat([]string{"serve", "--data", s.Data, "--listen", listen, "--nats-listen", nats}, flags)...)
+	s.Env = append(s.Env, "MUSTER_ADMIN_TOKEN="+s.AdminToken)
+	return s
+}
+
+// Start starts the server, and waits until it is ready.
+func (s *Server) Start() {
+	s.rig.T.Helper()
+	s.Process.Start()
+	probe := http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	s.await("become ready", func() bool {
+		resp, err := probe.Get(s.URL + "/readyz")
+		if err != nil {
+			return false
+		}
+		resp.Body.Close()
+		return resp.StatusCode == http.StatusOK
+	})
+}
+
+// Client returns a client of this server that holds token.
+func (s *Server) Client(token string) *client.Client {
+	s.rig.T.Helper()
+	c, err := client.New(client.Config{URLs: []string{s.URL}, Token: token, RetryFor: Patience})
+	s.rig.must(err)
+	s.rig.T.Cleanup(c.Close)
+	return c
+}
+
+// Workspace makes a workspace.
+func (s *Server) Workspace(name string) *Workspace {
+	r := s.rig
+	r.T.Helper()
+	created, err := s.Client(s.AdminToken).CreateWorkspace(r.Context(), api.NewWorkspace{Name: name})
+	r.must(err)
+	w := &Workspace{Rig: r, Server: s, ID: created.WorkspaceID, Key: created.APIKey, Client: s.Client(created.APIKey)}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.workspaces = append(r.workspaces, w)
+	return w
+}
+
+// FreeAddress returns a loopback address that stays free while its server is
+// down. The port is below the range that the system gives to outgoing
+// connections, and the UDP port of the same number is held as a claim on it
+// against the rigs of other tests.
+func (r *Rig) FreeAddress() string {
+	r.T.Helper()
+	const lowest, count = 12000, 20000
+	var address string
+	r.Eventually("a free port", func() bool {
+		address = fmt.Sprint("127.0.0.1:", lowest+mathrand.IntN(count))
+		claim, err := net.ListenPacket("udp", address)
+		if err != nil {
+			return false
+		}
+		r.mu.Lock()
+		r.claims = append(r.claims, claim)
+		r.mu.Unlock()
+		trial, err := net.Listen("tcp", address)
+		return err == nil && trial.Close() == nil
+	})
+	return address
+}
