@@ -125,6 +125,11 @@ func (h Harness) Validate(name string) error {
 	case h.Terminal && h.CloseStdin:
 		return refuse("close_stdin is for pipes: a terminal's input cannot be closed")
 	}
+	for _, placeholder := range []string{taskPlaceholder, modelPlaceholder, sessionPlaceholder} {
+		if slices.Contains(h.Command, placeholder) {
+			return refuse("%s is not filled in within command: put it in task_args, model_args or resume_args", placeholder)
+		}
+	}
 	if _, err := regexp.Compile(h.Ready); err != nil {
 		return refuse("ready: %v", err)
 	}

@@ -105,7 +105,7 @@ func (h Harness) admit(in wire.Launch) *fault.Error {
 		return refuse("takes no cwd: its fixed_cwd is on")
 	case in.Task != "" && h.TaskVia == "":
 		return refuse("takes no task: it has no task_via")
-	case h.TaskVia == TaskArg && strings.HasPrefix(in.Task, "-") && !h.AllowArgs && len(h.TaskArgs) == 0 && h.Command[len(h.Command)-1] != "--":
+	case h.TaskVia == TaskArg && strings.HasPrefix(in.Task, "-") && !h.AllowArgs && h.taskCanBeAnOption():
 		return refuse(`would read a task that starts with "-" as an option: reword it, or set task_args = ["--", "{task}"]`)
 	case len(h.ModelArgs) > 0 && strings.HasPrefix(in.Model, "-"):
 		return refuse(`would read a model that starts with "-" as an option`)
@@ -121,6 +121,16 @@ func (h Harness) admit(in wire.Launch) *fault.Error {
 		}
 	}
 	return nil
+}
+
+// taskCanBeAnOption reports whether the task starts an argument that no "--" comes before.
+func (h Harness) taskCanBeAnOption() bool {
+	words := slices.Concat(h.Command, h.TaskArgs)
+	at := slices.IndexFunc(words, func(word string) bool { return strings.Contains(word, taskPlaceholder) })
+	if at < 0 {
+		return words[len(words)-1] != "--"
+	}
+	return strings.HasPrefix(words[at], taskPlaceholder) && !slices.Contains(words[:at], "--")
 }
 
 // fill puts value in place of the placeholder, or after args if they have none.

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/fault"
@@ -78,6 +79,9 @@ func (n *node) admit(f *wire.Invoke, harnessName string) (a *attempt, failure *f
 	return a, failure
 }
 
+// undecided are the refusals by which a server has not said no. It does not repeat a dispatch on the same link.
+var undecided = []fault.Code{fault.WorkspaceBusy, fault.Unavailable, fault.OutcomeUnknown, fault.StorageFull}
+
 func (n *node) askForGrant(l *link, a *attempt) {
 	if l.attempts[a.invocationID] != a {
 		return
@@ -87,8 +91,7 @@ func (n *node) askForGrant(l *link, a *attempt) {
 		if l.attempts[a.invocationID] != a {
 			return
 		}
-		// A busy server has not said no, and will not repeat the dispatch on this link.
-		if refusal != nil && refusal.Code == fault.WorkspaceBusy {
+		if refusal != nil && slices.Contains(undecided, refusal.Code) {
 			n.laterOn(l, func() { n.askForGrant(l, a) })
 			return
 		}

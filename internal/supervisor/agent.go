@@ -123,7 +123,7 @@ func (a *Agent) followShim(ctx context.Context) bool {
 		})
 		a.catchUp()
 		pause, cancel := context.WithTimeout(ctx, retryAfter)
-		ended := shim.Absent(err)
+		ended := shim.Absent(err) || a.state.Exit != nil
 		if a.state.Shim.PID != 0 {
 			ended = a.state.Shim.Wait(pause)
 		} else if !ended {
