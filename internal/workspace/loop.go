@@ -66,7 +66,7 @@ func (l *loop) run(ctx context.Context) error {
 
 // turn waits for one input and steps the Machine with it.
 func (l *loop) turn(ctx context.Context, ticks <-chan time.Time) error {
-	if ctx.Err() != nil || l.machine.Backlog() >= maxBacklog {
+	if l.inFlight != nil && (ctx.Err() != nil || l.machine.Backlog() >= maxBacklog) {
 		return l.settle(<-l.stored)
 	}
 	spawns := l.spawns
