@@ -16,7 +16,7 @@ import (
 	"github.com/muster/muster/internal/harness"
 )
 
-// Never, as LostAfter, asks the server not to give up on the node's agents.
+// Never is the LostAfter that asks the server not to give up on the node's agents.
 const Never time.Duration = -1
 
 const (

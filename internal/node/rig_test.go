@@ -261,14 +261,14 @@ func output[T any](p *peer) (out T) {
 	return out
 }
 
-func (p *peer) failure(want fault.Code) *fault.Error {
+func (p *peer) failure(want fault.Code) fault.Error {
 	p.t.Helper()
 	result := expect[*wire.Result](p)
 	if result.Failure == nil || result.Failure.Code != want || result.Error == "" {
 		p.t.Fatalf("result = %s, want the failure %s", wire.JSON(result), want)
 	}
 	p.ok(result)
-	return result.Failure
+	return *result.Failure
 }
 
 func (p *peer) exit() *wire.Exit {
