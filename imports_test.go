@@ -66,6 +66,11 @@ var rules = []rule{
 		why:   "Relaycast's quirks stay in its adapter and never shape the core",
 	},
 	{
+		from:  []string{"internal/verify"},
+		never: []string{"dispatcher", "reconciler", "internal/decide", "projections"},
+		why:   "a checker that shares code with what it checks cannot disagree with it",
+	},
+	{
 		from:  []string{"cmd"},
 		never: []string{"testing", "github.com/invopop/jsonschema"},
 		why:   "test helpers and the schema generator's libraries do not belong in the binary",
