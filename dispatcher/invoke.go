@@ -29,9 +29,8 @@ type Invoke struct {
 
 // Command checks the request and returns what decides it. The outcome's id is the invocation's.
 func (r Invoke) Command() (decide.Command, *fault.Error) {
-	const maxKey = 255
-	if len(r.IdempotencyKey) > maxKey || strings.ContainsFunc(r.IdempotencyKey, func(c rune) bool { return c < '!' || c > '~' }) {
-		return nil, fault.New(fault.InvalidIdempotencyKey, "an idempotency key is 1 to %d visible ASCII characters", maxKey)
+	if err := checkIdempotencyKey(r.IdempotencyKey); err != nil {
+		return nil, err
 	}
 	r.Node = names.Normal(r.Node)
 	switch {
@@ -41,6 +40,14 @@ func (r Invoke) Command() (decide.Command, *fault.Error) {
 		return newRelease(r)
 	}
 	return nil, fault.New(fault.ActionNotFound, "no action is called %.128q", r.Action)
+}
+
+func checkIdempotencyKey(key string) *fault.Error {
+	const maxKey = 255
+	if len(key) > maxKey || strings.ContainsFunc(key, func(c rune) bool { return c < '!' || c > '~' }) {
+		return fault.New(fault.InvalidIdempotencyKey, "an idempotency key is 1 to %d visible ASCII characters", maxKey)
+	}
+	return nil
 }
 
 // admission is what all invocations have in common.

@@ -31,6 +31,7 @@ func Catalogue() []Payload {
 		nodePayloads(),
 		agentPayloads(),
 		invocationPayloads(),
+		mailboxPayloads(),
 	)
 }
 

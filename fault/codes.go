@@ -35,6 +35,7 @@ const (
 	AgentNotFound      Code = "agent_not_found"
 	ActionNotFound     Code = "action_not_found"
 	InvocationNotFound Code = "invocation_not_found"
+	DeliveryNotFound   Code = "delivery_not_found"
 	ObserverNotFound   Code = "observer_token_not_found"
 
 	WorkspaceExists      Code = "workspace_already_exists"
@@ -56,6 +57,7 @@ const (
 	SelfRequiresAgent  Code = "placement_self_requires_agent"
 	SelfUnavailable    Code = "placement_self_unavailable"
 	QueueFull          Code = "queue_full"
+	MailboxFull        Code = "mailbox_full"
 	QueueTimeout       Code = "queue_timeout"
 
 	SpawnFailed          Code = "spawn_failed"
@@ -107,6 +109,7 @@ var catalogue = []Info{
 	{AgentNotFound, http.StatusNotFound, false, "No agent has this name or id."},
 	{ActionNotFound, http.StatusNotFound, false, "No action has this name."},
 	{InvocationNotFound, http.StatusNotFound, false, "No invocation has this id."},
+	{DeliveryNotFound, http.StatusNotFound, false, "The caller's mailbox has had no delivery with this id."},
 	{ObserverNotFound, http.StatusNotFound, false, "No observer token has this id or name."},
 
 	{WorkspaceExists, http.StatusConflict, false, "A workspace has this name already."},
@@ -128,6 +131,7 @@ var catalogue = []Info{
 	{SelfRequiresAgent, http.StatusBadRequest, false, "Only an agent's token can ask for the node \"self\"."},
 	{SelfUnavailable, http.StatusConflict, false, "The caller runs on no node, so \"self\" names none."},
 	{QueueFull, http.StatusTooManyRequests, true, "Too many spawns are waiting for a node."},
+	{MailboxFull, http.StatusTooManyRequests, true, "The recipient's mailbox has no room until it acknowledges its oldest delivery."},
 	{QueueTimeout, http.StatusGatewayTimeout, true, "No node could take a waiting spawn before its deadline."},
 
 	{SpawnFailed, http.StatusBadGateway, false, "The process did not start, or ended inside the stability window."},

@@ -23,6 +23,8 @@ type Agent struct {
 	SessionRef string `json:"session_ref,omitempty"`
 	PID        int    `json:"pid,omitempty"`
 	LogPath    string `json:"log_path,omitempty"`
+	// Callers are told of its exit: those who spawned or released it. "" is the workspace key.
+	Callers []string `json:"callers,omitempty"`
 
 	// Started and Left are the sequences at which it was confirmed and left the roster, or 0.
 	Started  uint64              `json:"started,omitempty"`

@@ -65,6 +65,7 @@ func (s *State) Apply(e events.Event) {
 	s.foldAgent(e)
 	s.foldStop(e)
 	s.foldInvocation(e)
+	s.foldMailbox(e)
 }
 
 // Cut returns the changes since the last Cut. They may be written from another goroutine.

@@ -17,7 +17,7 @@ import (
 
 // format is the version of the rows and keys. A store in an older format is
 // emptied and folded again from the log, so raise it whenever they change.
-const format = 1
+const format = 2
 
 var checkpointKey = []byte("checkpoint")
 

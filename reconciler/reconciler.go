@@ -68,6 +68,7 @@ func New(tx *decide.Tx) *Reconciler {
 	}
 	r.fleet.outageSince = before
 	r.wake(outageTask{})
+	r.wake(expiryTask{})
 	return r
 }
 

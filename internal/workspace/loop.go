@@ -106,10 +106,12 @@ func (l *loop) take(c *call) error {
 
 // settle takes the result of the commit in flight.
 func (l *loop) settle(err error) error {
+	changes := l.inFlight.Changes
 	l.inFlight = nil
 	if err != nil {
 		return err
 	}
+	defer l.tail.announceMail(changes.Mailboxes())
 	return l.step(Committed{})
 }
 

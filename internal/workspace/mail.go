@@ -1,0 +1,33 @@
+package workspace
+
+import (
+	"context"
+
+	"github.com/muster/muster/projections"
+)
+
+// mailTopic is what is watched for changes to one owner's mailbox, or to those on one node.
+func mailTopic(ownerOrNodeID string) string { return "mail/" + ownerOrNodeID }
+
+// announceMail wakes those who watch the mailboxes that a commit changed.
+func (t *tail) announceMail(changed []*projections.Mailbox) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, m := range changed {
+		t.ended(mailTopic(m.Owner.AgentID))
+		if m.NodeID != "" {
+			t.ended(mailTopic(m.NodeID))
+		}
+	}
+}
+
+// AwaitMail calls look at once, and again after each change to the mailbox of an
+// owner ("" for the workspace key) or to any on a node, until look returns true.
+// It returns false if ctx or the writer ends first.
+func (w *Workspace) AwaitMail(ctx context.Context, ownerOrNodeID string, look func() bool) (found bool) {
+	w.await(ctx, mailTopic(ownerOrNodeID), func() bool {
+		found = look()
+		return found
+	})
+	return found
+}
