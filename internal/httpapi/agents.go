@@ -1,0 +1,110 @@
+package httpapi
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/dispatcher"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/projections"
+)
+
+func agentRoutes() []Route {
+	readers := Members.OrScope(api.ScopeAgents)
+	statuses := []string{everyStatus, string(api.AgentStarting), string(api.AgentActive), string(api.AgentStopping), string(api.AgentUnreachable), string(api.AgentExited)}
+	return []Route{
+		Body(Route{
+			Pattern: "POST /v1/agents", Name: "create-identity", Access: Operator, Status: http.StatusCreated,
+			Summary: "Add a roster entry that has no process, and get its token",
+		}, createIdentity),
+		List(Route{
+			Pattern: "GET /v1/agents", Name: "list-agents", Access: readers,
+			Summary: "List the whole roster, or a page of the agents that have exited",
+			Query: []Param{
+				{Name: "status", Choices: statuses, Doc: "Only entries with this status. \"all\" is the whole roster. Only \"exited\" is paged."},
+				{Name: "node", Doc: "Only the agents of this node, by name or id."}, LimitParam, BeforeParam,
+			},
+		}, listAgents),
+		Data(Route{
+			Pattern: "GET /v1/agents/{agent}", Name: "get-agent", Access: readers,
+			Summary: "Read an agent, or wait for its exit",
+			Query:   []Param{{Name: "include_exited", Kind: Flag, Doc: "Let a free name find the last agent that had it."}, WaitParam},
+		}, getAgent),
+		Data(Route{
+			Pattern: "GET /v1/agent", Name: "get-own-agent", Access: Only(events.TokenAgent),
+			Summary: "Read the caller's own roster entry",
+		}, func(c *Call) (api.Agent, error) { return c.Workspace.Store().AgentView(c.Principal.ID) }),
+		Empty(Route{
+			Pattern: "DELETE /v1/agents/{agent}", Name: "remove-agent", Access: Operator, Idempotent: true, Query: []Param{WaitParam},
+			Summary: "Release an agent or remove an identity, and wait for the proof",
+		}, removeAgent),
+	}
+}
+
+func createIdentity(c *Call, in api.NewIdentity) (api.Agent, error) {
+	out, err := c.Do(dispatcher.RegisterIdentity(in))
+	if err != nil {
+		return api.Agent{}, err
+	}
+	agent, err := c.Workspace.Store().AgentView(out.ID)
+	agent.Token = out.Token
+	return agent, unread(err)
+}
+
+func listAgents(c *Call) (projections.List[api.Agent], error) {
+	if api.AgentStatus(c.Query("status")) == api.AgentExited {
+		return c.Workspace.Store().ExitedAgents(c.Query("node"), c.Page())
+	}
+	hasStatus := c.hasStatus()
+	list, err := c.Workspace.Store().Roster(c.Query("node"))
+	list.Items = slices.DeleteFunc(list.Items, func(a api.Agent) bool { return !hasStatus(string(a.Status)) })
+	return list, err
+}
+
+func getAgent(c *Call) (api.Agent, error) {
+	wanted := c.Path("agent")
+	agent, err := c.Workspace.Store().AgentView(wanted)
+	switch {
+	case err != nil:
+		return agent, err
+	case agent.Status == api.AgentExited && wanted != agent.ID && !c.Flag("include_exited"):
+		return agent, fault.New(fault.AgentNotFound, "no agent is called %q now: the last, %s, has exited", agent.Name, agent.ID)
+	case agent.Status == api.AgentExited || c.Wait() == 0:
+		return agent, nil
+	}
+	ctx, cancel := c.Within(c.Wait())
+	defer cancel()
+	if err := c.Workspace.AwaitExit(ctx, agent.ID); err != nil {
+		return agent, err
+	}
+	return c.Workspace.Store().AgentView(agent.ID)
+}
+
+// removeAgent succeeds only with proof, since its reply has no body in which to qualify a success.
+func removeAgent(c *Call) error {
+	input := wire.JSON(api.ReleaseInput{Name: c.Path("agent"), DeleteAgent: true})
+	v, err := c.Invoke(events.ActionRelease, input, cmp.Or(c.Wait(), api.MaxWaitMs*time.Millisecond))
+	if err != nil {
+		return err
+	}
+	var proof api.ReleaseOutput
+	var unproved *fault.Error
+	switch {
+	case v.Status == api.Failed:
+		return v.Failure
+	case v.Status != api.Completed:
+		unproved = fault.New(fault.OutcomeUnknown, "the release of %s was accepted, and still waits for %s", v.AgentName, v.WaitingFor)
+	case json.Unmarshal(v.Output, &proof) != nil || !proof.Confirmed:
+		unproved = fault.New(fault.NodeCannotConfirm, "%s has left the roster, and its node has not proved that the process is gone", v.AgentName)
+	default:
+		return nil
+	}
+	unproved.InvocationID = v.ID
+	return unproved
+}

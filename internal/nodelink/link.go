@@ -1,0 +1,191 @@
+package nodelink
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/coder/websocket"
+	"github.com/rs/zerolog"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/tenants"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/internal/workspace"
+)
+
+const (
+	// maxQueuedBytes bounds what waits to be sent to one node.
+	maxQueuedBytes = 32 << 20
+	// maxReasonBytes is all that a WebSocket's close frame holds.
+	maxReasonBytes = 123
+)
+
+// Link is one connection of a node. It is the workspace's [workspace.Conn].
+type Link struct {
+	Node tenants.Caller
+
+	hub    *Hub
+	socket *websocket.Conn
+	// Ending ctx closes the socket with no farewell.
+	ctx context.Context
+	cut context.CancelFunc
+
+	mu         sync.Mutex
+	translator Translator
+	queue      [][]byte
+	queued     int // bytes, those being written too
+	writing    bool
+	// farewell follows the queue. Once it is set, nothing more is taken.
+	farewell *websocket.CloseError
+}
+
+// run reads until the socket is closed.
+func (l *Link) run() {
+	defer l.socket.CloseNow()
+	defer l.cut()
+	attached, err := l.Node.Workspace.Attach(l.ctx, l.Node.Principal.ID, l.Node.Principal.TokenHash, l)
+	if err == nil {
+		err = l.read(attached)
+		attached.Detach()
+	}
+	l.log(zerolog.DebugLevel).Err(err).Msg("a link ended")
+	if refusal, ours := errors.AsType[*fault.Error](err); ours {
+		status := websocket.StatusGoingAway
+		if refusal.Code == fault.TooLarge {
+			status = websocket.StatusMessageTooBig
+		}
+		l.end(status, refusal.Message)
+		<-l.ctx.Done()
+	}
+}
+
+func (l *Link) read(attached *workspace.Link) error {
+	for first := true; ; first = false {
+		kind, reader, err := l.socket.Reader(l.ctx)
+		if err != nil {
+			return err
+		}
+		message, err := io.ReadAll(io.LimitReader(reader, wire.MaxFrameBytes+1))
+		if err != nil {
+			return err
+		}
+		if len(message) > wire.MaxFrameBytes {
+			refusal := fault.New(fault.TooLarge, "a frame is at most %d bytes", wire.MaxFrameBytes)
+			l.Send(wire.Refuse("", refusal))
+			return refusal
+		}
+		if first {
+			l.chooseTranslator(message)
+		}
+		for _, f := range l.decode(kind, message) {
+			if err := attached.Receive(l.ctx, f); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (l *Link) chooseTranslator(first []byte) {
+	if l.hub.cfg.Translate == nil {
+		return
+	}
+	if t := l.hub.cfg.Translate(l, first); t != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.translator = t
+	}
+}
+
+// decode returns a message's frames, or refuses it and returns none.
+func (l *Link) decode(kind websocket.MessageType, message []byte) (frames []wire.Frame) {
+	var refusal *fault.Error
+	if kind != websocket.MessageText || !utf8.Valid(message) {
+		refusal = fault.New(fault.InvalidMessage, "a frame is JSON in a text message, as UTF-8")
+	} else if frames, refusal = l.translator.Decode(message); refusal == nil {
+		return frames
+	}
+	unread, _ := wire.Decode(message) // for its id, if that much can be made out
+	l.Send(wire.Refuse(wire.RequestID(unread), refusal))
+	return nil
+}
+
+// Send queues a frame for the node.
+func (l *Link) Send(f wire.Frame) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.farewell != nil || l.ctx.Err() != nil {
+		return
+	}
+	for _, message := range l.translator.Encode(f) {
+		l.queue, l.queued = append(l.queue, message), l.queued+len(message)
+	}
+	if l.queued > maxQueuedBytes {
+		l.log(zerolog.WarnLevel).Int("queued_bytes", l.queued).Msg("dropping a node that does not read its link")
+		l.queue = nil
+		l.cut()
+		return
+	}
+	l.wake()
+}
+
+// Close ends the link after what has been queued.
+func (l *Link) Close(why string) { l.end(websocket.StatusGoingAway, why) }
+
+func (l *Link) end(status websocket.StatusCode, why string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.farewell == nil {
+		l.farewell = &websocket.CloseError{Code: status, Reason: strings.ToValidUTF8(why[:min(len(why), maxReasonBytes)], "")}
+		l.wake()
+	}
+}
+
+// wake starts the writer if it is not running. The caller holds mu.
+func (l *Link) wake() {
+	if !l.writing {
+		l.writing = true
+		go l.write()
+	}
+}
+
+func (l *Link) write() {
+	for sent := 0; ; {
+		l.mu.Lock()
+		messages, farewell := l.queue, l.farewell
+		l.queue, l.queued, sent = nil, l.queued-sent, 0
+		l.writing = len(messages) > 0
+		l.mu.Unlock()
+		if len(messages) == 0 {
+			if farewell != nil {
+				_ = l.socket.Close(farewell.Code, farewell.Reason) // it ends the same way if the node does not answer
+				l.cut()
+			}
+			return
+		}
+		for _, message := range messages {
+			if err := l.writeOne(message); err != nil {
+				l.cut()
+				return
+			}
+			sent += len(message)
+		}
+	}
+}
+
+func (l *Link) writeOne(message []byte) error {
+	ctx, cancel := context.WithTimeout(l.ctx, l.hub.cfg.WriteTimeout)
+	defer cancel()
+	err := l.socket.Write(ctx, websocket.MessageText, message)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		l.log(zerolog.WarnLevel).Msg("dropping a node that does not read its link")
+	}
+	return err
+}
+
+func (l *Link) log(level zerolog.Level) *zerolog.Event {
+	return l.hub.cfg.Log.WithLevel(level).Str("workspace", l.Node.Workspace.ID()).Str("node", l.Node.Principal.ID)
+}

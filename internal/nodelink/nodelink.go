@@ -1,0 +1,104 @@
+// Package nodelink is the server's end of each node's WebSocket.
+//
+// A link has one goroutine that reads, and one that writes only while there is
+// something to send, so an idle link is small. Frames keep their order in both
+// directions. The workspace never waits for a node: one that does not read is
+// dropped, and links again.
+package nodelink
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/rs/zerolog"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/tenants"
+	"github.com/muster/muster/internal/wire"
+)
+
+// Translator stands between the socket and the workspace, for a node that speaks
+// a dialect of package wire. Its methods may run at the same time, and must not block.
+type Translator interface {
+	// Decode returns the frames that a node's message means. With an error, the message is refused.
+	Decode(message []byte) ([]wire.Frame, *fault.Error)
+	// Encode returns the messages that say a frame to the node.
+	Encode(wire.Frame) [][]byte
+}
+
+// Config is common to all links.
+type Config struct {
+	// Translate, if set, sees the first message on each link before it is decoded.
+	// It returns nil for a node that speaks package wire.
+	Translate func(l *Link, first []byte) Translator
+	// WriteTimeout is how long a node may take to read one frame.
+	WriteTimeout time.Duration
+	Log          zerolog.Logger
+}
+
+// Hub holds a server's links.
+type Hub struct {
+	cfg   Config
+	ctx   context.Context
+	cut   context.CancelFunc
+	links sync.WaitGroup
+}
+
+// NewHub returns a Hub with no links.
+func NewHub(cfg Config) *Hub {
+	h := &Hub{cfg: cfg}
+	h.ctx, h.cut = context.WithCancel(context.Background())
+	return h
+}
+
+// Accept turns a node's request into a link, and returns while that runs on.
+// With an error, nothing has been written.
+func (h *Hub) Accept(w http.ResponseWriter, r *http.Request, node tenants.Caller) error {
+	h.links.Add(1) // while the HTTP server still waits for this request, and so before Close
+	// No cookie opens a link, so a page of another origin has nothing to borrow.
+	socket, err := websocket.Accept(upgradeOnly{w}, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
+	if err != nil {
+		h.links.Done()
+		return fault.New(fault.InvalidRequest, "%.300s", err)
+	}
+	socket.SetReadLimit(-1) // the library's limit would close the link before the node is told why
+	l := &Link{Node: node, hub: h, socket: socket, translator: plain{}}
+	l.ctx, l.cut = context.WithCancel(h.ctx)
+	go func() {
+		defer h.links.Done()
+		l.run()
+	}()
+	return nil
+}
+
+// Close gives the links, which their workspaces have closed, a moment to say so. It then cuts the rest.
+func (h *Hub) Close() {
+	defer h.cut()
+	defer time.AfterFunc(time.Second, h.cut).Stop()
+	h.links.Wait()
+}
+
+// upgradeOnly drops the library's plain-text refusals, so that the caller can write its own.
+type upgradeOnly struct{ http.ResponseWriter }
+
+func (u upgradeOnly) Unwrap() http.ResponseWriter { return u.ResponseWriter }
+func (upgradeOnly) Write(b []byte) (int, error)   { return len(b), nil }
+
+func (u upgradeOnly) WriteHeader(status int) {
+	if status == http.StatusSwitchingProtocols {
+		u.ResponseWriter.WriteHeader(status)
+	}
+}
+
+// plain is the Translator of a node that speaks package wire.
+type plain struct{}
+
+func (plain) Encode(f wire.Frame) [][]byte { return [][]byte{wire.Encode(f)} }
+
+func (plain) Decode(message []byte) ([]wire.Frame, *fault.Error) {
+	f, err := wire.Decode(message)
+	return []wire.Frame{f}, err
+}

@@ -1,0 +1,195 @@
+// Package server puts a muster server together: the log, the workspaces, the
+// HTTP API and the nodes' links. It decides nothing itself.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+
+	"github.com/gofrs/flock"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/directory"
+	"github.com/muster/muster/internal/httpapi"
+	"github.com/muster/muster/internal/natsd"
+	"github.com/muster/muster/internal/nodelink"
+	"github.com/muster/muster/internal/tenants"
+	"github.com/muster/muster/internal/workspace"
+)
+
+// Folders in the data directory.
+const (
+	LogDir         = "log"
+	ProjectionsDir = "projections"
+)
+
+// errStopped is the cause of a stop that was asked for.
+var errStopped = errors.New("the server was stopped")
+
+// Server is a running muster server.
+type Server struct {
+	cfg      Config
+	listener net.Listener
+	nats     *natsd.Server
+	tenants  *tenants.Set
+	ready    atomic.Bool
+
+	// life ends when the server begins to stop, with the reason as its cause.
+	life context.Context
+	end  context.CancelCauseFunc
+	// closers undo the steps of the start, and run last first.
+	closers []func()
+	done    chan struct{}
+}
+
+// Start returns once every workspace has read its log. ctx bounds only that.
+func Start(ctx context.Context, cfg Config) (*Server, error) {
+	cfg.Listen = cmp.Or(cfg.Listen, DefaultListen)
+	cfg.WriteTimeout = cmp.Or(cfg.WriteTimeout, DefaultWriteTimeout)
+	cfg.Policy = cmp.Or(cfg.Policy, new(decide.DefaultPolicy()))
+	s := &Server{cfg: cfg, done: make(chan struct{})}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	err := s.start(ctx)
+	go s.closeAtEnd()
+	if err = cmp.Or(err, context.Cause(s.life)); err != nil {
+		_ = s.Stop() // err is the cause
+		return nil, err
+	}
+	s.ready.Store(true)
+	cfg.Log.Info().Str("url", s.URL()).Str("nats", s.NATSAddr()).Str("data", cfg.DataDir).Str("version", cfg.Version).Msg("serving")
+	return s, nil
+}
+
+func (s *Server) start(ctx context.Context) (err error) {
+	if err := s.lockDataDir(); err != nil {
+		return err
+	}
+	if s.listener, err = net.Listen("tcp", s.cfg.Listen); err != nil {
+		return err
+	}
+	s.onStop(func() { s.listener.Close() })
+	if s.cfg.AdminToken, err = s.loadAdminToken(); err != nil {
+		return err
+	}
+	if err := s.startNATS(); err != nil {
+		return err
+	}
+	links := nodelink.NewHub(nodelink.Config{WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log})
+	s.onStop(links.Close)
+	if err := s.openTenants(ctx); err != nil {
+		return err
+	}
+	api := httpapi.New(httpapi.Config{
+		Tenants: s.tenants, Links: links, AdminToken: s.cfg.AdminToken, OpenSignup: s.cfg.OpenSignup,
+		Ready: s.readiness, Stopping: s.life, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log,
+	})
+	s.serveHTTP(api) // before the replay, so that a health probe is answered during a long one
+	return s.tenants.StartAll(ctx)
+}
+
+func (s *Server) lockDataDir() error {
+	if s.cfg.DataDir == "" {
+		return errors.New("the server needs a data directory")
+	}
+	if err := os.MkdirAll(s.cfg.DataDir, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(s.cfg.DataDir, "lock"))
+	if held, err := lock.TryLock(); err != nil {
+		return err
+	} else if !held {
+		return fmt.Errorf("another muster server is using %s: stop it, or choose another data directory", s.cfg.DataDir)
+	}
+	s.onStop(func() { lock.Close() })
+	return nil
+}
+
+func (s *Server) startNATS() (err error) {
+	s.nats, err = natsd.Start(natsd.Options{Dir: filepath.Join(s.cfg.DataDir, LogDir), Listen: s.cfg.NATSListen, Log: s.cfg.Log})
+	if err != nil {
+		return err
+	}
+	s.onStop(s.nats.Close)
+	go func() {
+		select {
+		case <-s.nats.Failed():
+			s.end(s.nats.Err())
+		case <-s.life.Done():
+		}
+	}()
+	return nil
+}
+
+func (s *Server) openTenants(ctx context.Context) error {
+	const replicas = 1
+	js := s.nats.JetStream()
+	key, err := s.loadSealKey(ctx, js, replicas)
+	if err != nil {
+		return err
+	}
+	list, err := directory.Open(ctx, js, replicas)
+	if err != nil {
+		return err
+	}
+	host, _ := os.Hostname() // it is only a label
+	s.tenants = tenants.New(tenants.Config{
+		JetStream: js, Directory: list, Dir: filepath.Join(s.cfg.DataDir, ProjectionsDir), Fatal: s.end,
+		Writer: workspace.Config{Policy: *s.cfg.Policy, Key: key, Server: host, Version: s.cfg.Version, Logger: s.cfg.Log, QueueSize: s.cfg.QueueSize},
+	})
+	s.onStop(s.tenants.Close)
+	return nil
+}
+
+func (s *Server) readiness() error {
+	switch {
+	case s.life.Err() != nil:
+		return fault.New(fault.Unavailable, "the server is stopping")
+	case !s.ready.Load():
+		return fault.New(fault.Unavailable, "the server is reading its logs")
+	}
+	return nil
+}
+
+func (s *Server) onStop(closer func()) { s.closers = append(s.closers, closer) }
+
+func (s *Server) closeAtEnd() {
+	defer close(s.done)
+	<-s.life.Done()
+	for _, closer := range slices.Backward(s.closers) {
+		closer()
+	}
+}
+
+// URL is where the HTTP API listens.
+func (s *Server) URL() string { return "http://" + s.listener.Addr().String() }
+
+// NATSAddr is the host:port for NATS clients, or "".
+func (s *Server) NATSAddr() string { return s.nats.Addr() }
+
+// AdminToken is the token that makes workspaces.
+func (s *Server) AdminToken() string { return s.cfg.AdminToken }
+
+// Tenants are the workspaces that the server runs.
+func (s *Server) Tenants() *tenants.Set { return s.tenants }
+
+// Done is closed once the server has stopped. It stops by itself when its disk refuses a write.
+func (s *Server) Done() <-chan struct{} { return s.done }
+
+// Stop answers the requests in progress, commits what was accepted and frees the
+// data directory. If the server had stopped by itself, it returns the reason.
+func (s *Server) Stop() error {
+	s.end(errStopped)
+	<-s.done
+	if cause := context.Cause(s.life); !errors.Is(cause, errStopped) {
+		return cause
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+// Package tenants keeps a server's workspaces running, and finds the one that a
+// token belongs to.
+//
+// Workspaces fail apart. One whose log is damaged is stopped and answers with
+// that error, and one that stops for another reason is started again. Only a
+// disk that refuses a write is the whole server's failure.
+package tenants
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/directory"
+	"github.com/muster/muster/internal/workspace"
+)
+
+const (
+	// cacheBytes is the block cache that all read models share.
+	cacheBytes = 64 << 20
+	// startPatience is how long a request waits for a workspace that is starting.
+	startPatience = 5 * time.Second
+)
+
+// Service is background work for one workspace. It is called each time the
+// workspace starts, and must return when ctx ends. The writer outlives it.
+type Service func(ctx context.Context, w *workspace.Workspace)
+
+// Config is what the workspaces run on.
+type Config struct {
+	JetStream jetstream.JetStream
+	Directory *directory.Directory
+	// Dir holds each workspace's read models, under its id.
+	Dir string
+	// Writer is the configuration of every writer, but for its Log and Store.
+	Writer   workspace.Config
+	Services []Service
+	// Fatal is called when the disk has refused a write.
+	Fatal func(error)
+}
+
+// Set is the workspaces that this server runs.
+type Set struct {
+	cfg   Config
+	cache *pebble.Cache
+	// starting bounds the logs that are replayed at once.
+	starting chan struct{}
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu   sync.Mutex
+	byID map[string]*tenant
+}
+
+// New returns a Set that runs nothing yet.
+func New(cfg Config) *Set {
+	s := &Set{cfg: cfg, cache: pebble.NewCache(cacheBytes), starting: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), byID: map[string]*tenant{}}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	return s
+}
+
+// Directory is the list of all workspaces.
+func (s *Set) Directory() *directory.Directory { return s.cfg.Directory }
+
+// StartAll returns once every listed workspace serves, or has failed to start.
+func (s *Set) StartAll(ctx context.Context) error {
+	entries, err := s.cfg.Directory.All(ctx)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		s.tenant(entry)
+	}
+	for _, entry := range entries {
+		select {
+		case <-s.tenant(entry).tried:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// Create makes a workspace, starts it, and returns it with its key.
+func (s *Set) Create(ctx context.Context, name string) (directory.Entry, string, error) {
+	entry, key, err := s.cfg.Directory.Create(ctx, name)
+	if err == nil {
+		s.tenant(entry) // not waited for: the key is shown only once, so nothing may fail after it is made
+	}
+	return entry, key, err
+}
+
+// Get returns a workspace's writer, or the reason why it has none.
+func (s *Set) Get(ctx context.Context, entry directory.Entry) (*workspace.Workspace, error) {
+	t := s.tenant(entry)
+	if t.state.Load() == nil {
+		select {
+		case <-t.tried:
+		case <-time.After(startPatience):
+		case <-ctx.Done():
+		}
+	}
+	if now := t.state.Load(); now != nil {
+		return now.writer, now.err
+	}
+	return nil, fault.New(fault.Unavailable, "the workspace is still reading its log")
+}
+
+// tenant returns a workspace's place in the set, and starts it if it is new.
+func (s *Set) tenant(entry directory.Entry) *tenant {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.byID[entry.ID]
+	if t == nil {
+		t = newTenant(s, entry)
+		s.byID[entry.ID] = t
+		if s.ctx.Err() == nil {
+			s.running.Go(t.supervise)
+		} else {
+			t.set(state{err: errStopping()})
+		}
+	}
+	return t
+}
+
+// Close stops every workspace, after it has committed what it had accepted.
+func (s *Set) Close() {
+	s.mu.Lock()
+	s.stop()
+	s.mu.Unlock()
+	s.running.Wait()
+	s.cache.Unref()
+}
+
+func errStopping() error { return fault.New(fault.Unavailable, "the server is stopping") }
