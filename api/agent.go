@@ -34,6 +34,7 @@ type Agent struct {
 	Persona     *string     `json:"persona"`
 	// Metadata is the caller's. muster adds "fleet" for an agent that has a node.
 	Metadata map[string]json.RawMessage `json:"metadata"`
+	Channels []Membership               `json:"channels"`
 
 	NodeID       string `json:"node_id,omitempty"`
 	NodeName     string `json:"node_name,omitempty"`

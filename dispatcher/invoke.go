@@ -19,7 +19,7 @@ type Invoke struct {
 	// CallerID and CallerName are the roster entry that asks. They are empty for the workspace key.
 	CallerID   string
 	CallerName string
-	// Action is "spawn", "spawn:<harness>" or "release".
+	// Action is "spawn", "spawn:<harness>", "release" or a custom action.
 	Action string
 	// Node is the node in the route, if it names one.
 	Node           string
@@ -39,7 +39,7 @@ func (r Invoke) Command() (decide.Command, *fault.Error) {
 	case r.Action == events.ActionRelease:
 		return newRelease(r)
 	}
-	return nil, fault.New(fault.ActionNotFound, "no action is called %.128q", r.Action)
+	return newCustom(r)
 }
 
 func checkIdempotencyKey(key string) *fault.Error {

@@ -114,7 +114,8 @@ func (c *release) carryOut(tx *decide.Tx, v *projections.Invocation, launch even
 	a, stopKey := tx.Agent(launch.AgentID), projections.StopKey(launch)
 	onRoster := a != nil && a.OnRoster()
 	if onRoster && a.NodeID == "" {
-		tx.Emit(v.Cause, &events.IdentityRemoved{IdentityRef: events.IdentityRef{AgentID: a.ID, AgentName: a.Name}})
+		tx.FailHandled(a)
+		tx.Emit(v.Cause, &events.IdentityRemoved{IdentityRef: a.Identity()})
 		onRoster = false
 	}
 	mayRun := onRoster || tx.Stop(stopKey) != nil

@@ -48,22 +48,55 @@ type IssueObserver api.NewObserverToken
 
 // Decide implements [decide.Command].
 func (c IssueObserver) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
-	name, nameErr := names.Clean("name", c.Name)
-	scopes, scopeErr := names.CleanAll("scopes", c.Scopes)
-	switch err := cmp.Or(nameErr, scopeErr); {
-	case err != nil:
+	t := events.TokenIssued{Kind: events.TokenObserver, Name: c.Name, Description: c.Description, Scopes: c.Scopes, Filters: c.Filters, ExpiresAt: c.ExpiresAt}
+	if err := cleanObserver(tx, &t); err != nil {
 		return decide.Outcome{}, err
-	case len(scopes) == 0 || slices.ContainsFunc(scopes, func(s string) bool { return !strings.HasSuffix(s, ":read") }):
-		return decide.Outcome{}, fault.New(fault.InvalidRequest, "scopes must list one or more of %s, %s, %s and %s",
-			api.ScopeNodes, api.ScopeAgents, api.ScopeActivity, api.ScopeStream)
-	case !c.ExpiresAt.IsZero() && !c.ExpiresAt.After(tx.Wall):
-		return decide.Outcome{}, fault.New(fault.InvalidRequest, "expires_at is in the past")
-	case tx.ObserverNamed(name) != nil:
-		return decide.Outcome{}, fault.New(fault.ObserverExists, "an observer token is called %q already", name)
 	}
-	return issue(tx, events.TokenIssued{
-		Kind: events.TokenObserver, Name: name, Description: c.Description, Scopes: scopes, Filters: c.Filters, ExpiresAt: c.ExpiresAt,
-	}), nil
+	return issue(tx, t), nil
+}
+
+func cleanObserver(tx *decide.Tx, t *events.TokenIssued) *fault.Error {
+	name, nameErr := names.Clean("name", t.Name)
+	scopes, scopeErr := names.CleanAll("scopes", t.Scopes)
+	switch err, namesake := cmp.Or(nameErr, scopeErr), tx.ObserverNamed(name); {
+	case err != nil:
+		return err
+	case len(scopes) == 0 || slices.ContainsFunc(scopes, func(s string) bool { return !strings.HasSuffix(s, ":read") }):
+		return fault.New(fault.InvalidRequest, "scopes must list one or more of %s, %s, %s and %s",
+			api.ScopeNodes, api.ScopeAgents, api.ScopeActivity, api.ScopeStream)
+	case !t.ExpiresAt.IsZero() && !t.ExpiresAt.After(tx.Wall):
+		return fault.New(fault.InvalidRequest, "expires_at is in the past")
+	case namesake != nil && namesake.TokenID != t.TokenID:
+		return fault.New(fault.ObserverExists, "an observer token is called %q already", name)
+	}
+	t.Name, t.Scopes = name, scopes
+	return nil
+}
+
+// UpdateObserver changes what an observer token may read, and keeps its secret. The outcome has its id.
+type UpdateObserver struct {
+	api.ObserverPatch
+	// Token is an id or a name.
+	Token string
+}
+
+// Decide implements [decide.Command].
+func (c UpdateObserver) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
+	old, err := findUnrevoked(tx, c.Token)
+	if err != nil {
+		return decide.Outcome{}, err
+	}
+	t := old.TokenIssued
+	t.Name, t.Description = *cmp.Or(c.Name, &t.Name), *cmp.Or(c.Description, &t.Description)
+	t.Filters, t.ExpiresAt = *cmp.Or(c.Filters, &t.Filters), *cmp.Or(c.ExpiresAt, &t.ExpiresAt)
+	if c.Scopes != nil {
+		t.Scopes = c.Scopes
+	}
+	if err := cleanObserver(tx, &t); err != nil {
+		return decide.Outcome{}, err
+	}
+	tx.Emit(tx.Request, &t)
+	return decide.Outcome{ID: t.TokenID}, nil
 }
 
 // RotateObserver replaces the secret of the observer token with this id or name. The outcome has its id and the new token.
@@ -71,12 +104,9 @@ type RotateObserver string
 
 // Decide implements [decide.Command].
 func (c RotateObserver) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
-	t, err := findObserver(tx, string(c))
+	t, err := findUnrevoked(tx, string(c))
 	if err != nil {
 		return decide.Outcome{}, err
-	}
-	if !t.RevokedAt.IsZero() {
-		return decide.Outcome{}, fault.New(fault.ObserverNotFound, "the observer token %s has been revoked", t.TokenID)
 	}
 	return issue(tx, t.TokenIssued), nil
 }
@@ -101,4 +131,12 @@ func findObserver(tx *decide.Tx, idOrName string) (*projections.Token, *fault.Er
 		return t, nil
 	}
 	return nil, fault.New(fault.ObserverNotFound, "no observer token is called %.128q", idOrName)
+}
+
+func findUnrevoked(tx *decide.Tx, idOrName string) (*projections.Token, *fault.Error) {
+	t, err := findObserver(tx, idOrName)
+	if err == nil && !t.RevokedAt.IsZero() {
+		return nil, fault.New(fault.ObserverNotFound, "the observer token %s has been revoked", t.TokenID)
+	}
+	return t, err
 }

@@ -30,7 +30,9 @@ func Catalogue() []Payload {
 		workspacePayloads(),
 		nodePayloads(),
 		agentPayloads(),
+		profilePayloads(),
 		invocationPayloads(),
+		actionPayloads(),
 		mailboxPayloads(),
 	)
 }

@@ -69,6 +69,11 @@ const (
 	ReleaseFailed        Code = "release_failed"
 	ReleaseIncomplete    Code = "release_incomplete"
 
+	ActionDenied   Code = "action_denied"
+	ActionFailed   Code = "action_failed"
+	HandlerTimeout Code = "handler_timeout"
+	HandlerLost    Code = "handler_lost"
+
 	WorkspaceBusy  Code = "workspace_busy"
 	Unavailable    Code = "unavailable"
 	OutcomeUnknown Code = "outcome_unknown"
@@ -142,6 +147,11 @@ var catalogue = []Info{
 	{AgentHostUnavailable, http.StatusServiceUnavailable, true, "The agent's node is offline, or the entry has no node."},
 	{ReleaseFailed, http.StatusBadGateway, true, "The node refused the stop. muster keeps asking."},
 	{ReleaseIncomplete, http.StatusBadGateway, true, "A process of the agent is known to survive. muster keeps asking."},
+
+	{ActionDenied, http.StatusForbidden, false, "The custom action's available_to does not name the caller."},
+	{ActionFailed, http.StatusBadGateway, false, "The custom action's handler answered with an error, which is the message."},
+	{HandlerTimeout, http.StatusGatewayTimeout, true, "The agent that handles the action did not answer in time. It may have done the work."},
+	{HandlerLost, http.StatusBadGateway, true, "The action's handler exited or went offline before it answered. It may have done the work."},
 
 	{WorkspaceBusy, http.StatusTooManyRequests, true, "The workspace's write queue is full."},
 	{Unavailable, http.StatusServiceUnavailable, true, "The server is starting, stopping or cut off from its log. Nothing changed."},

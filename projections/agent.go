@@ -3,6 +3,7 @@ package projections
 import (
 	"encoding/json"
 
+	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 )
@@ -15,6 +16,7 @@ type Agent struct {
 	Kind      string                     `json:"kind"`
 	Persona   string                     `json:"persona,omitempty"`
 	Metadata  map[string]json.RawMessage `json:"metadata,omitempty"`
+	Channels  []api.Membership           `json:"channels,omitempty"`
 
 	NodeID string `json:"node_id,omitempty"`
 	// SpawnID is the invocation that launched it, if any did.
@@ -47,7 +49,7 @@ var agents = define(table[Agent]{
 	index: func(a *Agent) []string { return []string{key("name", a.Name), key("node", a.NodeID, a.ID)} },
 	stored: func(a *Agent) []string {
 		if a.OnRoster() {
-			return []string{key("node", a.NodeID, a.ID)}
+			return append(a.channelKeys(), key("node", a.NodeID, a.ID))
 		}
 		return []string{key("left", padded(a.Left))}
 	},

@@ -33,6 +33,9 @@ var invocations = define(table[Invocation]{
 	name: "invocation",
 	live: (*Invocation).Open,
 	index: func(v *Invocation) []string {
+		if handler := v.HandlerAgentID(); handler != "" {
+			return []string{key("handler", handler, v.InvocationID)}
+		}
 		keys := []string{key("node", v.NodeID, v.InvocationID)}
 		switch {
 		case v.Spawn != nil:
@@ -91,7 +94,7 @@ func (s *State) InvocationKeyed(hashedKey string) *Invocation {
 // OpenInvocations returns all open invocations, oldest first.
 func (s *State) OpenInvocations() []*Invocation { return invocations.all(s, liveIndex) }
 
-// InvocationsOn returns a node's open invocations, oldest first. For "" it returns those that have no node.
+// InvocationsOn returns a node's open invocations, oldest first. For "" it returns those that wait for a node.
 func (s *State) InvocationsOn(nodeID string) []*Invocation {
 	return invocations.all(s, key("node", nodeID))
 }

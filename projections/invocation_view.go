@@ -22,7 +22,7 @@ func (v *Invocation) View() api.Invocation {
 		CallerID: orNull(v.CallerID), CallerName: orNull(v.CallerName),
 		Input: v.Input, Warnings: v.Warnings, Output: v.Output, Failure: v.Failure,
 		AgentID: v.AgentID, AgentName: v.AgentName, NodeName: v.NodeName,
-		HandlerNodeID: orNull(v.NodeID), DispatchedNodeID: orNull(v.NodeID), RequestID: v.Cause.RequestID,
+		HandlerAgentID: orNull(v.HandlerAgentID()), HandlerNodeID: orNull(v.NodeID), DispatchedNodeID: orNull(v.NodeID), RequestID: v.Cause.RequestID,
 		CreatedAt: v.CreatedAt, DeadlineAt: events.At(v.Deadline()), DispatchedAt: orNull(v.DispatchedAt), CompletedAt: orNull(v.EndedAt),
 	}
 	if v.Failure != nil {

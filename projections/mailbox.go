@@ -169,6 +169,8 @@ func (s *State) foldMailbox(e events.Event) {
 	case *events.InvocationRequested:
 		if d.Release != nil {
 			s.addCaller(d.AgentID, d.CallerID)
+		} else if d.Spawn == nil && d.AgentID != "" {
+			s.post(e, d.AgentID) // the handler of a custom action
 		}
 	case *events.AgentStarted:
 		if mailboxes.getLive(s, d.AgentID) != nil {

@@ -63,6 +63,8 @@ func (s *State) Apply(e events.Event) {
 	s.foldWorkspace(e)
 	s.foldNode(e)
 	s.foldAgent(e)
+	s.foldProfile(e)
+	s.foldAction(e)
 	s.foldStop(e)
 	s.foldInvocation(e)
 	s.foldMailbox(e)

@@ -42,6 +42,8 @@ func (t invocationTask) run(r *Reconciler) {
 	case v.Status == api.Pending:
 	case v.Spawn != nil:
 		r.driveSpawn(v, a, deadline-r.tx.Now)
+	case v.Custom():
+		r.driveCustom(v, a, late)
 	case !r.tx.Node(v.NodeID).Online:
 		r.tx.Fail(v, fault.New(fault.AgentHostUnavailable, "node %s is offline. %s will be stopped if it returns; force frees the name now", v.NodeName, v.AgentName))
 	case late:
@@ -66,6 +68,8 @@ func (r *Reconciler) result(l *link, n *projections.Node, f *wire.Result) *fault
 		return fault.New(fault.NodeIDMismatch, "%s is not dispatched to node %s", v.InvocationID, n.Name)
 	case v.Spawn != nil:
 		return r.spawnResult(v, n, f)
+	case v.Custom():
+		r.customResult(v, f)
 	}
 	return nil
 }

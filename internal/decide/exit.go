@@ -91,6 +91,7 @@ func (tx *Tx) Exit(a *projections.Agent, end Ending) {
 	case exit.Code != nil || exit.Signal != "":
 		exited.Reason = events.ExitCrashed
 	}
+	tx.FailHandled(a)
 	tx.Emit(cause, exited)
 }
 

@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -16,6 +17,8 @@ func text(e events.Event) string {
 	switch d := e.Data.(type) {
 	case *events.DMSent:
 		return "Message from " + d.SenderName + ": " + d.Text
+	case *events.InvocationRequested:
+		return notice("%s asks you for %s (%s): %.2000s", cmp.Or(d.CallerName, api.WorkspaceSender), d.Action, d.InvocationID, d.Input)
 	case *events.InvocationCompleted:
 		if d.Action == events.ActionSpawn || d.Action == events.ActionRelease {
 			return notice("%s completed%s (%s)", subject(d.InvocationRef), unconfirmedOutput(d), d.InvocationID)
@@ -38,7 +41,7 @@ func notice(format string, args ...any) string {
 }
 
 func subject(v events.InvocationRef) string {
-	if v.AgentName == "" {
+	if v.Action != events.ActionSpawn && v.Action != events.ActionRelease {
 		return v.Action
 	}
 	return v.Action + " of " + v.AgentName

@@ -18,6 +18,8 @@ type agent struct {
 	allowUnconfirmed, forced bool
 	// released says that a caller asked for its release, and stopping that its node was told.
 	released, stopping bool
+	// handles counts the open invocations that it must answer.
+	handles int
 }
 
 func (c *Checker) checkAgent() {
@@ -51,6 +53,7 @@ func (c *Checker) join(a *agent) {
 }
 
 func (c *Checker) leave(a *agent) {
+	c.byCommitEnd(func() bool { return a.handles == 0 }, EndsOnce, "%s left the roster, and invocations that it handles stay open", a.AgentID)
 	delete(c.roster, a.AgentID)
 	if c.holders[a.AgentName] == a {
 		delete(c.holders, a.AgentName)

@@ -16,6 +16,8 @@ type invocation struct {
 	dispatched bool
 	// slot is the node on which a spawn holds a slot for the agent to come.
 	slot *node
+	// handler is the roster entry that must answer a custom action.
+	handler *agent
 }
 
 func (v *invocation) freeSlot() {
@@ -90,9 +92,24 @@ func (c *Checker) request(d *events.InvocationRequested) {
 	if a := c.roster[v.AgentID]; a != nil && v.release != nil {
 		a.released, a.forced = true, a.forced || v.release.Force
 	}
+	if v.spawn == nil && v.release == nil && v.AgentID != "" {
+		c.hand(v)
+	}
+}
+
+// hand gives a custom action to the roster entry that must answer it.
+func (c *Checker) hand(v *invocation) {
+	if v.handler = c.roster[v.AgentID]; v.handler == nil {
+		c.violation(EndsOnce, "the handler %s of invocation %s is not on the roster", v.AgentID, v.InvocationID)
+	} else {
+		v.handler.handles++
+	}
 }
 
 func (c *Checker) dispatch(v *invocation, nodeID string) {
+	if v.handler != nil {
+		return
+	}
 	n := c.node(nodeID)
 	if v.spawn != nil {
 		if v.dispatched {
@@ -119,6 +136,9 @@ func (c *Checker) requeue(v *invocation) {
 
 func (c *Checker) end(v *invocation) {
 	v.freeSlot()
+	if v.handler != nil {
+		v.handler.handles--
+	}
 	c.fulfil(v.InvocationID)
 	delete(c.invocations, v.InvocationID)
 	if c.spawns[v.AgentName] == v {

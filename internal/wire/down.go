@@ -49,6 +49,8 @@ type Invoke struct {
 	Action       string `json:"action"`
 	// Input is a Launch for a spawn, a Stop for a release, and {} for a probe.
 	Input json.RawMessage `json:"input"`
+	// Custom tells a translator that the action is the node's own, and Input the caller's.
+	Custom bool `json:"-"`
 }
 
 // Launch is the input of a spawn, with aliases resolved and defaults filled in.

@@ -43,6 +43,9 @@ const (
 	CapLogs = "muster:logs"
 )
 
+// KindAction is the kind of a capability that callers may invoke as a custom action.
+const KindAction = "action"
+
 // Frame is a pointer to one of this package's frame types.
 type Frame interface {
 	frameType() string

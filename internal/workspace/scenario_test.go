@@ -73,7 +73,7 @@ func (s *stage) say(format string, args ...any) {
 }
 
 var (
-	longID  = regexp.MustCompile(`(inv|agt|probe|node)_[0-9A-Z]{26}`)
+	longID  = regexp.MustCompile(`(inv|agt|act|probe|node)_[0-9A-Z]{26}`)
 	shortID = regexp.MustCompile(`(inv|agt|probe)\d+`)
 )
 

@@ -180,6 +180,18 @@ func (s *stage) do(command string) {
 		s.request(dispatcher.RegisterIdentity{Name: subject})
 	case "spawn", "release":
 		s.invoke(dispatcher.Invoke{Action: verb, Input: object, IdempotencyKey: options["key"], CallerID: options["as"]})
+	case "invoke": // invoke ACTION [node=] [as=] {input}
+		s.invoke(dispatcher.Invoke{Action: subject, Node: options["node"], Input: object, CallerID: options["as"], CallerName: options["named"]})
+	case "define":
+		decodeAndRequest(s, object, dispatcher.RegisterAction{CallerID: options["as"]})
+	case "answer":
+		decodeAndRequest(s, object, dispatcher.AnswerInvocation{InvocationID: subject, CallerID: options["as"]})
+	case "update":
+		decodeAndRequest(s, object, dispatcher.UpdateAgent{Agent: subject, CallerID: options["as"]})
+	case "rotate":
+		s.request(dispatcher.RotateAgentToken{Agent: subject, CallerID: options["as"], ExpectedID: options["expect"]})
+	case "join", "leave": // join CHANNEL NAME
+		s.request(dispatcher.SetMembership{Agent: subject, Channel: words[1], Member: verb == "join"})
 	case "agent": // a whole spawn on an exact node: agent NAME on NODE
 		s.runAgent(words[1], p)
 	case "advance", "stall", "down", "clock":
@@ -194,6 +206,11 @@ func (s *stage) do(command string) {
 }
 
 func (s *stage) request(c decide.Command) { s.step(workspace.Request{Command: c}) }
+
+func decodeAndRequest[C decide.Command](s *stage, object json.RawMessage, c C) {
+	s.must(json.Unmarshal(object, &c))
+	s.request(c)
+}
 
 func (s *stage) invoke(r dispatcher.Invoke) {
 	if c, err := r.Command(); err != nil {
