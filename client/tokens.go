@@ -19,14 +19,14 @@ func (c *Client) ObserverTokens(ctx context.Context) (List[api.ObserverToken], e
 }
 
 // RotateObserverToken gives a token a new secret, and ends the old one.
-func (c *Client) RotateObserverToken(ctx context.Context, id string) (api.ObserverToken, error) {
-	r := post("observer-tokens", id, "rotate")
+func (c *Client) RotateObserverToken(ctx context.Context, nameOrID string) (api.ObserverToken, error) {
+	r := post("observer-tokens", nameOrID, "rotate")
 	r.once = true // a first try that arrived late would end the secret of the second
 	return call[api.ObserverToken](ctx, c, r)
 }
 
 // RevokeObserverToken ends a token and the connections that use it.
-func (c *Client) RevokeObserverToken(ctx context.Context, id string) error {
-	_, err := c.do(ctx, remove("observer-tokens", id))
+func (c *Client) RevokeObserverToken(ctx context.Context, nameOrID string) error {
+	_, err := c.do(ctx, remove("observer-tokens", nameOrID))
 	return err
 }

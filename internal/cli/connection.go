@@ -87,18 +87,25 @@ func (c *connection) resolve() (chosen contexts.Context, name string, err error)
 			return chosen, name, err
 		}
 	}
-	if dir, err := c.dir(); err == nil && given.Token == "" {
-		for _, dev := range dir.Devs() {
-			if dev.URL == strings.TrimRight(given.URL, "/") {
-				return dev, devContext, nil
-			}
+	if given.URL != "" && given.Token == "" {
+		if dev, name, _ := c.named(strings.TrimRight(given.URL, "/")); name == devContext {
+			return dev, name, nil
 		}
 	}
 	given.URL = cmp.Or(given.URL, client.DefaultURL)
 	return given, "", nil
 }
 
-// named finds a context. With no name it takes the current one, else a running dev, else none.
+func (c *connection) resolveWithToken() (contexts.Context, error) {
+	chosen, _, err := c.resolve()
+	if err == nil && chosen.Token == "" {
+		err = usagef("no token for %s: set MUSTER_TOKEN, pass --context, or start 'muster dev'", chosen.URL)
+	}
+	return chosen, err
+}
+
+// named finds a context, or a running dev by its URL. With no name it takes the
+// current context, else the oldest dev, else none.
 func (c *connection) named(name string) (contexts.Context, string, error) {
 	dir, err := c.dir()
 	if err != nil {
@@ -116,16 +123,18 @@ func (c *connection) named(name string) (contexts.Context, string, error) {
 		found.CAFile = cmp.Or(c.caFile, found.CAFile)
 		return found, name, nil
 	}
-	if name != "" && name != devContext {
-		return contexts.Context{}, "", noSuchContext(name)
+	for _, dev := range dir.Devs() {
+		if name == "" || name == devContext || name == dev.URL {
+			return dev, devContext, nil
+		}
 	}
-	if devs := dir.Devs(); len(devs) > 0 {
-		return devs[0], devContext, nil
-	}
-	if name == devContext {
+	switch name {
+	case "":
+		return contexts.Context{}, "", nil
+	case devContext:
 		return contexts.Context{}, "", usagef("no 'muster dev' is running")
 	}
-	return contexts.Context{}, "", nil
+	return contexts.Context{}, "", noSuchContext(name)
 }
 
 func noSuchContext(name string) error {
@@ -164,12 +173,9 @@ func trust(caFile string) (*tls.Config, error) {
 
 // client returns a client for the chosen server.
 func (a *app) client() (*client.Client, error) {
-	chosen, _, err := a.conn.resolve()
+	chosen, err := a.conn.resolveWithToken()
 	if err != nil {
 		return nil, err
-	}
-	if chosen.Token == "" {
-		return nil, usagef("no token for %s: set MUSTER_TOKEN, pass --context, or start 'muster dev'", chosen.URL)
 	}
 	return a.clientFor(chosen)
 }

@@ -54,7 +54,7 @@ func (a *app) contextCommand() *cobra.Command {
 			v := viewContext(name, chosen, true)
 			return a.show(v, func() {
 				a.out.Fields(
-					term.Row{"Context", cmp.Or(v.Name, "none (flags and environment)")},
+					term.Row{"Context", cmp.Or(v.Name, "none")},
 					term.Row{"URL", v.URL},
 					term.Row{"Token", cmp.Or(v.TokenKind, "none")},
 					term.Row{"CA file", v.CAFile},
@@ -78,6 +78,11 @@ func (a *app) contextCommand() *cobra.Command {
 			Use: "use NAME", Short: "Make a context the current one",
 			Example: "  muster context use prod\n  muster context use dev",
 			Args:    needs("NAME"), RunE: a.useContext,
+		},
+		&cobra.Command{
+			Use: "token", Short: "Print the token in use, for another tool",
+			Example: "  export MUSTER_TOKEN=$(muster context token)",
+			Args:    needs(), RunE: a.printToken,
 		},
 		&cobra.Command{
 			Use: "rm NAME", Short: "Forget a context",
@@ -107,6 +112,14 @@ func (a *app) listContexts(*cobra.Command, []string) error {
 	return showList(a, views, "No contexts. 'muster context set' saves one.",
 		term.Row{"NAME", "URL", "TOKEN", "CURRENT"},
 		func(v contextView) term.Row { return term.Row{v.Name, v.URL, v.TokenKind, when(v.Current, "yes")} })
+}
+
+func (a *app) printToken(*cobra.Command, []string) error {
+	chosen, err := a.conn.resolveWithToken()
+	if err != nil {
+		return err
+	}
+	return a.show(map[string]string{"url": chosen.URL, "token": chosen.Token}, func() { a.out.Linef("%s", chosen.Token) })
 }
 
 func (a *app) setContext(_ *cobra.Command, args []string) error {

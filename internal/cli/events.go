@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -35,9 +34,6 @@ each line is one CloudEvent. --follow survives restarts of the server and misses
 				return err
 			}
 			for _, pattern := range trimEach(types) {
-				if !slices.ContainsFunc(events.Catalogue(), func(p events.Payload) bool { return p.EventType().Matches(pattern) }) {
-					a.err.Linef("This release has no event type that matches '%s'. Types look like agent.exited, and patterns like 'node.*'.", pattern)
-				}
 				q.Types = append(q.Types, events.Type(pattern))
 			}
 			read := c.History

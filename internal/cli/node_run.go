@@ -65,12 +65,17 @@ Agents outlive this process, and the next one with the same --data takes them ba
 			cfg.Version, cfg.Log = version.String(), logger()
 			err = node.Run(cmd.Context(), cfg)
 		}
-		if errors.Is(err, fault.InvalidRequest) {
-			return usageError{errors.New(strings.Replace(err.Error(), string(fault.InvalidRequest)+": ", "", 1))}
-		}
-		return err
+		return configError(err)
 	}
 	return cmd
+}
+
+// configError makes a node's complaint about its settings an error of usage.
+func configError(err error) error {
+	if errors.Is(err, fault.InvalidRequest) {
+		return usagef("%s", strings.Replace(err.Error(), string(fault.InvalidRequest)+": ", "", 1))
+	}
+	return err
 }
 
 // load reads the config file, and lays over it each flag that was given.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"strings"
 	"time"
 
@@ -86,33 +85,14 @@ func (a *app) listTokens(cmd *cobra.Command, c *client.Client, _ []string) error
 }
 
 func (a *app) rotateToken(cmd *cobra.Command, c *client.Client, args []string) error {
-	id, err := tokenID(cmd.Context(), c, args[0])
-	if err != nil {
-		return err
-	}
-	return a.showNewToken(c.RotateObserverToken(cmd.Context(), id))
+	return a.showNewToken(c.RotateObserverToken(cmd.Context(), args[0]))
 }
 
 func (a *app) revokeToken(cmd *cobra.Command, c *client.Client, args []string) error {
-	id, err := tokenID(cmd.Context(), c, args[0])
-	if err != nil {
+	if err := c.RevokeObserverToken(cmd.Context(), args[0]); err != nil {
 		return err
 	}
-	if err := c.RevokeObserverToken(cmd.Context(), id); err != nil {
-		return err
-	}
-	return a.show(map[string]string{"id": id, "status": "revoked"}, func() { a.out.Linef("%s is revoked", args[0]) })
-}
-
-// tokenID turns the name of a token that is not revoked into its id. Anything else is taken for an id.
-func tokenID(ctx context.Context, c *client.Client, nameOrID string) (string, error) {
-	tokens, err := c.ObserverTokens(ctx)
-	for _, t := range tokens.Items {
-		if t.Name == nameOrID && t.RevokedAt.IsZero() {
-			return t.ID, nil
-		}
-	}
-	return nameOrID, err
+	return a.show(map[string]string{"status": "revoked"}, func() { a.out.Linef("%s is revoked", args[0]) })
 }
 
 func init() { register(groupRun, (*app).tokensCommand) }

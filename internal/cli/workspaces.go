@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,7 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/api"
-	"github.com/muster/muster/client"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/contexts"
 	"github.com/muster/muster/internal/token"
 )
 
@@ -25,12 +27,19 @@ MUSTER_TOKEN, else from the server's own directory with --data.`,
 		Example: `  export MUSTER_TOKEN=$(muster workspaces create acme --data /var/lib/muster)`,
 		Args:    needs("NAME"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := a.adminClient(data, typed(cmd.Flags(), "data"))
+			admin, err := a.conn.admin(data, typed(cmd.Flags(), "data"))
 			if err != nil {
 				return err
 			}
-			created, err := c.CreateWorkspace(cmd.Context(), api.NewWorkspace{Name: args[0]})
+			c, err := a.clientFor(admin)
 			if err != nil {
+				return err
+			}
+			defer c.Close()
+			created, err := c.CreateWorkspace(cmd.Context(), api.NewWorkspace{Name: args[0]})
+			if admin.Token == "" && errors.Is(err, fault.Unauthorized) { // a server with open sign-up needs none
+				return usagef("this needs the server's admin token: set MUSTER_ADMIN_TOKEN, or pass --data with the server's directory")
+			} else if err != nil {
 				return err
 			}
 			return a.show(created, func() {
@@ -47,26 +56,21 @@ MUSTER_TOKEN, else from the server's own directory with --data.`,
 	return cmd
 }
 
-// adminClient returns a client that holds the server's admin token. A data
-// directory on the command line comes before the environment.
-func (a *app) adminClient(data string, dataFirst bool) (*client.Client, error) {
-	chosen, _, err := a.conn.resolve()
+// admin chooses the server and its admin token. A data directory on the command
+// line comes before the environment.
+func (c *connection) admin(data string, dataFirst bool) (contexts.Context, error) {
+	chosen, _, err := c.resolve()
 	if err != nil {
-		return nil, err
+		return chosen, err
 	}
 	if kind, _ := token.Parse(chosen.Token); kind != "" {
 		chosen.Token = "" // one of a workspace's own, left from earlier work
 	}
 	chosen.Token = cmp.Or(strings.TrimSpace(os.Getenv("MUSTER_ADMIN_TOKEN")), chosen.Token)
 	if data != "" && (dataFirst || chosen.Token == "") {
-		if chosen.Token, err = readSecret(filepath.Join(data, "admin-token")); err != nil {
-			return nil, err
-		}
+		chosen.Token, err = readSecret(filepath.Join(data, "admin-token"))
 	}
-	if chosen.Token == "" {
-		return nil, usagef("this needs the server's admin token: set MUSTER_ADMIN_TOKEN, or pass --data with the server's directory")
-	}
-	return a.clientFor(chosen)
+	return chosen, err
 }
 
 func init() { register(groupRun, (*app).workspacesCommand) }

@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/client"
+	"github.com/muster/muster/internal/contexts"
+	"github.com/muster/muster/internal/harness"
+	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/version"
+)
+
+const (
+	// devNode is the name of the node inside `muster dev`.
+	devNode  = "local"
+	freePort = "127.0.0.1:0"
+)
+
+// devFlags are the settings of `muster dev`.
+type devFlags struct {
+	listen, natsListen string
+	node               nodeFlags
+}
+
+func (a *app) devCommand() *cobra.Command {
+	var f devFlags
+	cmd := &cobra.Command{
+		Use:   "dev [-- COMMAND...]",
+		Short: "Run a server, a workspace and a node in one, printing events",
+		Long: `Run a server, a workspace and a node in one process, and print each event. Other
+muster commands find it with no set-up. When it ends, it stops its agents and
+keeps nothing.
+
+With a command, it runs that as an agent, shows its output, and ends with its exit status.`,
+		Example: `  muster dev -- sh -c 'sleep 3; echo done'
+  muster dev --harness 'worker=python3 worker.py'`,
+	}
+	logger := a.addLogFlag(cmd, "error")
+	flags := cmd.Flags()
+	flags.SetInterspersed(false) // the command's flags are its own, with or without --
+	flags.StringVar(&f.listen, "listen", "", "the `address` of the HTTP API (default "+server.DefaultListen+", or a free port if that is taken)")
+	flags.StringVar(&f.natsListen, "nats-listen", freePort, "the `address` for NATS subscribers")
+	flags.StringArrayVar(&f.node.harnesses, "harness", nil, "allow a command beside sh, as `NAME=COMMAND` (repeatable)")
+	flags.StringVar(&f.node.config, "config", "", "a node's TOML `file`, for its harnesses and tags")
+
+	cmd.RunE = func(cmd *cobra.Command, command []string) error {
+		cfg, err := f.nodeConfig(command)
+		if err != nil {
+			return configError(err)
+		}
+		// A closed terminal or pipe must not end this process before its agents.
+		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+		defer stop()
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		return a.runDev(ctx, f, cfg, command, logger())
+	}
+	return cmd
+}
+
+// nodeConfig gives the short harnesses the developer's environment, as a shell would.
+func (f devFlags) nodeConfig(command []string) (node.Config, error) {
+	cfg, err := nodeFlags{config: f.node.config}.load(func(string) bool { return false })
+	if err != nil {
+		return cfg, err
+	}
+	short, err := parseHarnesses(f.node.harnesses)
+	if err != nil {
+		return cfg, err
+	}
+	if _, own := cfg.Harnesses["sh"]; !own && short["sh"].Command == nil {
+		short["sh"] = harness.Plain("sh")
+	}
+	if len(command) > 0 {
+		h := harness.Plain(command...)
+		h.CloseStdin = true
+		if err := h.Validate(commandHarness); err != nil {
+			return cfg, err
+		}
+		short[commandHarness] = h
+	}
+	for name, h := range short {
+		h.PassEnv, h.AllowEnv = []string{"*"}, []string{"*"}
+		cfg.Harnesses[name] = h
+	}
+	cfg.Name, cfg.StopAgentsOnExit, cfg.Version = devNode, true, version.String()
+	return cfg, nil
+}
+
+func (a *app) runDev(interrupt context.Context, f devFlags, cfg node.Config, command []string, log zerolog.Logger) (err error) {
+	// An interrupt stops the node. The server has to outlive that, to record the exits.
+	ctx := context.WithoutCancel(interrupt)
+	dir, err := os.MkdirTemp("", "muster-dev-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(os.RemoveAll(dir), err) }()
+
+	srv, err := f.startServer(ctx, filepath.Join(dir, "server"), log)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(srv.Stop(), err) }()
+	interrupt, giveUp := context.WithCancel(interrupt)
+	go func() {
+		<-srv.Done() // by itself, if its disk fails
+		giveUp()
+	}()
+	workspace, err := devWorkspace(ctx, srv)
+	if err != nil {
+		return err
+	}
+	c, err := a.clientFor(workspace)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+
+	withdraw := a.announceDev(workspace)
+	defer withdraw()
+	if len(command) == 0 {
+		a.greet(workspace, srv.NATSAddr(), slices.Sorted(maps.Keys(cfg.Harnesses)))
+	}
+	cfg.URLs, cfg.Token, cfg.DataDir, cfg.Log = []string{workspace.URL}, workspace.Token, filepath.Join(dir, "node"), log
+	return a.newDevRun(c, command).run(interrupt, cfg)
+}
+
+func (f devFlags) startServer(ctx context.Context, dir string, log zerolog.Logger) (*server.Server, error) {
+	cfg := server.Config{DataDir: dir, Listen: f.listen, NATSListen: f.natsListen, Version: version.String(), Log: log}
+	srv, err := server.Start(ctx, cfg)
+	if f.listen == "" && errors.Is(err, syscall.EADDRINUSE) {
+		cfg.Listen = freePort
+		return server.Start(ctx, cfg)
+	}
+	return srv, err
+}
+
+func devWorkspace(ctx context.Context, srv *server.Server) (contexts.Context, error) {
+	c, err := client.New(client.Config{URLs: []string{srv.URL()}, Token: srv.AdminToken()})
+	if err != nil {
+		return contexts.Context{}, err
+	}
+	defer c.Close()
+	created, err := c.CreateWorkspace(ctx, api.NewWorkspace{Name: devContext})
+	return contexts.Context{URL: srv.URL(), Token: created.APIKey}, err
+}
+
+// announceDev lets other commands find this one. Where it cannot, the dev is still of use.
+func (a *app) announceDev(workspace contexts.Context) (withdraw func()) {
+	dir, err := a.conn.dir()
+	if err == nil {
+		withdraw, err = dir.Announce(workspace)
+	}
+	if err != nil {
+		a.err.Linef("Other commands will not find this muster dev: %s", err)
+		return func() {}
+	}
+	return withdraw
+}
+
+// greet shows commands that will reach this dev, whatever else is set up.
+func (a *app) greet(workspace contexts.Context, nats string, harnesses []string) {
+	muster := "muster"
+	if chosen, _, _ := a.conn.resolve(); chosen != workspace {
+		muster += " --context " + workspace.URL
+	}
+	a.err.Linef("muster dev is at %s, with the harnesses: %s. Ctrl-C stops it.", workspace.URL, strings.Join(harnesses, ", "))
+	a.err.Linef("  Try:              %s spawn sh --name w1 -- -c 'sleep 30'", muster)
+	if nats != "" {
+		a.err.Linef("  NATS:             nats://%s", nats)
+	}
+	a.err.Linef("  For other tools:  export MUSTER_URL=%s MUSTER_TOKEN=$(%s context token)", workspace.URL, muster)
+}
+
+func init() { register(groupRun, (*app).devCommand) }
