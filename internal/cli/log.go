@@ -9,14 +9,16 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// addLogFlag gives a daemon --log-level, and returns what makes its logger once
-// the flags are read. Logs go to stderr: for people on a terminal, else as JSON.
+// addLogFlag gives a daemon --log-level and --log-format, and returns what makes its logger
+// once the flags are read. Logs go to stderr: by default as text on a terminal, else as JSON.
 func (a *app) addLogFlag(cmd *cobra.Command, level string) func() zerolog.Logger {
 	choiceVar(cmd, &level, "log-level", "the least level to log", "debug", "info", "warn", "error")
+	format := "auto"
+	choiceVar(cmd, &format, "log-format", "the form of the log", "auto", "text", "json")
 	return func() zerolog.Logger {
 		least, _ := zerolog.ParseLevel(level) // the flag takes only levels
 		log := zerolog.New(os.Stderr)
-		if !a.json && isatty.IsTerminal(os.Stderr.Fd()) {
+		if format == "text" || format == "auto" && !a.json && isatty.IsTerminal(os.Stderr.Fd()) {
 			log = log.Output(zerolog.ConsoleWriter{Out: lineWriter{a}, NoColor: true, TimeFormat: time.TimeOnly})
 		}
 		return log.Level(least).With().Timestamp().Logger()

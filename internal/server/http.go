@@ -5,8 +5,12 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/muster/muster/internal/httpapi"
+	"github.com/muster/muster/schemas"
 )
 
 const (
@@ -19,6 +23,12 @@ const (
 	// drainTimeout is how long the requests in progress have once the server stops.
 	drainTimeout = 5 * time.Second
 )
+
+// openAPIRoute is not among httpapi's own, because the document is generated from those.
+var openAPIRoute = httpapi.Raw(httpapi.Route{Pattern: "GET /openapi.json", Access: httpapi.Anyone}, func(c *httpapi.Call) error {
+	http.ServeContent(c.Writer, c.Request, "openapi.json", time.Time{}, strings.NewReader(schemas.OpenAPI))
+	return nil
+})
 
 func (s *Server) serveHTTP(handler http.Handler) {
 	// Clients keep spare connections that have sent nothing, and Shutdown would wait five seconds for those.

@@ -91,6 +91,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 		Tenants: s.tenants, Links: links, AdminToken: s.cfg.AdminToken, OpenSignup: s.cfg.OpenSignup,
 		Ready: s.readiness, Stopping: s.life, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log,
 	})
+	api.Handle(openAPIRoute)
 	s.serveHTTP(api) // before the replay, so that a health probe is answered during a long one
 	return s.tenants.StartAll(ctx)
 }

@@ -39,6 +39,9 @@ func generate(root string) (map[string][]byte, error) {
 	if files["docs/errors.md"], err = errorsPage(comments); err != nil {
 		return nil, err
 	}
+	if files["schemas/openapi.json"], err = openAPI(root); err != nil {
+		return nil, err
+	}
 	return files, nil
 }
 
