@@ -11,6 +11,8 @@ type AgentStatus string
 
 // The statuses of a roster entry.
 const (
+	// AgentDeferred is a name that a pool holds for a later spawn.
+	AgentDeferred AgentStatus = "deferred"
 	// AgentStarting is registered and not yet confirmed.
 	AgentStarting AgentStatus = "starting"
 	// AgentActive is a confirmed process, or an identity.

@@ -27,6 +27,8 @@ type Invocation struct {
 	ID     string           `json:"invocation_id"`
 	Action string           `json:"action_name"`
 	Status InvocationStatus `json:"status"`
+	// Path says how a pool served a spawn.
+	Path events.Path `json:"path,omitempty"`
 	// WaitingFor says what an open invocation waits for.
 	WaitingFor string             `json:"waiting_for,omitempty"`
 	PassedOver []fault.PassedOver `json:"passed_over,omitempty"`
@@ -98,6 +100,7 @@ type SpawnInput struct {
 	AllowUnconfirmed bool `json:"allow_unconfirmed,omitempty"`
 	// Metadata is copied to the roster entry.
 	Metadata map[string]json.RawMessage `json:"metadata,omitempty"`
+	PoolInput
 }
 
 // SpawnOutput is the output of a completed spawn.

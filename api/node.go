@@ -11,6 +11,8 @@ const (
 // Reasons why a node is not ready, or was passed over for a spawn. Later releases may add more.
 const (
 	ReasonOffline            = "offline"
+	ReasonProvisioning       = "provisioning"
+	ReasonRetiring           = "retiring"
 	ReasonUnsupported        = "unsupported_version"
 	ReasonDrained            = "drained"
 	ReasonQuarantined        = "quarantined"
@@ -20,6 +22,7 @@ const (
 
 	// The rest are about one spawn, or one moment.
 
+	ReasonPooled          = "pooled"
 	ReasonMissingTag      = "missing_tag"
 	ReasonInputNotAllowed = "input_not_allowed"
 	ReasonFull            = "full"
@@ -34,6 +37,8 @@ type Node struct {
 	Name string `json:"name"`
 	Kind string `json:"kind"`
 	Role string `json:"role"`
+	// Pool names the pool that made the node, if one did.
+	Pool string `json:"pool,omitempty"`
 	// Status is "online" or "offline". It changes only by event.
 	Status      string      `json:"status"`
 	StatusSince events.Time `json:"status_since"`

@@ -35,7 +35,11 @@ func (r Invoke) Command() (decide.Command, *fault.Error) {
 	r.Node = names.Normal(r.Node)
 	switch {
 	case r.Action == events.ActionSpawn || strings.HasPrefix(r.Action, wire.CapSpawn):
-		return newSpawn(r)
+		c, err := newSpawn(r)
+		if err != nil {
+			return nil, err
+		}
+		return c, nil
 	case r.Action == events.ActionRelease:
 		return newRelease(r)
 	}

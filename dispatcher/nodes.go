@@ -34,6 +34,9 @@ func (c EnrolNode) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 		if n := tx.FindNode(t.UsedBy); n != nil && n.TokenHash == token.Hash(out.Token) {
 			return decide.Outcome{ID: n.ID, Token: out.Token, Replayed: true}, nil
 		}
+		if !t.RevokedAt.IsZero() {
+			return decide.Outcome{}, fault.New(fault.Unauthorized, "this enrolment token has been revoked")
+		}
 		if t.UsedBy != "" {
 			return decide.Outcome{}, fault.New(fault.Unauthorized, "this enrolment token has been used: make another with `muster node enrol`")
 		}
@@ -149,9 +152,9 @@ func (c RemoveNode) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 		return decide.Outcome{}, projections.NoSuchNode(c.Node)
 	case n.Online && !c.Force:
 		return decide.Outcome{}, fault.New(fault.NodeOnline, "node %s is online: stop it first, or force its removal", n.Name)
-	case n.Online:
-		tx.Emit(tx.Request, &events.NodeOffline{NodeRef: n.Ref(), Reason: events.OfflineDeregistered})
+	case n.Pool.MayExist && !c.Force:
+		return decide.Outcome{}, fault.New(fault.Forbidden, "pool %s would never destroy node %s: drain it and the pool will, or force its removal", n.Pool.Name, n.Name)
 	}
-	tx.Emit(tx.Request, &events.NodeRemoved{NodeRef: n.Ref()})
+	tx.RemoveNode(tx.Request, n)
 	return decide.Outcome{ID: n.ID}, nil
 }

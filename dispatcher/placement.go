@@ -23,6 +23,13 @@ type need struct {
 	*events.SpawnTerms
 	name  string
 	tried []string
+	// admitted says that the spawn has been accepted, and claimed is the pool's node that it waits for.
+	admitted bool
+	claimed  string
+}
+
+func needOf(v *projections.Invocation) need {
+	return need{SpawnTerms: v.Spawn, name: v.AgentName, tried: v.Tried, admitted: true, claimed: v.Claim}
 }
 
 // placement is a node for a spawn, or the reasons why there is none.
@@ -30,7 +37,9 @@ type placement struct {
 	node       *projections.Node
 	rule       string
 	passedOver []fault.PassedOver
-	// With no node, the spawn either waits or is refused.
+	// claim is a place in a pool, which is taken first.
+	claim *claim
+	// With neither, the spawn either waits or is refused.
 	waits   bool
 	refusal *fault.Error
 	// byName says that a node was passed over only for the agent's name.
@@ -44,6 +53,9 @@ func (s need) unfit(tx *decide.Tx, n *projections.Node) (reason string, detail f
 		return func() string { return fmt.Sprintf(format, args...) }
 	}
 	capability := n.Capability(s.Capability)
+	if n.Pool.Name != "" && s.Pool == nil && s.TargetNodeID == "" {
+		return api.ReasonPooled, say("it is kept for the spawns of pool %s", n.Pool.Name)
+	}
 	if n.Described {
 		if !n.CanConfirm() && !s.AllowUnconfirmed {
 			return api.ReasonCannotConfirm, say("it cannot report exits; allow_unconfirmed uses it anyway")
@@ -59,7 +71,7 @@ func (s need) unfit(tx *decide.Tx, n *projections.Node) (reason string, detail f
 		}
 	}
 	// Unready's other reasons are about the node's harnesses in general, and were checked above for this one.
-	if !n.Online || n.Unsupported != "" || n.Drained || n.Quarantine != "" {
+	if !n.Online || n.Pool.Retired != "" || n.Unsupported != "" || n.Drained || n.Quarantine != "" {
 		reason, detail := n.Unready()
 		return reason, say("%s", detail)
 	}
@@ -105,6 +117,9 @@ func momentary(tx *decide.Tx, n *projections.Node, reason string) bool {
 }
 
 func choose(tx *decide.Tx, s need) placement {
+	if s.Pool != nil {
+		return choosePooled(tx, s)
+	}
 	if s.TargetNodeID != "" {
 		return chooseNamed(tx, s)
 	}
@@ -148,14 +163,16 @@ func chooseNamed(tx *decide.Tx, s need) placement {
 		return placement{node: n, rule: "named"}
 	}
 	code, lasts := lasting[reason]
-	p := placement{
-		passedOver: []fault.PassedOver{{NodeID: n.ID, NodeName: n.Name, Reason: reason, Detail: detail()}},
-		byName:     reason == api.ReasonOwesStop,
-		waits:      s.Queue && !lasts || momentary(tx, n, reason),
-		refusal:    fault.New(cmp.Or(code, fault.HandlerUnavailable), "node %s cannot take the spawn: %s", n.Name, detail()),
-	}
-	p.refusal.NodeID, p.refusal.PassedOver = n.ID, p.passedOver
+	p := passOver(n, reason, detail(), cmp.Or(code, fault.HandlerUnavailable))
+	p.waits, p.byName = s.Queue && !lasts || momentary(tx, n, reason), reason == api.ReasonOwesStop
 	return p
+}
+
+// passOver is the refusal of a spawn that one node was the only hope of.
+func passOver(n *projections.Node, reason, detail string, code fault.Code) placement {
+	why := fault.New(code, "node %s cannot take the spawn: %s", n.Name, detail)
+	why.NodeID, why.PassedOver = n.ID, []fault.PassedOver{{NodeID: n.ID, NodeName: n.Name, Reason: reason, Detail: detail}}
+	return placement{passedOver: why.PassedOver, refusal: why}
 }
 
 // overallCode blames the input only if every node that has the harness does.
@@ -189,6 +206,8 @@ func summarise(counts map[string]int, passedOver []fault.PassedOver) string {
 // apply dispatches a pending spawn, has it wait, or fails it.
 func (p placement) apply(tx *decide.Tx, v *projections.Invocation) {
 	switch {
+	case p.claim != nil:
+		p.claim.take(tx, v)
 	case p.node != nil:
 		ref := v.InvocationRef
 		ref.NodeID = p.node.ID
@@ -197,7 +216,9 @@ func (p placement) apply(tx *decide.Tx, v *projections.Invocation) {
 		tx.Fail(v, p.refusal)
 	case v.WaitingFor == "" || reasons(v.PassedOver) != reasons(p.passedOver):
 		what := "a node that can take " + v.Spawn.Capability
-		if v.Spawn.TargetNodeID != "" {
+		if v.Spawn.Pool != nil && len(p.passedOver) == 0 {
+			what = "a free node: " + p.refusal.Message
+		} else if v.Spawn.Pool != nil || v.Spawn.TargetNodeID != "" {
 			what = "node " + p.passedOver[0].NodeName + ": " + p.passedOver[0].Detail
 		}
 		tx.Emit(v.Cause, &events.InvocationWaiting{InvocationRef: v.InvocationRef, WaitingFor: what, PassedOver: p.passedOver})
@@ -222,12 +243,12 @@ func PlaceWaiting(tx *decide.Tx) {
 		if v.Spawn == nil {
 			continue
 		}
-		s := need{SpawnTerms: v.Spawn, name: v.AgentName, tried: v.Tried}
+		s := needOf(v)
 		p, known := unplaced[s.kind()]
 		if !known {
 			p = choose(tx, s)
 		}
-		if p.node == nil && !p.byName {
+		if p.refusal != nil && !p.byName && s.Pool == nil {
 			unplaced[s.kind()] = p
 		}
 		p.apply(tx, v)

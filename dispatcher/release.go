@@ -86,6 +86,9 @@ func (c *release) bind(tx *decide.Tx) (events.AgentRef, *fault.Error) {
 	if c.in.Name != "" && c.in.Name != a.Name && c.in.Name != a.ID {
 		return events.AgentRef{}, fault.New(fault.InvalidRequest, "%s is called %q, not %.128q", a.ID, a.Name, c.in.Name)
 	}
+	if v := tx.SpawnNamed(a.Name); v != nil && a.Deferred != nil && a.OnRoster() {
+		return v.Launch(), nil
+	}
 	return a.Ref(), nil
 }
 
@@ -99,7 +102,7 @@ func (c *release) check(tx *decide.Tx, launch events.AgentRef) *fault.Error {
 			return fault.New(fault.AgentNotFound, "%s is not on node %s", launch.AgentName, n.Name)
 		}
 	}
-	if a := tx.Agent(launch.AgentID); a != nil && a.OnRoster() && a.NodeID == "" && !c.in.DeleteAgent {
+	if a := tx.Agent(launch.AgentID); a != nil && a.OnRoster() && a.NodeID == "" && a.Deferred == nil && !c.in.DeleteAgent {
 		err := fault.New(fault.AgentHostUnavailable, "%s is an identity with no process to stop: delete_agent removes it", a.Name)
 		err.Retryable, err.RetryAfterMs = false, 0
 		return err
@@ -112,12 +115,12 @@ func (c *release) check(tx *decide.Tx, launch events.AgentRef) *fault.Error {
 
 func (c *release) carryOut(tx *decide.Tx, v *projections.Invocation, launch events.AgentRef) {
 	a, stopKey := tx.Agent(launch.AgentID), projections.StopKey(launch)
-	onRoster := a != nil && a.OnRoster()
-	if onRoster && a.NodeID == "" {
+	// An identity has no process, and nor has a deferred agent whose spawn is yet to register.
+	if a := tx.AgentNamed(launch.AgentName); a != nil && a.NodeID == "" && (a.ID == launch.AgentID || tx.OpenInvocation(launch.InvocationID) != nil) {
 		tx.FailHandled(a)
 		tx.Emit(v.Cause, &events.IdentityRemoved{IdentityRef: a.Identity()})
-		onRoster = false
 	}
+	onRoster := a != nil && a.OnRoster() && a.NodeID != ""
 	mayRun := onRoster || tx.Stop(stopKey) != nil
 	if spawn := tx.OpenInvocation(launch.InvocationID); spawn != nil {
 		mayRun = tx.MayHaveStarted(spawn)

@@ -59,7 +59,11 @@ func RegisterAgent(tx *decide.Tx, n *projections.Node, f *wire.AgentRegister) (w
 		cause, registered.AgentName, registered.Harness = v.Cause, v.AgentName, strings.TrimPrefix(v.Spawn.Capability, wire.CapSpawn)
 		registered.SessionRef = cmp.Or(f.SessionRef, v.Spawn.SessionRef)
 	}
-	g := grant(tx, tx.NewID("agt"), registered.AgentName)
+	id := tx.NewID("agt")
+	if deferred := tx.AgentNamed(registered.AgentName); deferred != nil {
+		id = deferred.ID // its caller was given this id
+	}
+	g := grant(tx, id, registered.AgentName)
 	registered.AgentID, registered.TokenHash = g.AgentID, token.Hash(g.Token)
 	tx.Emit(cause, registered)
 	return g, nil

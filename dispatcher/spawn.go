@@ -25,57 +25,82 @@ const (
 type spawn struct {
 	admission
 	in api.SpawnInput
+	// ownDeadline says that the caller gave in.DeadlineMs.
+	ownDeadline bool
 }
 
 // Sheddable marks spawns as the first requests to be refused under load.
 func (*spawn) Sheddable() {}
 
 func (c *spawn) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
-	earlier, err := c.earlier(tx)
-	if earlier == nil && err == nil {
-		earlier, err = c.checkName(tx)
-	}
-	if err != nil {
+	if earlier, err := c.earlier(tx); err != nil {
 		return decide.Outcome{}, err
 	} else if earlier != nil {
 		return replay(earlier), nil
 	}
+	if reused, ok := c.reuse(tx); ok {
+		return reused, nil
+	}
+	if earlier := c.retried(tx); earlier != nil {
+		return replay(earlier), nil
+	}
+	var err *fault.Error
+	switch deferred := c.deferred(tx); {
+	case deferred == nil:
+		err = nameIsFree(tx, c.in.Name)
+	case c.lazy():
+		return decide.Outcome{ID: deferred.ID, Path: events.PathDeferred, Replayed: true}, nil
+	default:
+		c, err = c.inherit(tx, deferred.Deferred)
+	}
+	if err != nil {
+		return decide.Outcome{}, err
+	}
+	return c.start(tx)
+}
+
+// start decides a spawn that is new, and whose name is its to take.
+func (c *spawn) start(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	terms, err := c.terms(tx)
 	if err != nil {
 		return decide.Outcome{}, err
 	}
 	where := choose(tx, need{SpawnTerms: terms, name: c.in.Name})
-	if where.node == nil && !where.waits {
+	switch {
+	case c.lazy() && (where.claim == nil || where.claim.path != events.PathShared):
+		return c.reserve(tx, terms.Pool.Name), nil
+	case where.refusal != nil && !where.waits:
 		return decide.Outcome{}, where.refusal
-	}
-	if where.node == nil && len(tx.InvocationsOn("")) >= maxWaiting {
+	case where.node == nil && len(tx.InvocationsOn("")) >= maxWaiting:
 		return decide.Outcome{}, fault.New(fault.QueueFull, "%d spawns are already waiting for a node", maxWaiting)
 	}
 
-	id := tx.NewID("inv")
-	if len(c.in.Env) > 0 {
-		terms.SealedEnv = tx.Key.Seal(id, wire.JSON(c.in.Env))
+	id, deadlineMs := tx.NewID("inv"), c.in.DeadlineMs
+	if where.claim != nil && where.claim.path == events.PathCold && !c.ownDeadline {
+		deadlineMs += where.claim.pool.ProvisionMs
 	}
-	v := c.accept(tx, events.InvocationRequested{
-		InvocationRef: events.InvocationRef{InvocationID: id, AgentName: c.in.Name},
-		DeadlineMs:    c.in.DeadlineMs, Spawn: terms,
-	})
-	where.apply(tx, v)
+	terms.SealedEnv = sealEnv(tx, id, c.in.Env)
+	where.apply(tx, c.accept(tx, events.InvocationRequested{
+		InvocationRef: events.InvocationRef{InvocationID: id, AgentName: c.in.Name}, DeadlineMs: deadlineMs, Spawn: terms,
+	}))
 	return decide.Outcome{ID: id}, nil
 }
 
-// checkName refuses a name that is taken, unless this request is a retry of the
-// spawn that took it. It then returns that spawn.
-func (c *spawn) checkName(tx *decide.Tx) (*projections.Invocation, *fault.Error) {
-	holder := tx.SpawnNamed(c.in.Name)
-	if a := tx.AgentNamed(c.in.Name); a != nil && !a.Stopping {
-		holder = tx.Invocation(a.SpawnID)
+// spawnHolding returns the spawn that is starting an agent of this name, or whose agent is running.
+func spawnHolding(tx *decide.Tx, name string) *projections.Invocation {
+	if a := tx.AgentNamed(name); a != nil && a.SpawnID != "" && !a.Stopping {
+		return tx.Invocation(a.SpawnID)
 	}
-	if holder != nil && c.IdempotencyKey == "" && holder.Fingerprint == c.fingerprint(tx) &&
-		(holder.Open() || tx.Wall.Sub(holder.EndedAt.Time).Abs() < repeatWindow) {
-		return holder, nil
+	return tx.SpawnNamed(name)
+}
+
+// retried returns the spawn that this request repeats, though it has no idempotency key.
+func (c *spawn) retried(tx *decide.Tx) *projections.Invocation {
+	v := spawnHolding(tx, c.in.Name)
+	if v != nil && c.IdempotencyKey == "" && v.Fingerprint == c.fingerprint(tx) && (v.Open() || tx.Wall.Sub(v.EndedAt.Time).Abs() < repeatWindow) {
+		return v
 	}
-	return nil, nameIsFree(tx, c.in.Name)
+	return nil
 }
 
 func nameIsFree(tx *decide.Tx, name string) *fault.Error {
@@ -89,11 +114,15 @@ func nameIsFree(tx *decide.Tx, name string) *fault.Error {
 }
 
 func (c *spawn) terms(tx *decide.Tx) (*events.SpawnTerms, *fault.Error) {
+	pool, err := c.poolTerms(tx)
+	if err != nil {
+		return nil, err
+	}
 	terms := &events.SpawnTerms{
 		Capability: capabilityFor(tx, c.in.Harness), Tags: c.in.Tags,
 		StableMs: *c.in.StableMs, Queue: c.in.Queue, AllowUnconfirmed: c.in.AllowUnconfirmed,
 		HasArgs: len(c.in.Args) > 0, EnvNames: slices.Sorted(maps.Keys(c.in.Env)),
-		SessionRef: c.in.SessionRef, Metadata: c.in.Metadata,
+		SessionRef: c.in.SessionRef, Metadata: c.in.Metadata, Pool: pool,
 	}
 	if c.in.Node != "" {
 		n, err := c.findNode(tx, c.in.Node)

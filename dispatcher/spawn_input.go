@@ -36,12 +36,14 @@ func readSpawn(in *input) (s api.SpawnInput, capability string) {
 	take(in, &s.Queue, "queue")
 	take(in, &s.AllowUnconfirmed, "allow_unconfirmed")
 	take(in, &s.Metadata, "metadata")
+	readPoolInput(in, &s.PoolInput)
 	return s, capability
 }
 
-func newSpawn(r Invoke) (decide.Command, *fault.Error) {
+func newSpawn(r Invoke) (*spawn, *fault.Error) {
 	in := readInput(r.Input)
 	s, capability := readSpawn(in)
+	ownDeadline := s.DeadlineMs != 0
 	checkSpawn(in, &s)
 	s.Harness = oneHarness(in, r.Action, capability, s.Harness)
 	if r.Node != "" && s.Node != "" && r.Node != s.Node {
@@ -51,7 +53,7 @@ func newSpawn(r Invoke) (decide.Command, *fault.Error) {
 	if err := in.failure(); err != nil {
 		return nil, err
 	}
-	c := &spawn{admission: admit(r, events.ActionSpawn, in), in: s}
+	c := &spawn{admission: admit(r, events.ActionSpawn, in), in: s, ownDeadline: ownDeadline}
 	if len(s.Env) > 0 {
 		c.shown = redactEnv(in, s.Env)
 	}
@@ -118,6 +120,27 @@ func redactEnv(in *input, env map[string]string) json.RawMessage {
 	return wire.JSON(shown)
 }
 
+func sealEnv(tx *decide.Tx, owner string, env map[string]string) string {
+	if len(env) == 0 {
+		return ""
+	}
+	return tx.Key.Seal(owner, wire.JSON(env))
+}
+
+func openEnv(tx *decide.Tx, owner, sealed string) (env map[string]string, _ *fault.Error) {
+	if sealed == "" {
+		return nil, nil
+	}
+	text, err := tx.Key.Open(owner, sealed)
+	if err == nil {
+		err = json.Unmarshal(text, &env)
+	}
+	if err != nil {
+		return nil, fault.New(fault.SpawnFailed, "env cannot be read: %v", err)
+	}
+	return env, nil
+}
+
 // Launch returns the frame that asks a node for a spawn which has this long left.
 func Launch(tx *decide.Tx, v *projections.Invocation, left time.Duration) (*wire.Invoke, *fault.Error) {
 	in := readInput(v.Input)
@@ -130,14 +153,9 @@ func Launch(tx *decide.Tx, v *projections.Invocation, left time.Duration) (*wire
 	// The margin lets the node's account of an agent that is not ready arrive before the deadline.
 	forReadiness := left - decide.Ms(v.Spawn.StableMs)
 	launch.ReadyMs = max(1, (forReadiness - min(2*time.Second, forReadiness/4)).Milliseconds())
-	if v.Spawn.SealedEnv != "" {
-		env, err := tx.Key.Open(v.InvocationID, v.Spawn.SealedEnv)
-		if err == nil {
-			err = json.Unmarshal(env, &launch.Env)
-		}
-		if err != nil {
-			return nil, fault.New(fault.SpawnFailed, "env cannot be read: %v", err)
-		}
+	var err *fault.Error
+	if launch.Env, err = openEnv(tx, v.InvocationID, v.Spawn.SealedEnv); err != nil {
+		return nil, err
 	}
 	return &wire.Invoke{InvocationID: v.InvocationID, Action: v.Spawn.Capability, Input: wire.JSON(launch)}, nil
 }

@@ -79,6 +79,8 @@ type SpawnTerms struct {
 	// SessionRef and Metadata are copied to the roster entry.
 	SessionRef string                     `json:"session_ref,omitempty"`
 	Metadata   map[string]json.RawMessage `json:"metadata,omitempty"`
+	// Pool is set when the caller named one.
+	Pool *PoolTerms `json:"pool,omitempty"`
 	// SealedEnv is env, encrypted with the server's key.
 	SealedEnv string `json:"sealed_env,omitempty"`
 }

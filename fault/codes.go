@@ -60,6 +60,11 @@ const (
 	MailboxFull        Code = "mailbox_full"
 	QueueTimeout       Code = "queue_timeout"
 
+	PoolNotFound         Code = "pool_not_found"
+	PoolFull             Code = "pool_full"
+	ProvisionerUnhealthy Code = "provisioner_unhealthy"
+	ProvisioningFailed   Code = "provisioning_failed"
+
 	SpawnFailed          Code = "spawn_failed"
 	SpawnNotReady        Code = "spawn_not_ready"
 	SpawnUnconfirmed     Code = "spawn_unconfirmed"
@@ -138,6 +143,11 @@ var catalogue = []Info{
 	{QueueFull, http.StatusTooManyRequests, true, "Too many spawns are waiting for a node."},
 	{MailboxFull, http.StatusTooManyRequests, true, "The recipient's mailbox has no room until it acknowledges its oldest delivery."},
 	{QueueTimeout, http.StatusGatewayTimeout, true, "No node could take a waiting spawn before its deadline."},
+
+	{PoolNotFound, http.StatusNotFound, false, "No pool has this name."},
+	{PoolFull, http.StatusServiceUnavailable, true, "The pool has max_nodes nodes, and none is free."},
+	{ProvisionerUnhealthy, http.StatusServiceUnavailable, true, "The spawn needs a new node, and the pool's provisioner is not heartbeating."},
+	{ProvisioningFailed, http.StatusBadGateway, true, "The node that the spawn waited for was not created, or never came online."},
 
 	{SpawnFailed, http.StatusBadGateway, false, "The process did not start, or ended inside the stability window."},
 	{SpawnNotReady, http.StatusGatewayTimeout, false, "The process ran but never became ready. log_tail shows its screen."},

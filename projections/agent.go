@@ -28,6 +28,9 @@ type Agent struct {
 	// Callers are told of its exit: those who spawned or released it. "" is the workspace key.
 	Callers []string `json:"callers,omitempty"`
 
+	// Deferred is set while it is only a name that a pool holds.
+	Deferred *events.AgentDeferred `json:"deferred,omitempty"`
+
 	// Started and Left are the sequences at which it was confirmed and left the roster, or 0.
 	Started  uint64              `json:"started,omitempty"`
 	Left     uint64              `json:"left,omitempty"`
@@ -113,7 +116,7 @@ func (s *State) foldAgent(e events.Event) {
 		s.editAgent(e, d.AgentID, func(a *Agent) { s.leaveRoster(e, a) })
 	case *events.InvocationFailed:
 		// Remembered so that the release which cancelled it can be repeated.
-		if d.Failure.Code == fault.SpawnCancelled && d.AgentID == "" {
+		if d.Failure.Code == fault.SpawnCancelled && d.AgentID == "" && s.AgentNamed(d.AgentName) == nil {
 			lastUses.put(s, d.AgentName, &events.AgentRef{AgentName: d.AgentName, NodeID: d.NodeID, InvocationID: d.InvocationID})
 		}
 	}
@@ -121,9 +124,14 @@ func (s *State) foldAgent(e events.Event) {
 
 func (s *State) joinRoster(e events.Event, a *Agent) {
 	a.CreatedAt, a.UpdatedAt, a.Trail = e.Time, e.Time, Trail{e.Sequence}
+	if deferred := agents.getLive(s, a.ID); deferred != nil {
+		a.Trail = deferred.Trail.with(e)
+	}
 	agents.put(s, a.ID, a)
 	lastUses.put(s, a.Name, new(a.Ref()))
-	bearers.put(s, a.TokenHash, &bearer{events.TokenAgent, a.ID})
+	if a.TokenHash != "" {
+		bearers.put(s, a.TokenHash, &bearer{events.TokenAgent, a.ID})
+	}
 }
 
 func (s *State) leaveRoster(e events.Event, a *Agent) {

@@ -50,6 +50,8 @@ func (v *agentViewer) view(a *Agent) api.Agent {
 	switch {
 	case !a.OnRoster():
 		out.Status = api.AgentExited
+	case a.Deferred != nil:
+		out.Status = api.AgentDeferred
 	case node != nil && !node.Online:
 		out.Status = api.AgentUnreachable
 	case a.Stopping:

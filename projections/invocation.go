@@ -15,6 +15,9 @@ type Invocation struct {
 	events.InvocationRequested
 	Status   api.InvocationStatus `json:"status"`
 	NodeName string               `json:"node_name,omitempty"`
+	// Path is how a pool served it, and Claim the pool's node that it waits for.
+	Path  events.Path `json:"path,omitempty"`
+	Claim string      `json:"claim,omitempty"`
 	// Tried are the nodes that it was taken back from.
 	Tried      []string           `json:"tried,omitempty"`
 	WaitingFor string             `json:"waiting_for,omitempty"`
@@ -72,9 +75,13 @@ func (v *Invocation) StopKey() string {
 	return StopKey(launch)
 }
 
-// holdsSlot reports whether the invocation has reserved a slot on its node.
-func (v *Invocation) holdsSlot() bool {
-	return v.Spawn != nil && v.Status == api.Dispatched && v.AgentID == ""
+// hold adds what an invocation holds to the counts of its node, or with -1 takes it away.
+func (s *State) hold(v *Invocation, by int) {
+	if v.Spawn != nil && v.Status == api.Dispatched && v.AgentID == "" {
+		s.takeSlots(v.NodeID, 0, by)
+	} else if v.Status == api.Pending && v.Claim != "" {
+		nodes.edit(s, v.Claim, func(n *Node) { n.Pool.Claims += by })
+	}
 }
 
 // Invocation returns the invocation with this id, open or not, or nil.
@@ -121,7 +128,7 @@ func (s *State) foldInvocation(e events.Event) {
 	case *events.InvocationDispatched:
 		s.editInvocation(e, d.InvocationID, func(v *Invocation) {
 			v.Status, v.NodeID, v.NodeName, v.DispatchedAt = api.Dispatched, d.NodeID, d.NodeName, e.Time
-			v.WaitingFor, v.PassedOver = "", nil
+			v.WaitingFor, v.PassedOver, v.Claim = "", nil, ""
 		})
 	case *events.InvocationRequeued:
 		s.editInvocation(e, d.InvocationID, func(v *Invocation) {
@@ -142,13 +149,9 @@ func (s *State) foldInvocation(e events.Event) {
 // editInvocation changes an invocation, and keeps its node's reservations in step.
 func (s *State) editInvocation(e events.Event, id string, change func(*Invocation)) {
 	invocations.edit(s, id, func(v *Invocation) {
-		if v.holdsSlot() {
-			s.takeSlots(v.NodeID, 0, -1)
-		}
+		s.hold(v, -1)
 		change(v)
-		if v.holdsSlot() {
-			s.takeSlots(v.NodeID, 0, +1)
-		}
+		s.hold(v, +1)
 		if !v.Open() {
 			v.EndedAt, v.WaitingFor, v.PassedOver = e.Time, "", nil
 		}

@@ -18,7 +18,7 @@ func (v *Invocation) Deadline() time.Time {
 // View is the invocation as the API shows it.
 func (v *Invocation) View() api.Invocation {
 	out := api.Invocation{
-		ID: v.InvocationID, Action: v.Action, Status: v.Status, WaitingFor: v.waitingFor(), PassedOver: v.PassedOver,
+		ID: v.InvocationID, Action: v.Action, Status: v.Status, Path: v.Path, WaitingFor: v.waitingFor(), PassedOver: v.PassedOver,
 		CallerID: orNull(v.CallerID), CallerName: orNull(v.CallerName),
 		Input: v.Input, Warnings: v.Warnings, Output: v.Output, Failure: v.Failure,
 		AgentID: v.AgentID, AgentName: v.AgentName, NodeName: v.NodeName,

@@ -20,6 +20,7 @@ type Node struct {
 	Kind      string           `json:"kind"`
 	Role      string           `json:"role"`
 	Grant     events.NodeGrant `json:"grant,omitzero"`
+	Pool      Membership       `json:"pool,omitzero"`
 	// Profile has only the version until the node has linked, and Described is set.
 	Profile     events.NodeProfile `json:"profile,omitzero"`
 	Described   bool               `json:"described,omitempty"`
@@ -49,15 +50,20 @@ var nodes = define(table[Node]{
 		if n.Removed {
 			return nil
 		}
-		return []string{key("name", n.Name), n.rank()}
+		return append(n.keys(), n.rank())
 	},
-	stored: func(n *Node) []string {
-		if n.Removed {
-			return nil
-		}
-		return []string{key("name", n.Name)}
-	},
+	stored: (*Node).keys,
 })
+
+func (n *Node) keys() []string {
+	switch {
+	case n.Removed:
+		return nil
+	case n.Pool.Name != "":
+		return []string{key("name", n.Name), key("pool", n.Pool.Name, n.ID)}
+	}
+	return []string{key("name", n.Name)}
+}
 
 // rank is the node's place in the order of placement.
 func (n *Node) rank() string {
@@ -151,18 +157,12 @@ func (n *Node) Exact() bool { return n.Capability(wire.CapAccept) != nil }
 func (n *Node) CanConfirm() bool { return n.Capability(wire.CapProbe) != nil }
 
 func (s *State) foldNode(e events.Event) {
-	edit := func(id string, change func(*Node)) {
-		nodes.edit(s, id, func(n *Node) {
-			change(n)
-			n.Trail = n.Trail.with(e)
-		})
-	}
 	switch d := e.Data.(type) {
 	case *events.NodeEnrolled:
 		if old := nodes.get(s, d.NodeID); old == nil || old.Removed {
 			nodes.replace(s, d.NodeID, old, &Node{ID: d.NodeID, CreatedAt: e.Time, StatusSince: e.Time})
 		}
-		edit(d.NodeID, func(n *Node) {
+		s.editNode(e, d.NodeID, func(n *Node) {
 			s.replaceBearer(n.TokenHash, d.TokenHash, bearer{events.TokenNode, n.ID})
 			n.Name, n.TokenHash, n.MachineID, n.Kind, n.Role, n.Grant = d.NodeName, d.TokenHash, d.MachineID, d.Kind, d.Role, d.Grant
 			n.Profile.Version = cmp.Or(d.Version, n.Profile.Version)
@@ -171,25 +171,32 @@ func (s *State) foldNode(e events.Event) {
 			tokens.edit(s, d.EnrolmentID, func(t *Token) { t.UsedBy = d.NodeID })
 		}
 	case *events.NodeUpdated:
-		edit(d.NodeID, func(n *Node) { n.Profile, n.Unsupported, n.Described = d.Profile, d.Unsupported, true })
+		s.editNode(e, d.NodeID, func(n *Node) { n.Profile, n.Unsupported, n.Described = d.Profile, d.Unsupported, true })
 	case *events.NodeOnline:
-		edit(d.NodeID, func(n *Node) { n.Online, n.StatusSince, n.OfflineReason = true, e.Time, "" })
+		s.editNode(e, d.NodeID, func(n *Node) { n.Online, n.StatusSince, n.OfflineReason = true, e.Time, "" })
 	case *events.NodeOffline:
-		edit(d.NodeID, func(n *Node) { n.Online, n.StatusSince, n.OfflineReason = false, e.Time, d.Reason })
+		s.editNode(e, d.NodeID, func(n *Node) { n.Online, n.StatusSince, n.OfflineReason = false, e.Time, d.Reason })
 	case *events.NodeQuarantined:
-		edit(d.NodeID, func(n *Node) { n.Quarantine = d.Detail })
+		s.editNode(e, d.NodeID, func(n *Node) { n.Quarantine = d.Detail })
 	case *events.NodeRecovered:
-		edit(d.NodeID, func(n *Node) { n.Quarantine = "" })
+		s.editNode(e, d.NodeID, func(n *Node) { n.Quarantine = "" })
 	case *events.NodeDrained:
-		edit(d.NodeID, func(n *Node) { n.Drained = true })
+		s.editNode(e, d.NodeID, func(n *Node) { n.Drained = true })
 	case *events.NodeUndrained:
-		edit(d.NodeID, func(n *Node) { n.Drained = false })
+		s.editNode(e, d.NodeID, func(n *Node) { n.Drained = false })
 	case *events.NodeRemoved:
-		edit(d.NodeID, func(n *Node) {
+		s.editNode(e, d.NodeID, func(n *Node) {
 			n.Removed = true
 			bearers.remove(s, n.TokenHash)
 		})
 	}
+}
+
+func (s *State) editNode(e events.Event, id string, change func(*Node)) {
+	nodes.edit(s, id, func(n *Node) {
+		change(n)
+		n.Trail = n.Trail.with(e)
+	})
 }
 
 // takeSlots changes the counts of a node's agents and reservations.

@@ -14,6 +14,10 @@ import (
 // whatever they ask for. Both are empty for a node that is ready.
 func (n *Node) Unready() (reason, detail string) {
 	switch {
+	case n.Pool.Retired != "":
+		return api.ReasonRetiring, n.Pool.Retired
+	case n.Provisioning():
+		return api.ReasonProvisioning, "it is being provisioned"
 	case !n.Online && n.OfflineReason == "":
 		return api.ReasonOffline, "it has never linked"
 	case !n.Online:
@@ -48,7 +52,7 @@ func (n *Node) View() api.Node {
 	tags := append(append([]string{}, n.Profile.Tags...), n.Grant.Tags...)
 	slices.Sort(tags)
 	return api.Node{
-		ID: n.ID, Name: n.Name, Kind: n.Kind, Role: n.Role, Version: n.Profile.Version, CreatedAt: n.CreatedAt,
+		ID: n.ID, Name: n.Name, Pool: n.Pool.Name, Kind: n.Kind, Role: n.Role, Version: n.Profile.Version, CreatedAt: n.CreatedAt,
 		Status: status, StatusSince: n.StatusSince, OfflineReason: n.OfflineReason,
 		Ready: reason == "", Reason: reason, ReasonDetail: detail, Live: n.Online, HandlersLive: reason == "",
 		Capabilities: append([]events.Capability{}, n.Capabilities()...),

@@ -35,6 +35,7 @@ type Reconciler struct {
 	nodes    map[string]*presence
 	attempts map[string]*attempt // by invocation id
 	stops    map[string]*stopping
+	pools    map[string]*poolState
 	fleet    fleet
 }
 
@@ -51,6 +52,7 @@ func New(tx *decide.Tx) *Reconciler {
 	r := &Reconciler{
 		tx: tx, agenda: newAgenda(), listeningSince: tx.Now,
 		links: map[decide.LinkID]*link{}, nodes: map[string]*presence{}, attempts: map[string]*attempt{}, stops: map[string]*stopping{},
+		pools: map[string]*poolState{},
 	}
 	before := tx.Now - 1 // so that each timer gets the grace
 	for _, n := range tx.Nodes() {
@@ -66,6 +68,11 @@ func New(tx *decide.Tx) *Reconciler {
 		r.attempts[v.InvocationID] = &attempt{since: before, allowed: left, dispatch: dispatch{sent: true}}
 		r.wake(invocationTask(v.InvocationID))
 	}
+	for _, p := range tx.Pools() {
+		r.poolState(p.Name)
+		r.wake(poolTask(p.Name))
+	}
+	r.wake(placementTask{})
 	r.fleet.outageSince = before
 	r.wake(outageTask{})
 	r.wake(expiryTask{})
@@ -104,6 +111,7 @@ func (r *Reconciler) Run() {
 
 // React wakes the tasks that an event concerns. It must not emit.
 func (r *Reconciler) React(e events.Event) {
+	r.reactForPools(e)
 	switch d := e.Data.(type) {
 	case *events.InvocationRequested:
 		r.attempts[d.InvocationID] = &attempt{since: r.tx.Now, allowed: decide.Ms(d.DeadlineMs)}

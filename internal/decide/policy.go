@@ -18,6 +18,8 @@ type Policy struct {
 	AcceptTimeout time.Duration
 	// OutageHold is added to LostAfter while most of the fleet is offline.
 	OutageHold time.Duration
+	// ProvisionerTimeout is how long a provisioner is healthy after its last heartbeat.
+	ProvisionerTimeout time.Duration
 	// MinVersions has the oldest version that is given work, by product: the node
 	// "muster/1.2.0" is product "muster" at version "1.2.0".
 	MinVersions map[string]string
@@ -26,10 +28,11 @@ type Policy struct {
 // DefaultPolicy is the policy of a server that is given no flags.
 func DefaultPolicy() Policy {
 	return Policy{
-		OfflineAfter:  5 * time.Second,
-		LostAfter:     15 * time.Minute,
-		RestartGrace:  45 * time.Second,
-		AcceptTimeout: 5 * time.Second,
-		OutageHold:    30 * time.Minute,
+		OfflineAfter:       5 * time.Second,
+		LostAfter:          15 * time.Minute,
+		RestartGrace:       45 * time.Second,
+		AcceptTimeout:      5 * time.Second,
+		OutageHold:         30 * time.Minute,
+		ProvisionerTimeout: time.Minute,
 	}
 }

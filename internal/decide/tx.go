@@ -34,6 +34,9 @@ type Outcome struct {
 	Token string
 	// Replayed says that an earlier request had already done this.
 	Replayed bool
+	// Path is set for a pool's spawn that made no invocation of its own. ID is then the
+	// reused agent's spawn, or the deferred agent.
+	Path events.Path
 }
 
 // LinkID names one connection of a node. Ids rise, so they are also the links' epochs.
@@ -64,7 +67,8 @@ type Tx struct {
 	// Request is the cause of the command being decided.
 	Request events.Cause
 	// Links has the link of each node that is registered on one.
-	Links map[string]LinkID
+	Links        map[string]LinkID
+	Provisioning Provisioning
 
 	entropy io.Reader
 	ids     *ulid.MonotonicEntropy
@@ -74,6 +78,7 @@ type Tx struct {
 // NewTx returns a Tx that draws ids and secrets from entropy.
 func NewTx(state *projections.State, out Output, policy Policy, key *seal.Key, entropy io.Reader) *Tx {
 	tx := &Tx{State: state, Output: out, Policy: policy, Key: key, Links: map[string]LinkID{}, entropy: entropy, ids: ulid.Monotonic(entropy, 0)}
+	tx.Provisioning = Provisioning{Beats: map[string]time.Duration{}, Jobs: map[string]JobTimes{}}
 	if last, err := ulid.Parse(state.Head().EventID); err == nil {
 		tx.idTime = last.Time() + 1
 	}
