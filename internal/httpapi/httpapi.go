@@ -55,6 +55,7 @@ func Routes() []Route {
 		invocationRoutes(),
 		observerRoutes(),
 		eventRoutes(),
+		mailboxRoutes(),
 		healthRoutes(),
 	)
 }

@@ -86,9 +86,7 @@ func (c *Call) Invoke(action string, input json.RawMessage, wait time.Duration) 
 	if request.Node == "" && c.Request.PathValue("node") != "" {
 		return api.Invocation{}, projections.NoSuchNode(request.Node)
 	}
-	if c.Principal.Kind == events.TokenAgent {
-		request.CallerID, request.CallerName = c.Principal.ID, c.Principal.Name
-	}
+	request.CallerID, request.CallerName = c.member()
 	command, refusal := request.Command()
 	if refusal != nil {
 		return api.Invocation{}, refusal

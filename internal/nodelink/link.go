@@ -33,6 +33,9 @@ type Link struct {
 	// Ending ctx closes the socket with no farewell.
 	ctx context.Context
 	cut context.CancelFunc
+	// drained is signalled when the queue has shrunk.
+	drained chan struct{}
+	mail    sync.Once
 
 	mu         sync.Mutex
 	translator Translator
@@ -85,6 +88,9 @@ func (l *Link) read(attached *workspace.Link) error {
 			if err := attached.Receive(l.ctx, f); err != nil {
 				return err
 			}
+			if register, ok := f.(*wire.Register); ok && register.ID == "" { // it waits for no reply
+				l.startMail()
+			}
 		}
 	}
 }
@@ -130,6 +136,9 @@ func (l *Link) Send(f wire.Frame) {
 		return
 	}
 	l.wake()
+	if _, granted := f.(*wire.Reply); granted { // so the node has registered
+		l.startMail()
+	}
 }
 
 // Close ends the link after what has been queued.
@@ -159,6 +168,10 @@ func (l *Link) write() {
 		l.queue, l.queued, sent = nil, l.queued-sent, 0
 		l.writing = len(messages) > 0
 		l.mu.Unlock()
+		select {
+		case l.drained <- struct{}{}:
+		default:
+		}
 		if len(messages) == 0 {
 			if farewell != nil {
 				_ = l.socket.Close(farewell.Code, farewell.Reason) // it ends the same way if the node does not answer

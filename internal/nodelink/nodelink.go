@@ -1,9 +1,9 @@
 // Package nodelink is the server's end of each node's WebSocket.
 //
-// A link has one goroutine that reads, and one that writes only while there is
-// something to send, so an idle link is small. Frames keep their order in both
-// directions. The workspace never waits for a node: one that does not read is
-// dropped, and links again.
+// A link has one goroutine that reads, one that waits for its agents' mail, and
+// one that writes only while there is something to send, so an idle link is small.
+// Frames keep their order in both directions. The workspace never waits for a
+// node: one that does not read is dropped, and links again.
 package nodelink
 
 import (
@@ -65,7 +65,7 @@ func (h *Hub) Accept(w http.ResponseWriter, r *http.Request, node tenants.Caller
 		return fault.New(fault.InvalidRequest, "%.300s", err)
 	}
 	socket.SetReadLimit(-1) // the library's limit would close the link before the node is told why
-	l := &Link{Node: node, hub: h, socket: socket, translator: plain{}}
+	l := &Link{Node: node, hub: h, socket: socket, translator: plain{}, drained: make(chan struct{}, 1)}
 	l.ctx, l.cut = context.WithCancel(h.ctx)
 	go func() {
 		defer h.links.Done()
