@@ -51,7 +51,7 @@ func (c *Client) StartSpawn(ctx context.Context, in api.SpawnInput, opts *Invoke
 // spawnFields are the names that the server acts on: those of api.SpawnInput,
 // and the aliases that Relaycast's callers use for them.
 var spawnFields = func() []string {
-	names := []string{"agent", "capability", "target", "target_node", "worker_cwd"}
+	names := []string{"agent", "agent_name", "capability", "harness", "initial_task", "prompt", "target", "target_node", "worker_cwd"}
 	for field := range reflect.TypeFor[api.SpawnInput]().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		names = append(names, name)

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/api"
@@ -67,7 +69,7 @@ func (a *app) printAgent(g api.Agent) {
 		term.Row{"Started", term.Ago(g.CreatedAt.Time)},
 		term.Row{"Exited", term.Ago(g.ExitedAt.Time)},
 		term.Row{"How", howExited(g)},
-		term.Row{"Log", g.LogPath},
+		term.Row{"Log", cmp.Or(g.LogPath, orZero(g.Exit).LogPath)},
 	)
 	a.out.Quote("  | ", orZero(g.Exit).LogTail)
 }

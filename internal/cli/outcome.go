@@ -36,7 +36,7 @@ func (a *app) progress() func(api.Invocation) {
 		saidAt time.Time
 	)
 	return func(inv api.Invocation) {
-		now := withDetail(string(inv.Status), inv.WaitingFor)
+		now := string(inv.Status) + when(inv.WaitingFor != "", ", and waits for "+inv.WaitingFor)
 		if now == said && time.Since(saidAt) < progressEvery {
 			return
 		}
