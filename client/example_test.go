@@ -19,7 +19,6 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer c.Close()
 
 	agent, err := c.Spawn(ctx, api.SpawnInput{Name: "fixer", Harness: "sh", Task: "sleep 600", StableMs: new(int64(100))}, nil)
 	if err != nil {

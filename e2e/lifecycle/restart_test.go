@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/muster/muster/api"
@@ -55,13 +56,17 @@ func TestKillingTheServerLosesNothing(t *testing.T) {
 	w.Node("beta")
 	stayer, quit := w.Spawn("stayer", "exec sleep 600"), spawnQuitter(w)
 	// This watcher is never restarted: it has to ride out the outage.
-	watched := make(chan client.Exit, 1)
-	go func() {
-		for exit := range w.Client.Exits(w.Context(), events.Cursor{}) {
-			watched <- exit
-			return
+	var (
+		watcher  sync.WaitGroup
+		watched  client.Exit
+		watchErr error
+	)
+	exits := w.Client.Exits(w.Context(), events.Cursor{})
+	watcher.Go(func() {
+		for watched, watchErr = range exits {
+			break
 		}
-	}()
+	})
 
 	const inFlight = 8
 	start := func(i int) api.Invocation {
@@ -89,7 +94,10 @@ func TestKillingTheServerLosesNothing(t *testing.T) {
 		}
 	}
 	wantLaunches(t, w, inFlight)
-	wantQuit(t, (<-watched).AgentExited)
+	if watcher.Wait(); watchErr != nil {
+		t.Fatal(watchErr)
+	}
+	wantQuit(t, watched.AgentExited)
 	if agent, err := w.Client.Agent(w.Context(), "stayer", nil); agent.Status != api.AgentActive || !rig.Alive(stayer.PID) {
 		t.Errorf("got %+v, %v", agent, err)
 	}
