@@ -109,6 +109,13 @@ func (p *eventPrinter) describe(e events.Event) term.Styled {
 		return exitStyle(*d)(agent + " " + exitWords(*d))
 	case *events.IdentityRegistered, *events.IdentityRemoved:
 		return plain("%s (%s)", agent, refs.AgentID)
+
+	case *events.DMSent:
+		return plain("%s to %s: %.200s", d.SenderName, agent, d.Text)
+	case *events.MailboxAcknowledged:
+		return plain("%s has delivery %d%s", cmp.Or(agent, "the workspace key"), d.Seq, when(d.Cumulative, " and all before it"))
+	case *events.MailboxExpired:
+		return term.Warn(fmt.Sprintf("%s left deliveries up to %d unread", cmp.Or(agent, "the workspace key"), d.UpToSeq))
 	}
 	data, _ := json.Marshal(e.Data) // it was decoded from JSON
 	return term.Plain(string(data))

@@ -198,6 +198,10 @@ func (s *stage) do(command string) {
 		d, err := time.ParseDuration(subject)
 		s.must(err)
 		s.pass(verb, d)
+	case "dm":
+		s.sendMessage(dispatcher.SendMessage{IdempotencyKey: options["key"]}, object)
+	case "mail":
+		s.showMail(options["as"])
 	case "show":
 		s.show(subject)
 	default:
