@@ -48,6 +48,10 @@ func nodeRoutes() []Route {
 			Summary: "Put a drained node back into placement",
 		}, func(c *Call) (api.Node, error) { return drainNode(c, false) }),
 		Data(Route{
+			Pattern: "POST /v1/nodes/{node}/probe", Name: "probe-node", Access: Operator,
+			Summary: "Ask a node what it holds now. Any process that is not on the roster is then stopped",
+		}, func(c *Call) (api.Probe, error) { return c.Workspace.Probe(c.Context(), c.Path("node")) }),
+		Data(Route{
 			Pattern: "DELETE /v1/nodes/{node}", Name: "remove-node", Access: Operator,
 			Summary: "Forget a node and end its token. Its agents exit as lost",
 			Query:   []Param{{Name: "force", Kind: Flag, Doc: "Remove a node that is online."}},

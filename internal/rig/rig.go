@@ -7,8 +7,9 @@
 //	w.Server.Start()           // same address, same data
 //
 // When a test ends, the rig validates every event of every workspace against
-// package schemas, ends every process that the test caused, agents and shims
-// included, and prints the logs if the test failed.
+// package schemas, checks each log as `muster verify` does, ends every process
+// that the test caused, agents and shims included, and prints the logs if the
+// test failed.
 //
 // The binary is built once and shared by all test packages. MUSTER_BIN names
 // one to use in its place, such as a build with -race.
@@ -65,6 +66,7 @@ func New(t testing.TB) *Rig {
 	t.Cleanup(func() {
 		for _, w := range r.workspaces {
 			w.validateEvents()
+			w.verifyPromises()
 		}
 	})
 	return r

@@ -98,12 +98,6 @@ func (c *Checker) launched(ref events.AgentRef, check Check) *agent {
 	return a
 }
 
-// unprovable reports whether nobody was promised proof about the agent: its
-// caller did without, or nobody asked for it and its node can give none.
-func (a *agent) unprovable() bool {
-	return a.allowUnconfirmed || a.InvocationID == "" && !a.node.canConfirm()
-}
-
 func (c *Checker) start(d *events.AgentStarted) {
 	a := c.launched(d.AgentRef, SpawnProof)
 	if a == nil {
@@ -113,7 +107,7 @@ func (c *Checker) start(d *events.AgentStarted) {
 	switch {
 	case a.started != nil:
 		c.violation(SpawnProof, "agent %s has started already", a.AgentID)
-	case !d.Confirmed && !a.unprovable():
+	case !d.Confirmed && !a.allowUnconfirmed && a.InvocationID != "":
 		c.violation(Unconfirmed, "agent %s started unconfirmed, without allow_unconfirmed", a.AgentID)
 	case a.InvocationID != "" && spawn == nil:
 		c.violation(SpawnProof, "agent %s started after its spawn %s ended", a.AgentID, a.InvocationID)
@@ -143,7 +137,7 @@ func (c *Checker) exit(d *events.AgentExited) {
 		return
 	}
 	doubt := c.doubt(a.AgentRef, a.node)
-	doubt.excused = d.Reason == events.ExitNodeLost || a.unprovable()
+	doubt.excused = d.Reason == events.ExitNodeLost || a.allowUnconfirmed || !a.node.canConfirm()
 	if !doubt.excused && !a.forced {
 		c.violation(Unconfirmed, "agent %s exited unconfirmed (%s), with no lost node, force or allow_unconfirmed", a.AgentID, d.Reason)
 	}

@@ -13,6 +13,7 @@ type invocation struct {
 	events.InvocationRef
 	spawn      *events.SpawnTerms
 	release    *events.ReleaseTerms
+	sequence uint64 // of its request
 	dispatched bool
 	// slot is the node on which a spawn holds a slot for the agent to come.
 	slot *node
@@ -77,7 +78,7 @@ func (c *Checker) request(d *events.InvocationRequested) {
 	if d.DeadlineMs <= 0 {
 		c.violation(Deadline, "invocation %s has no deadline", d.InvocationID)
 	}
-	v := &invocation{InvocationRef: d.InvocationRef, spawn: d.Spawn, release: d.Release}
+	v := &invocation{InvocationRef: d.InvocationRef, spawn: d.Spawn, release: d.Release, sequence: c.event.Sequence}
 	c.invocations[v.InvocationID] = v
 	c.expect(v.InvocationID, time.Duration(d.DeadlineMs)*time.Millisecond, Deadline, v.Action+" "+v.InvocationID+" was still open")
 
@@ -151,7 +152,7 @@ func (c *Checker) fail(v *invocation, d *events.InvocationFailed) {
 		c.violation(EndsOnce, "invocation %s failed without a code and a message", v.InvocationID)
 	}
 	if a := c.roster[v.AgentID]; a != nil && v.spawn != nil {
-		c.byCommitEnd(func() bool { return a.stopping || c.roster[a.AgentID] == nil },
+		c.byCommitEnd(func() bool { return a.stopping || c.roster[a.AgentID] == nil || c.removed(a.node) },
 			Stops, "spawn %s failed, and its agent %s is left running", v.InvocationID, a.AgentID)
 	}
 }

@@ -124,7 +124,7 @@ func (c *Checker) remove(n *node) {
 	}
 	for _, d := range c.doubts {
 		if d.node == n {
-			d.owed = false
+			d.owed, d.excused = false, true
 		}
 	}
 }

@@ -65,6 +65,7 @@ const maxListed = 200
 // Report is the verdict on one workspace.
 type Report struct {
 	Workspace string `json:"workspace_id"`
+	Name      string `json:"workspace_name"`
 	// Events is how many were checked, and Sequence that of the last.
 	Events   uint64 `json:"events"`
 	Sequence uint64 `json:"sequence"`

@@ -59,7 +59,7 @@ func (c *Checker) requestStop(d *events.AgentStopRequested) {
 		return
 	}
 	if doubt := c.doubt(d.AgentRef, n); !doubt.owed {
-		doubt.owed = true
+		doubt.owed, doubt.node = true, n
 		n.owed[doubt.name]++
 	}
 }

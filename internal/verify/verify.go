@@ -101,7 +101,10 @@ func (c *Checker) checkEnvelope() {
 	}
 	c.claim("event id", e.ID)
 
-	_, creates := e.Data.(*events.WorkspaceCreated)
+	created, creates := e.Data.(*events.WorkspaceCreated)
+	if creates {
+		c.report.Name = created.Name
+	}
 	switch first := c.report.Events == 1; {
 	case first != creates:
 		c.violation(OneWorkspace, "a log has one workspace.created, as its first event")

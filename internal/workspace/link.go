@@ -42,6 +42,7 @@ func (w *Workspace) Attach(ctx context.Context, nodeID, tokenHash string, conn C
 // Receive hands the writer a frame. It blocks while the writer is behind, which slows the node through TCP.
 func (l *Link) Receive(ctx context.Context, f wire.Frame) error {
 	l.heard.Store(time.Now().UnixMilli())
+	l.w.overhear(f)
 	return l.w.arrive(ctx, arrival{input: Received{l.id, f}})
 }
 

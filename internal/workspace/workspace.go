@@ -59,6 +59,7 @@ type Workspace struct {
 	tail     *tail
 	lastLink atomic.Uint64
 	heard    sync.Map // node id → *atomic.Int64 of Unix milliseconds
+	probes   sync.Map // id of a caller's probe → chan *wire.Result
 
 	stop     context.CancelFunc
 	stopping <-chan struct{}
