@@ -62,7 +62,7 @@ func TestVerifyPassesWhileTheWorkspaceIsBusy(t *testing.T) {
 	done.Store(true)
 	wg.Wait()
 
-	observer, err := w.Client.CreateObserverToken(w.Context(), api.NewObserverToken{Name: "o", Scopes: []string{"stream:read", api.ScopeNodes, api.ScopeAgents, api.ScopeActivity}})
+	observer, err := w.Client.CreateObserverToken(w.Context(), api.NewObserverToken{Name: "o", Scopes: []string{api.ScopeStream, api.ScopeNodes, api.ScopeAgents, api.ScopeActivity}})
 	check(t, err)
 	p := w.Muster("verify")
 	p.Env = append(p.Env, "MUSTER_TOKEN="+observer.Token)

@@ -13,7 +13,7 @@ type invocation struct {
 	events.InvocationRef
 	spawn      *events.SpawnTerms
 	release    *events.ReleaseTerms
-	sequence uint64 // of its request
+	sequence   uint64 // of its request
 	dispatched bool
 	// slot is the node on which a spawn holds a slot for the agent to come.
 	slot *node
