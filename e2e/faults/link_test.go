@@ -64,7 +64,7 @@ func wantStatus(t *testing.T, w *rig.Workspace, agent string, want api.AgentStat
 
 func TestANodeThatIgnoresDispatchesIsPassedOverUntilItAnswersAProbe(t *testing.T) {
 	t.Parallel()
-	w := rig.Start(t, "--accept-timeout", "2s")
+	w := rig.Start(t, "--accept-timeout", "3s")
 	var deaf atomic.Bool
 	w.NodeVia(w.Server.Tamper(func(f wire.Frame, _ func(wire.Frame)) bool {
 		_, dispatch := f.(*wire.Invoke)
@@ -98,7 +98,7 @@ func TestANodeThatIgnoresDispatchesIsPassedOverUntilItAnswersAProbe(t *testing.T
 func TestAHalfDeadLinkIsReplacedAndItsAgentsLiveOn(t *testing.T) {
 	t.Parallel()
 	w := rig.Start(t)
-	proxy := proxied(w, "alpha", "--heartbeat", "300ms")
+	proxy := proxied(w, "alpha", "--heartbeat", "1s")
 	stayer, victim := w.Spawn("stayer", forever), w.Spawn("victim", forever)
 
 	// The first report of this exit is written to the dead link. Only a new link can bring it.

@@ -28,9 +28,10 @@ func TestTheServersOwnOutageCountsAgainstNobody(t *testing.T) {
 			pid := awaitPID(w, "in-flight")
 
 			outage.begin(w.Server)
+			silenceEnds := time.Now().Add(3 * time.Second)
 			w.WriteFile("quit", "")
 			w.Eventually("an exit, and every timer to run out", func() bool {
-				return !rig.Alive(quitter.PID) && time.Now().After(inFlight.DeadlineAt.Time)
+				return !rig.Alive(quitter.PID) && time.Now().After(silenceEnds) && time.Now().After(inFlight.DeadlineAt.Time)
 			})
 			outage.end(w.Server)
 

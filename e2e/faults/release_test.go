@@ -88,7 +88,9 @@ func TestAForcedReleaseFreesTheNameAndTheNodeStillStopsTheProcess(t *testing.T) 
 	node.Kill()
 	w.AwaitType(events.TypeNodeOffline, events.Cursor{})
 
-	_, err := w.Client.Release(w.Context(), api.ReleaseInput{Name: "w1"}, nil)
+	_, err := w.Client.ProbeNode(w.Context(), "alpha")
+	wantFailure(t, err, fault.AgentHostUnavailable)
+	_, err = w.Client.Release(w.Context(), api.ReleaseInput{Name: "w1"}, nil)
 	if why := wantFailure(t, err, fault.AgentHostUnavailable); why.InvocationID == "" || why.NodeID != old.NodeID || why.RequestID == "" {
 		t.Errorf("got %+v", why)
 	}

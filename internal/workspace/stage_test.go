@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/internal/decide"
 	"github.com/muster/muster/internal/seal"
 	"github.com/muster/muster/internal/token"
+	"github.com/muster/muster/internal/verify"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/internal/workspace"
 	"github.com/muster/muster/projections"
@@ -134,10 +135,17 @@ func (s *stage) carryOut(effects workspace.Effects) {
 	}
 }
 
-// checkLog holds every event to its schema.
+// checkLog holds every event to its schema, and the log to the promises.
 func (s *stage) checkLog() {
+	checker := verify.New(verify.DefaultGrace)
 	for _, e := range s.log {
 		s.must(schemas.ValidateEvent(wire.JSON(e)))
+		checker.Add(e)
+	}
+	for _, f := range checker.End(s.now.Wall).Findings {
+		if f.Severity == verify.Violation {
+			s.t.Error(f)
+		}
 	}
 }
 
