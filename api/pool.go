@@ -81,7 +81,8 @@ type JobResult struct {
 // DeferredAgent answers, with 202, a spawn that took the deferred path.
 type DeferredAgent struct {
 	Agent
-	AgentID string `json:"agent_id"`
+	AgentID   string `json:"agent_id"`
+	AgentName string `json:"agent_name"`
 	// Path is always "deferred".
 	Path events.Path `json:"path"`
 }

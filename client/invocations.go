@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 )
 
@@ -46,10 +47,14 @@ func (c *Client) Invoke(ctx context.Context, action string, input json.RawMessag
 	o := orZero(opts)
 	// The first wait is short, so that the caller has the id even if the rest goes wrong.
 	inv, err := c.invoke(ctx, action, input, o, progressInterval)
-	if err != nil {
+	if err != nil || inv.Path == events.PathDeferred {
 		return inv, err
 	}
-	return c.await(ctx, inv, o.Progress)
+	ended, err := c.await(ctx, inv, o.Progress)
+	if inv.Path == events.PathReuse {
+		ended.Path = inv.Path // read back, it shows the path that first served it
+	}
+	return ended, err
 }
 
 // StartInvoke is [Client.Invoke] that returns once the request is in the log.

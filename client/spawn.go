@@ -15,7 +15,8 @@ import (
 )
 
 // Spawned is the outcome of a spawn. When the spawn was accepted and then
-// failed, only Invocation is set.
+// failed, only Invocation is set. When a pool deferred it there is no invocation:
+// Name, AgentID and Invocation.Path are set, and Spawned is false.
 type Spawned struct {
 	api.SpawnOutput
 	Invocation api.Invocation
@@ -33,6 +34,10 @@ func (c *Client) Spawn(ctx context.Context, in api.SpawnInput, opts *InvokeOptio
 	}
 	if out.Invocation, err = c.Invoke(ctx, events.ActionSpawn, input, opts); err != nil {
 		return out, err
+	}
+	if out.Invocation.Path == events.PathDeferred {
+		out.Name, out.AgentID = out.Invocation.AgentName, out.Invocation.AgentID
+		return out, nil
 	}
 	out.SpawnOutput, err = outputOf[api.SpawnOutput](out.Invocation)
 	return out, err
@@ -52,7 +57,7 @@ func (c *Client) StartSpawn(ctx context.Context, in api.SpawnInput, opts *Invoke
 // and the aliases that Relaycast's callers use for them.
 var spawnFields = func() []string {
 	names := []string{"agent", "agent_name", "capability", "harness", "initial_task", "prompt", "target", "target_node", "worker_cwd"}
-	for field := range reflect.TypeFor[api.SpawnInput]().Fields() {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[api.SpawnInput]()) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		names = append(names, name)
 	}

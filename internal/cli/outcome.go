@@ -104,7 +104,7 @@ func summarise(inv api.Invocation) (summary term.Styled, proved bool, err error)
 		if err = json.Unmarshal(inv.Output, &out); !out.Confirmed {
 			return term.Warn(out.Name + " was sent to " + node + ", unconfirmed: the node cannot prove that it runs"), false, err
 		}
-		return term.Plain(withDetail(out.Name+" started on "+node, phrases(out.AgentID, pid(out.PID)))), true, err
+		return term.Plain(withDetail(out.Name+" started on "+node, phrases(out.AgentID, pid(out.PID), poolPath(inv.Path)))), true, err
 	case events.ActionRelease:
 		var out api.ReleaseOutput
 		if err = json.Unmarshal(inv.Output, &out); !out.Confirmed {

@@ -98,12 +98,15 @@ func addPolicyFlags(cmd *cobra.Command) func() (*decide.Policy, error) {
 	f.Var(grace, "restart-grace", "how long nodes have to return after the server starts or stalls")
 	f.Var(accept, "accept-timeout", "how long a node may ignore a dispatch before it is quarantined")
 	f.Var(hold, "outage-hold", "what is added to --lost-after while most of the fleet is offline")
+	silent := of(policy.ProvisionerTimeout)
+	f.Var(silent, "provisioner-timeout", "how long a provisioner is healthy after its last heartbeat")
 	oldest := f.StringSlice("min-node-version", nil, "give no work to nodes older than this `product/version`, such as muster/1.2.0 (repeatable)")
 
 	return func() (*decide.Policy, error) {
-		if *accept == 0 {
-			return nil, usagef("--accept-timeout must be more than 0")
+		if *accept == 0 || silent.duration() < time.Second {
+			return nil, usagef("--accept-timeout must be more than 0, and --provisioner-timeout at least 1s")
 		}
+		policy.ProvisionerTimeout = silent.duration()
 		policy.OfflineAfter, policy.RestartGrace, policy.AcceptTimeout, policy.OutageHold = offline.duration(), grace.duration(), accept.duration(), hold.duration()
 		policy.LostAfter = max(lost.duration(), decide.Never)
 		policy.MinVersions = map[string]string{}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/textfile"
 )
 
@@ -41,6 +42,7 @@ a node has confirmed that the process is ready and has outlived --stable.`,
 		ValidArgsFunction: a.complete(harnessNames),
 	}
 	invoke := a.addInvokeFlags(cmd)
+	readPoolFlags := addPoolFlags(cmd, &in.PoolInput)
 	flags := cmd.Flags()
 	flags.StringVar(&in.Name, "name", "", "the agent's `name`, which must be free (required)")
 	flags.StringVar(&in.Task, "task", "", "what the agent is to do")
@@ -72,10 +74,16 @@ a node has confirmed that the process is ready and has outlived --stable.`,
 		if invoke.opts.Labels, err = pairs("label", labels, func(string) (string, bool) { return "", false }); err != nil {
 			return err
 		}
-		if invoke.noWait {
+		readPoolFlags()
+		if invoke.noWait && in.Eager == nil {
 			return a.accepted(c.StartSpawn(cmd.Context(), in, &invoke.opts))
 		}
 		spawned, err := c.Spawn(cmd.Context(), in, &invoke.opts)
+		if spawned.Invocation.Path == events.PathDeferred {
+			return a.show(spawned.SpawnOutput, func() {
+				a.out.Linef("%s is deferred (%s): the next spawn of it starts it", spawned.Name, spawned.AgentID)
+			})
+		}
 		return a.outcome(spawned.Invocation, err)
 	})
 	return cmd

@@ -54,6 +54,7 @@ func Routes() []Route {
 		agentRoutes(),
 		invocationRoutes(),
 		observerRoutes(),
+		poolRoutes(),
 		eventRoutes(),
 		mailboxRoutes(),
 		healthRoutes(),

@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/dispatcher"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/decide"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
 )
@@ -19,14 +20,17 @@ import (
 func invocationRoutes() []Route {
 	readers, waits := membersAndNodes.OrScope(api.ScopeActivity), []Param{WaitParam}
 	invoking := func(pattern, name, summary string, takes reflect.Type) Route {
-		return Route{Pattern: pattern, Name: name, Summary: summary, Takes: takes, Access: Members, Status: http.StatusCreated, Idempotent: true, Query: waits}
+		return Route{
+			Pattern: pattern, Name: name, Summary: summary, Takes: takes, Gives: reflect.TypeFor[api.Invocation](),
+			Access: Members, Status: http.StatusCreated, Idempotent: true, Query: waits,
+		}
 	}
 	statuses := []string{everyStatus, string(api.Pending), string(api.Dispatched), string(api.Completed), string(api.Failed)}
 	return []Route{
-		Data(invoking("POST /v1/agents/spawn", "spawn", "Start an agent", reflect.TypeFor[api.SpawnInput]()), invokeWithBody(events.ActionSpawn)),
-		Data(invoking("POST /v1/agents/release", "release", "Stop an agent, with proof", reflect.TypeFor[api.ReleaseInput]()), invokeWithBody(events.ActionRelease)),
-		Data(invoking("POST /v1/actions/{action}/invoke", "invoke", "Ask for an action", reflect.TypeFor[api.Invoke]()), invoke),
-		Data(invoking("POST /v1/nodes/{node}/actions/{action}/invoke", "invoke-on-node", "Ask one node for an action", reflect.TypeFor[api.Invoke]()), invoke),
+		Raw(invoking("POST /v1/agents/spawn", "spawn", "Start an agent", reflect.TypeFor[api.SpawnInput]()), invokeWithBody(events.ActionSpawn)),
+		Raw(invoking("POST /v1/agents/release", "release", "Stop an agent, with proof", reflect.TypeFor[api.ReleaseInput]()), invokeWithBody(events.ActionRelease)),
+		Raw(invoking("POST /v1/actions/{action}/invoke", "invoke", "Ask for an action", reflect.TypeFor[api.Invoke]()), invoke),
+		Raw(invoking("POST /v1/nodes/{node}/actions/{action}/invoke", "invoke-on-node", "Ask one node for an action", reflect.TypeFor[api.Invoke]()), invoke),
 		List(Route{
 			Pattern: "GET /v1/invocations", Name: "list-invocations", Access: readers,
 			Summary: "List invocations, newest first",
@@ -50,51 +54,74 @@ func invocationRoutes() []Route {
 }
 
 // invokeWithBody handles a route whose body is an action's input.
-func invokeWithBody(action string) func(*Call) (api.Invocation, error) {
-	return func(c *Call) (api.Invocation, error) {
+func invokeWithBody(action string) func(*Call) error {
+	return func(c *Call) error {
 		input, err := Decode[json.RawMessage](c)
 		if err != nil {
-			return api.Invocation{}, err
+			return err
 		}
-		return c.Invoke(action, input, c.Wait())
+		return c.answer(action, input)
 	}
 }
 
-func invoke(c *Call) (api.Invocation, error) {
+func invoke(c *Call) error {
 	body, err := c.body()
 	if err != nil {
-		return api.Invocation{}, err
+		return err
 	}
 	in, err := unmarshal[api.Invoke](body)
 	if err != nil {
-		return api.Invocation{}, err
+		return err
 	}
 	if in.Input == nil {
 		in.Input = body // the caller left the wrapper out
 	}
-	return c.Invoke(c.Path("action"), in.Input, c.Wait())
+	return c.answer(c.Path("action"), in.Input)
+}
+
+// answer asks for an action, and replies.
+func (c *Call) answer(action string, input json.RawMessage) error {
+	out, err := c.submit(action, input)
+	if err != nil {
+		return err
+	} else if out.Path != "" {
+		return c.replyForPool(out)
+	}
+	v, err := c.outcome(out, c.Wait())
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusCreated, api.Envelope[*api.Invocation]{OK: true, Data: &v})
 }
 
 // Invoke asks for an action, on the node in the route if it names one. It returns
 // the invocation once that has ended, or as it stands after wait.
 func (c *Call) Invoke(action string, input json.RawMessage, wait time.Duration) (api.Invocation, error) {
-	key, err := c.IdempotencyKey()
+	out, err := c.submit(action, input)
 	if err != nil {
 		return api.Invocation{}, err
 	}
+	return c.outcome(out, wait)
+}
+
+func (c *Call) submit(action string, input json.RawMessage) (decide.Outcome, error) {
+	key, err := c.IdempotencyKey()
+	if err != nil {
+		return decide.Outcome{}, err
+	}
 	request := dispatcher.Invoke{Action: action, Node: c.Path("node"), Input: input, IdempotencyKey: key}
 	if request.Node == "" && c.Request.PathValue("node") != "" {
-		return api.Invocation{}, projections.NoSuchNode(request.Node)
+		return decide.Outcome{}, projections.NoSuchNode(request.Node)
 	}
 	request.CallerID, request.CallerName = c.member()
 	command, refusal := request.Command()
 	if refusal != nil {
-		return api.Invocation{}, refusal
+		return decide.Outcome{}, refusal
 	}
-	out, err := c.Do(command)
-	if err != nil {
-		return api.Invocation{}, err
-	}
+	return c.Do(command)
+}
+
+func (c *Call) outcome(out decide.Outcome, wait time.Duration) (api.Invocation, error) {
 	v, err := c.await(out.ID, wait)
 	if err != nil {
 		return api.Invocation{}, unread(err)

@@ -120,7 +120,9 @@ func (c *Call) addHeartbeat(n *api.Node) {
 
 func listNodes(c *Call) (projections.List[api.Node], error) {
 	capability, name, hasStatus := c.Query("capability"), c.Query("name"), c.hasStatus()
-	wanted := func(has events.Capability) bool { return has.Name == capability || has.Name == wire.CapSpawn+capability }
+	wanted := func(has events.Capability) bool {
+		return has.Name == capability || has.Name == wire.CapSpawn+capability
+	}
 	list, err := c.Workspace.Store().Nodes()
 	list.Items = slices.DeleteFunc(list.Items, func(n api.Node) bool {
 		return !hasStatus(n.Status) || name != "" && name != n.Name || capability != "" && !slices.ContainsFunc(n.Capabilities, wanted)

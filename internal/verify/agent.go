@@ -18,6 +18,8 @@ type agent struct {
 	allowUnconfirmed, forced bool
 	// released says that a caller asked for its release, and stopping that its node was told.
 	released, stopping bool
+	// deferred says that it is a name that a pool holds, for an agent with the same id.
+	deferred bool
 	// handles counts the open invocations that it must answer.
 	handles int
 }
@@ -43,7 +45,7 @@ func (c *Checker) checkAgent() {
 }
 
 func (c *Checker) join(a *agent) {
-	if holder := c.holders[a.AgentName]; holder != nil {
+	if holder := c.holders[a.AgentName]; holder != nil && (!holder.deferred || holder.AgentID != a.AgentID) {
 		c.violation(OneHolder, "%s has the name %q", holder.AgentID, a.AgentName)
 	} else if spawn := c.spawns[a.AgentName]; spawn != nil && spawn.InvocationID != a.InvocationID {
 		c.violation(OneHolder, "the open spawn %s has the name %q", spawn.InvocationID, a.AgentName)

@@ -17,6 +17,8 @@ type invocation struct {
 	dispatched bool
 	// slot is the node on which a spawn holds a slot for the agent to come.
 	slot *node
+	// claimed is the pool's node that it waits for.
+	claimed *node
 	// handler is the roster entry that must answer a custom action.
 	handler *agent
 }
@@ -83,7 +85,7 @@ func (c *Checker) request(d *events.InvocationRequested) {
 	c.expect(v.InvocationID, time.Duration(d.DeadlineMs)*time.Millisecond, Deadline, v.Action+" "+v.InvocationID+" was still open")
 
 	if v.spawn != nil {
-		if holder := c.holders[v.AgentName]; holder != nil {
+		if holder := c.holders[v.AgentName]; holder != nil && !holder.deferred {
 			c.violation(OneHolder, "%s has the name %q", holder.AgentID, v.AgentName)
 		} else if other := c.spawns[v.AgentName]; other != nil {
 			c.violation(OneHolder, "the open spawn %s has the name %q", other.InvocationID, v.AgentName)
@@ -118,7 +120,7 @@ func (c *Checker) dispatch(v *invocation, nodeID string) {
 		}
 		v.freeSlot()
 		c.checkPlacement(v, n)
-		v.slot = n
+		v.slot, v.claimed = n, nil
 		n.reserved++
 	}
 	v.NodeID, v.dispatched = nodeID, true

@@ -11,6 +11,7 @@ import (
 
 type node struct {
 	events.NodeRef
+	member
 	grant       events.NodeGrant
 	profile     events.NodeProfile
 	unsupported bool
@@ -141,6 +142,8 @@ func (c *Checker) checkPlacement(v *invocation, n *node) {
 	}
 	terms := v.spawn
 	refuse(!n.online, "is offline")
+	refuse(n.retired, "is retired")
+	refuse(terms.Pool != nil && v.claimed != n || terms.Pool == nil && terms.TargetNodeID == "" && n.pool != nil, "it has not claimed")
 	refuse(n.drained, "is drained")
 	refuse(n.quarantined, "is in quarantine")
 	refuse(n.unsupported, "has an unsupported version")

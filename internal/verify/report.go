@@ -28,6 +28,7 @@ const (
 	Unconfirmed  Check = "unconfirmed"
 	NodeStatus   Check = "node_status"
 	RemovedNode  Check = "removed_node"
+	Pools        Check = "pools"
 	ReadModels   Check = "read_models"
 )
 

@@ -32,6 +32,7 @@ type Checker struct {
 	ids   map[uint64]struct{}
 	clock clock
 
+	pools       map[string]*pool
 	nodes       map[string]*node
 	nodeNames   map[string]string // ids, by name
 	roster      map[string]*agent
@@ -49,7 +50,7 @@ func New(grace time.Duration) *Checker {
 		report: Report{Findings: []Finding{}},
 		seed:   maphash.MakeSeed(), ids: map[uint64]struct{}{},
 		clock: clock{grace: grace, duties: map[string]*duty{}},
-		nodes: map[string]*node{}, nodeNames: map[string]string{}, roster: map[string]*agent{}, holders: map[string]*agent{},
+		pools: map[string]*pool{}, nodes: map[string]*node{}, nodeNames: map[string]string{}, roster: map[string]*agent{}, holders: map[string]*agent{},
 		invocations: map[string]*invocation{}, spawns: map[string]*invocation{}, doubts: map[launch]*doubt{},
 	}
 }
@@ -61,6 +62,7 @@ func (c *Checker) Add(e events.Event) {
 	c.report.Events++
 	c.checkEnvelope()
 	c.checkTime()
+	c.checkPool()
 	c.checkNode()
 	c.checkAgent()
 	c.checkStop()

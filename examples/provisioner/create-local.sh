@@ -1,0 +1,19 @@
+#!/bin/sh
+# Starts a pool's node on this machine, in a directory of its own under $1.
+# Further arguments go to `muster node run`:
+#
+#   muster provisioner run \
+#     --create  './create-local.sh ~/pool --config node.toml' \
+#     --destroy './destroy-local.sh ~/pool'
+#
+# The node reads MUSTER_URL and MUSTER_TOKEN from the environment.
+set -eu
+dir=$1/$MUSTER_NODE_NAME
+shift
+mkdir -p "$dir"
+
+# The node's own process writes its id before it becomes the node, so no moment
+# leaves a node that destroy-local.sh cannot find. If the job is run again, the
+# file is there, and with noclobber no second node starts.
+sh -C -c 'echo $$ >"$0/pid" && exec muster node run --stop-agents --name "$MUSTER_NODE_NAME" --data "$0/data" "$@"' \
+	"$dir" "$@" </dev/null >>"$dir/log" 2>&1 &
