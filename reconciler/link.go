@@ -50,10 +50,16 @@ func (r *Reconciler) hangUp(nodeID, why string) {
 	}
 }
 
+// catchingUp is how long after a stall the server is still reading what arrived during it.
+const catchingUp = time.Second
+
 func (r *Reconciler) unlink(l *link) {
 	p := r.nodes[l.nodeID]
 	if r.tx.Links[l.nodeID] == l.id && r.tx.Node(l.nodeID).Online {
 		p.since = r.tx.Now
+		if l.opened < r.listeningSince && r.tx.Now < r.listeningSince+catchingUp {
+			p.since = r.listeningSince - 1 // the node gave up on a server that was stalled
+		}
 	}
 	p.link = nil
 	delete(r.links, l.id)

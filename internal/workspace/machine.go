@@ -63,7 +63,7 @@ type Time struct {
 const (
 	// TickEvery is the resolution of every timer.
 	TickEvery = 50 * time.Millisecond
-	// Stall is the gap between two inputs that shows that the server was not listening.
+	// Stall is the gap between two inputs, or the wait for a commit, that shows that the server was not listening.
 	Stall = 2 * time.Second
 )
 
@@ -83,6 +83,7 @@ type Machine struct {
 	reconciler *reconciler.Reconciler
 	groups     pipeline
 	lastInput  time.Duration
+	lastCommit time.Duration // when it was handed out
 	err        error
 }
 
@@ -104,9 +105,12 @@ func NewMachine(state *projections.State, s Settings, entropy io.Reader, now Tim
 // Step takes one input and returns what is to be done now. After an error the Machine must be dropped.
 func (m *Machine) Step(in Input, now Time) (Effects, error) {
 	m.tx.Wall = now.Wall
-	if gap := now.Mono - m.lastInput; gap < Stall {
+	gap := now.Mono - m.lastInput
+	if gap < Stall {
 		m.tx.Now += gap
-	} else {
+	}
+	// A log that is slow holds back all that nodes are to answer, which is no fault of theirs either.
+	if gap >= Stall || m.groups.inFlight && now.Mono-m.lastCommit >= Stall {
 		m.reconciler.Resume()
 		m.tx.Now++ // what follows is after the stall
 	}
@@ -121,7 +125,11 @@ func (m *Machine) Step(in Input, now Time) (Effects, error) {
 	if m.err != nil {
 		return Effects{}, m.err
 	}
-	return m.groups.effects(), nil
+	effects := m.groups.effects()
+	if effects.Commit != nil {
+		m.lastCommit = now.Mono
+	}
+	return effects, nil
 }
 
 // Backlog is the number of events and answers that wait for a commit. The caller
