@@ -65,7 +65,8 @@ func (r *Reconciler) driveSpawn(v *projections.Invocation, a *attempt, left time
 
 // moveOn gives up on a node that has registered no agent for a spawn.
 func (r *Reconciler) moveOn(v *projections.Invocation, why string) {
-	if v.Spawn.TargetNodeID != "" && !v.Spawn.Queue {
+	// Only an exact node can be sent a spawn again, so no other is worth waiting for.
+	if v.Spawn.TargetNodeID != "" && (!v.Spawn.Queue || !r.tx.Node(v.NodeID).Exact()) {
 		r.tx.FailSpawn(v, fault.New(fault.NodeTimeout, "%s", why))
 	} else {
 		r.tx.RequeueSpawn(v, why)

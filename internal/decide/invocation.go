@@ -69,10 +69,29 @@ func (tx *Tx) MayHaveStarted(v *projections.Invocation) bool {
 // proved the process gone, or "" if nobody has.
 func (tx *Tx) CompleteRelease(v *projections.Invocation, attester string) {
 	out := api.ReleaseOutput{Released: true, Name: v.AgentName, AgentID: v.AgentID, RosterAbsent: true}
-	if attester != "" {
+	switch earlier := tx.earlierAttempt(v); {
+	case earlier != nil && !v.Release.Force:
+		tx.Fail(v, fault.New(fault.ReleaseIncomplete, "the spawn of %s is cancelled, but node %s was sent it earlier and has yet to prove that it does not run it",
+			v.AgentName, earlier.Name))
+		return
+	case earlier == nil && attester != "":
 		out.ProcessAbsent, out.Confirmed, out.AttestedBy = true, true, &attester
 	}
 	tx.Complete(v, wire.JSON(out))
+}
+
+// earlierAttempt returns a node that may still be running the spawn which a
+// release cancelled, though the spawn was taken back from it. It may be nil.
+func (tx *Tx) earlierAttempt(release *projections.Invocation) *projections.Node {
+	if release.AgentID != "" || release.Release.SpawnID == "" {
+		return nil
+	}
+	for _, nodeID := range tx.Invocation(release.Release.SpawnID).Tried {
+		if tx.Stop(projections.StopKey(events.AgentRef{NodeID: nodeID, InvocationID: release.Release.SpawnID})) != nil {
+			return tx.Node(nodeID)
+		}
+	}
+	return nil
 }
 
 // FailReleases fails the releases that wait for a stop. The stop is still owed.
