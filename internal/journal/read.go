@@ -26,6 +26,12 @@ func (l *Log) Last(ctx context.Context) (uint64, error) {
 	return e.Sequence, err
 }
 
+// End is Last in one request, and may fall inside a commit that is being written.
+func (l *Log) End(ctx context.Context) (uint64, error) {
+	state, err := l.state(ctx)
+	return state.LastSeq, err
+}
+
 // Get returns an event that is known to have been committed, as the stream's
 // leader holds it. If it is not there, the error is fault.CursorTrimmed or
 // fault.LogDamaged.

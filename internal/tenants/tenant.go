@@ -28,6 +28,7 @@ type tenant struct {
 	// state is nil, and tried open, until the first start has ended.
 	state atomic.Pointer[state]
 	tried chan struct{}
+	role  role
 }
 
 // state is a writer, or what callers are told in its place.
@@ -44,13 +45,20 @@ func (t *tenant) set(now state) {
 	if t.state.Swap(&now) == nil {
 		close(t.tried)
 	}
+	if now.writer != nil {
+		t.changed.fire()
+	}
 }
 
 // supervise runs the workspace until the Set closes or there is no hope for it.
 func (t *tenant) supervise() {
 	waits := backoff.NewExponentialBackOff()
 	for {
+		began := time.Now()
 		err := t.run()
+		if time.Since(began) > waits.MaxInterval {
+			waits.Reset()
+		}
 		switch {
 		case t.ctx.Err() != nil:
 			t.set(state{err: errStopping()})
@@ -62,10 +70,13 @@ func (t *tenant) supervise() {
 		case errors.Is(err, fault.LogDamaged), errors.Is(err, fault.NotSupported):
 			t.set(state{err: err})
 			t.log.Error().Err(err).Str("name", t.entry.Name).Str("read_models", t.dir()).Msg("the workspace is stopped")
-			return
+			if t.cfg.Leases == nil {
+				return // in a cluster, the word may have been that of a NATS server that was behind
+			}
+		default:
+			t.set(state{err: fault.New(fault.Unavailable, "the workspace's writer failed, and is being started again")})
+			t.log.Error().Err(err).Msg("the workspace's writer failed; starting it again")
 		}
-		t.set(state{err: fault.New(fault.Unavailable, "the workspace's writer failed, and is being started again")})
-		t.log.Error().Err(err).Msg("the workspace's writer failed; starting it again")
 		select {
 		case <-time.After(waits.NextBackOff()):
 		case <-t.ctx.Done():
@@ -81,13 +92,39 @@ func isDiskFailure(err error) bool {
 
 func (t *tenant) dir() string { return filepath.Join(t.cfg.Dir, t.entry.ID) }
 
-// run is one life of the workspace's writer.
-func (t *tenant) run() error {
-	w, err := t.start()
+// run opens the workspace, and writes it whenever it is this server's.
+func (t *tenant) run() (err error) {
+	cfg := t.cfg.Writer
+	cfg.Logger = t.log
+	if cfg.Log, err = journal.Open(t.ctx, t.cfg.JetStream, t.entry.ID); err != nil {
+		return err
+	}
+	t.starting <- struct{}{}
+	cfg.Store, err = projections.Open(projections.Options{Dir: t.dir(), Cache: t.cache})
+	<-t.starting
+	if isDiskFailure(err) {
+		return err
+	} else if err != nil {
+		// Callers are shown only the first error: the second has paths of this machine.
+		return errors.Join(fault.New(fault.LogDamaged, "the workspace's read models cannot be opened. The server's log says why. Deleting them loses nothing"), err)
+	}
+	if t.cfg.Leases != nil {
+		err = t.runInCluster(cfg)
+	} else {
+		err = t.write(t.ctx, cfg)
+	}
+	return errors.Join(err, cfg.Store.Close())
+}
+
+// write is one life of the workspace's writer and its services.
+func (t *tenant) write(ctx context.Context, cfg workspace.Config) error {
+	t.starting <- struct{}{}
+	w, err := workspace.Start(ctx, cfg)
+	<-t.starting
 	if err != nil {
 		return err
 	}
-	ctx, endServices := context.WithCancel(t.ctx)
+	ctx, endServices := context.WithCancel(ctx)
 	var services sync.WaitGroup
 	for _, service := range t.cfg.Services {
 		services.Go(func() { service(ctx, w) })
@@ -100,26 +137,5 @@ func (t *tenant) run() error {
 	endServices()
 	services.Wait()
 	w.Stop()
-	return errors.Join(w.Err(), w.Store().Close())
-}
-
-func (t *tenant) start() (w *workspace.Workspace, err error) {
-	t.starting <- struct{}{}
-	defer func() { <-t.starting }()
-	cfg := t.cfg.Writer
-	cfg.Logger = t.log
-	if cfg.Log, err = journal.Open(t.ctx, t.cfg.JetStream, t.entry.ID); err != nil {
-		return nil, err
-	}
-	cfg.Store, err = projections.Open(projections.Options{Dir: t.dir(), Cache: t.cache})
-	if isDiskFailure(err) {
-		return nil, err
-	} else if err != nil {
-		// Callers are shown only the first error: the second has paths of this machine.
-		return nil, errors.Join(fault.New(fault.LogDamaged, "the workspace's read models cannot be opened. The server's log says why. Deleting them loses nothing"), err)
-	}
-	if w, err = workspace.Start(t.ctx, cfg); err != nil {
-		return nil, errors.Join(err, cfg.Store.Close())
-	}
-	return w, nil
+	return w.Err()
 }

@@ -4,6 +4,9 @@
 // Workspaces fail apart. One whose log is damaged is stopped and answers with
 // that error, and one that stops for another reason is started again. Only a
 // disk that refuses a write is the whole server's failure.
+//
+// In a cluster every server has a tenant for every workspace. The owner's runs
+// the writer and the services. The others follow the log, ready to take over.
 package tenants
 
 import (
@@ -17,6 +20,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/directory"
+	"github.com/muster/muster/internal/lease"
 	"github.com/muster/muster/internal/workspace"
 )
 
@@ -40,7 +44,9 @@ type Config struct {
 	// Writer is the configuration of every writer, but for its Log and Store.
 	Writer   workspace.Config
 	Services []Service
-	// Fatal is called when the disk has refused a write.
+	// Leases is set if other servers share the logs.
+	Leases *lease.Table
+	// Fatal is called when the whole server cannot go on.
 	Fatal func(error)
 }
 
@@ -54,6 +60,10 @@ type Set struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	// coordinator is nil outside a cluster, and until StartAll.
+	coordinator *coordinator
+	// changed fires when a writer starts, and at each renewal of the lease.
+	changed signal
 
 	mu   sync.Mutex
 	byID map[string]*tenant
@@ -69,8 +79,11 @@ func New(cfg Config) *Set {
 // Directory is the list of all workspaces.
 func (s *Set) Directory() *directory.Directory { return s.cfg.Directory }
 
-// StartAll returns once every listed workspace serves, or has failed to start.
+// StartAll returns once every listed workspace has read its log, or has failed to start.
 func (s *Set) StartAll(ctx context.Context) error {
+	if s.cfg.Leases != nil && s.coordinator == nil {
+		s.coordinator = startCoordinator(s)
+	}
 	entries, err := s.cfg.Directory.All(ctx)
 	if err != nil {
 		return err
@@ -85,6 +98,9 @@ func (s *Set) StartAll(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
+	if s.cfg.Leases != nil {
+		s.cfg.Leases.SetWarm()
+	}
 	return nil
 }
 
@@ -97,9 +113,13 @@ func (s *Set) Create(ctx context.Context, name string) (directory.Entry, string,
 	return entry, key, err
 }
 
-// Get returns a workspace's writer, or the reason why it has none.
+// Get returns a workspace's writer, or the reason why it has none. In a cluster
+// that may be an [*Elsewhere], and the writer's Store has just been confirmed current.
 func (s *Set) Get(ctx context.Context, entry directory.Entry) (*workspace.Workspace, error) {
 	t := s.tenant(entry)
+	if s.cfg.Leases != nil {
+		return t.locate(ctx)
+	}
 	if t.state.Load() == nil {
 		select {
 		case <-t.tried:
@@ -110,7 +130,7 @@ func (s *Set) Get(ctx context.Context, entry directory.Entry) (*workspace.Worksp
 	if now := t.state.Load(); now != nil {
 		return now.writer, now.err
 	}
-	return nil, fault.New(fault.Unavailable, "the workspace is still reading its log")
+	return nil, errReading()
 }
 
 // tenant returns a workspace's place in the set, and starts it if it is new.
@@ -130,13 +150,20 @@ func (s *Set) tenant(entry directory.Entry) *tenant {
 	return t
 }
 
-// Close stops every workspace, after it has committed what it had accepted.
+// Close stops every workspace, after it has committed what it had accepted, and hands it over.
 func (s *Set) Close() {
+	if s.coordinator != nil {
+		s.coordinator.leave()
+	}
 	s.mu.Lock()
 	s.stop()
 	s.mu.Unlock()
 	s.running.Wait()
 	s.cache.Unref()
+}
+
+func errReading() error {
+	return fault.New(fault.Unavailable, "the workspace is still reading its log")
 }
 
 func errStopping() error { return fault.New(fault.Unavailable, "the server is stopping") }

@@ -29,7 +29,10 @@ func (e appendError) Unwrap() error { return e.error }
 // start brings up a Machine whose barrier is committed.
 func (l *loop) start(ctx context.Context) error {
 	for {
-		state, err := l.catchUp(ctx)
+		state, err := catchUp(ctx, l.cfg.Log, l.cfg.Store, nil)
+		if err == nil && l.cfg.MayWrite != nil {
+			err = l.cfg.MayWrite(ctx)
+		}
 		if err != nil {
 			return err
 		}
@@ -47,27 +50,31 @@ func (l *loop) start(ctx context.Context) error {
 	}
 }
 
-// catchUp returns the fold of the whole log.
-func (l *loop) catchUp(ctx context.Context) (*projections.State, error) {
-	at := l.cfg.Store.Checkpoint()
-	err := l.cfg.Log.Check(ctx, at)
+// catchUp returns the fold of the whole log. It goes on from state, which is at the store's checkpoint, or nil.
+func catchUp(ctx context.Context, log *journal.Log, store *projections.Store, state *projections.State) (*projections.State, error) {
+	at := store.Checkpoint()
+	err := log.Check(ctx, at)
 	if errors.Is(err, fault.CursorAhead) || errors.Is(err, fault.CursorMismatch) {
 		return nil, fault.New(fault.LogDamaged, "the read models reflect event %s, which the log does not hold: it was lost, replaced or restored from an older backup. "+
 			"Put the right log back, or accept this one by deleting the workspace's read models", at)
 	} else if err != nil {
 		return nil, err
 	}
-	state, err := projections.Load(l.cfg.Store)
-	if err != nil {
-		return nil, err
+	if state == nil {
+		if state, err = projections.Load(store); err != nil {
+			return nil, err
+		}
 	}
-	if err := l.cfg.Log.Replay(ctx, at.Sequence, state.Replay); err != nil {
+	if err := log.Replay(ctx, at.Sequence, state.Replay); err != nil {
 		return nil, err
 	}
 	if state.Workspace() == nil {
 		return nil, fault.New(fault.LogDamaged, "the workspace's log is empty: restore it from a backup")
 	}
-	return state, state.Flush()
+	if err := state.Flush(); err != nil {
+		return nil, err
+	}
+	return state, nil
 }
 
 // recover replaces the Machine after a failed commit, and finishes its calls so that each takes effect once.
@@ -86,7 +93,7 @@ func (l *loop) recover(ctx context.Context, failed appendError) error {
 		if err == nil {
 			break
 		}
-		if ctx.Err() != nil || errors.Is(err, fault.LogDamaged) {
+		if ctx.Err() != nil || errors.Is(err, fault.LogDamaged) || errors.Is(err, ErrFenced) {
 			return errors.Join(ctx.Err(), err)
 		}
 		l.cfg.Logger.Warn().Err(err).Msg("the log cannot be reached; trying again")

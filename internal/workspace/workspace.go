@@ -15,6 +15,7 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,6 +33,9 @@ import (
 // DefaultQueueSize is how many requests of each class may wait to be decided.
 const DefaultQueueSize = 4096
 
+// ErrFenced means that the log is another server's to write.
+var ErrFenced = errors.New("another server has taken the workspace over")
+
 // Config is what a Workspace runs on.
 type Config struct {
 	Log    *journal.Log
@@ -43,6 +47,10 @@ type Config struct {
 	Version   string
 	Logger    zerolog.Logger
 	QueueSize int
+	// MayWrite, if set, is asked before each barrier, after the log has been read.
+	// ErrFenced stops the writer, which would otherwise win the log back from its
+	// new owner. A barrier of that owner's that comes later fails this one's.
+	MayWrite func(context.Context) error
 }
 
 // Workspace is a running writer. Any goroutine may use it.
@@ -56,10 +64,11 @@ type Workspace struct {
 	requests chan *call
 	spawns   chan *call
 
-	tail     *tail
-	lastLink atomic.Uint64
-	heard    sync.Map // node id → *atomic.Int64 of Unix milliseconds
-	probes   sync.Map // id of a caller's probe → chan *wire.Result
+	tail          *tail
+	confirmations confirmations
+	lastLink      atomic.Uint64
+	heard         sync.Map // node id → *atomic.Int64 of Unix milliseconds
+	probes        sync.Map // id of a caller's probe → chan *wire.Result
 
 	stop     context.CancelFunc
 	stopping <-chan struct{}
