@@ -32,6 +32,7 @@ func Catalogue() []Payload {
 		agentPayloads(),
 		profilePayloads(),
 		invocationPayloads(),
+		consumerPayloads(),
 		poolPayloads(),
 		actionPayloads(),
 		mailboxPayloads(),

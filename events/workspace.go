@@ -50,9 +50,11 @@ const (
 	TokenObserver TokenKind = "observer"
 	// TokenEnrolment is traded, once, for the token of one named node.
 	TokenEnrolment TokenKind = "enrolment"
+	// TokenConsumer pulls and acknowledges the events of one durable NATS consumer.
+	TokenConsumer TokenKind = "consumer"
 )
 
-// TokenIssued records a workspace key, an observer token or an enrolment token.
+// TokenIssued records a workspace key, or the token of an observer, an enrolment or a consumer.
 // For a known token id it replaces that token. The tokens of agents and nodes
 // are in the events that register them.
 type TokenIssued struct {

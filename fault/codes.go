@@ -37,10 +37,12 @@ const (
 	InvocationNotFound Code = "invocation_not_found"
 	DeliveryNotFound   Code = "delivery_not_found"
 	ObserverNotFound   Code = "observer_token_not_found"
+	ConsumerNotFound   Code = "consumer_not_found"
 
 	WorkspaceExists      Code = "workspace_already_exists"
 	AgentExists          Code = "agent_already_exists"
 	ObserverExists       Code = "observer_token_name_conflict"
+	ConsumerExists       Code = "consumer_already_exists"
 	NodeNameConflict     Code = "node_name_conflict"
 	NodeIDMismatch       Code = "node_id_mismatch"
 	NodeOnline           Code = "node_online"
@@ -121,10 +123,12 @@ var catalogue = []Info{
 	{InvocationNotFound, http.StatusNotFound, false, "No invocation has this id."},
 	{DeliveryNotFound, http.StatusNotFound, false, "The caller's mailbox has had no delivery with this id."},
 	{ObserverNotFound, http.StatusNotFound, false, "No observer token has this id or name."},
+	{ConsumerNotFound, http.StatusNotFound, false, "No consumer has this id or name."},
 
 	{WorkspaceExists, http.StatusConflict, false, "A workspace has this name already."},
 	{AgentExists, http.StatusConflict, false, "A roster entry or a spawn in progress holds this name."},
 	{ObserverExists, http.StatusConflict, false, "An observer token has this name already."},
+	{ConsumerExists, http.StatusConflict, false, "A consumer has this name already."},
 	{NodeNameConflict, http.StatusConflict, false, "Another machine is linked under this node name."},
 	{NodeIDMismatch, http.StatusForbidden, false, "A node spoke for another node, or for that node's agents."},
 	{NodeOnline, http.StatusConflict, false, "The node is online. Stop it first, or force its removal."},

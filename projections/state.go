@@ -67,6 +67,7 @@ func (s *State) Apply(e events.Event) {
 	s.foldAction(e)
 	s.foldStop(e)
 	s.foldInvocation(e)
+	s.foldConsumer(e)
 	s.foldPool(e)
 	s.foldMailbox(e)
 }

@@ -65,5 +65,5 @@ func isControl(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Cont
 func isID(name string) bool {
 	kind, rest, _ := strings.Cut(name, "_")
 	_, err := ulid.ParseStrict(rest)
-	return err == nil && (kind == "agt" || kind == "node" || kind == "inv")
+	return err == nil && (kind == "agt" || kind == "node" || kind == "inv" || kind == "con")
 }

@@ -7,19 +7,22 @@ package natsd
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/nats-io/nkeys"
 	"github.com/rs/zerolog"
+
+	"github.com/muster/muster/internal/natsauth"
 )
 
 const (
@@ -32,7 +35,8 @@ const (
 	// at start, would switch JetStream off with room left on the disk.
 	maxStoreBytes = 1 << 60
 	// readyTimeout covers only the listener. Recovering streams takes as long as it takes.
-	readyTimeout = time.Minute
+	readyTimeout     = time.Minute
+	handshakeTimeout = 10 * time.Second
 )
 
 // Options configure a Server.
@@ -42,29 +46,28 @@ type Options struct {
 	// Listen is a host:port for clients, where port 0 picks a free one. If it is
 	// empty, no socket is opened.
 	Listen string
-	Log    zerolog.Logger
+	// TLS, if set, is required on that socket.
+	TLS *tls.Config
+	Log zerolog.Logger
 }
 
 // Server is a running NATS server and muster's connection to it.
 type Server struct {
-	nats   *server.Server
-	conn   *nats.Conn
-	js     jetstream.JetStream
-	lock   *os.File
-	health context.Context // cancelled, with the cause, by the first fatal error
+	nats     *server.Server
+	identity *natsauth.Identity
+	conn     *nats.Conn
+	js       jetstream.JetStream
+	lock     *os.File
+	health   context.Context // cancelled, with the cause, by the first fatal error
 }
 
 // Start returns once the streams in Dir have been recovered.
 func Start(o Options) (*Server, error) {
-	key, err := nkeys.CreateUser() // muster's own credential, which never leaves memory
+	identity, err := natsauth.NewIdentity() // it never leaves memory
 	if err != nil {
 		return nil, err
 	}
-	user, err := key.PublicKey()
-	if err != nil {
-		return nil, err
-	}
-	opts, err := serverOptions(o, user)
+	opts, err := serverOptions(o, identity)
 	if err != nil {
 		return nil, err
 	}
@@ -78,16 +81,15 @@ func Start(o Options) (*Server, error) {
 	}
 	health, fail := context.WithCancelCause(context.Background())
 	ns.SetLogger(&logger{log: o.Log, fail: fail}, false, false)
-	s := &Server{nats: ns, lock: lock, health: health}
-	if err := s.start(nats.Nkey(user, key.Sign), o.Log); err != nil {
+	s := &Server{nats: ns, identity: identity, lock: lock, health: health}
+	if err := s.start(o.Log); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("embedded NATS: %w", err)
 	}
 	return s, nil
 }
 
-func serverOptions(o Options, user string) (*server.Options, error) {
-	account := server.NewAccount(Account)
+func serverOptions(o Options, identity *natsauth.Identity) (*server.Options, error) {
 	opts := &server.Options{
 		ServerName:        "muster",
 		NoSigs:            true,
@@ -97,9 +99,9 @@ func serverOptions(o Options, user string) (*server.Options, error) {
 		JetStreamMaxStore: maxStoreBytes,
 		StoreDir:          o.Dir,
 		SyncAlways:        true,
-		Accounts:          []*server.Account{account},
-		// Having a user at all is what makes the listener refuse strangers.
-		Nkeys: []*server.NkeyUser{{Nkey: user, Account: account}},
+	}
+	if err := opts.ProcessConfigString(strings.Join(append(identity.Variables(), natsauth.Accounts), "\n")); err != nil {
+		return nil, fmt.Errorf("embedded NATS: %w", err)
 	}
 	if opts.DontListen {
 		return opts, nil
@@ -113,6 +115,7 @@ func serverOptions(o Options, user string) (*server.Options, error) {
 		return nil, fmt.Errorf("NATS listen address %q has no port between 0 and 65535", o.Listen)
 	}
 	opts.Host, opts.Port = host, int(port)
+	opts.TLSConfig, opts.TLSTimeout = o.TLS, handshakeTimeout.Seconds()
 	if port == 0 {
 		opts.Port = server.RANDOM_PORT
 	}
@@ -138,7 +141,7 @@ func lockDir(dir string) (*os.File, error) {
 	return f, nil
 }
 
-func (s *Server) start(credential nats.Option, log zerolog.Logger) error {
+func (s *Server) start(log zerolog.Logger) error {
 	s.nats.Start()
 	if err := s.Err(); err != nil {
 		return err
@@ -146,16 +149,10 @@ func (s *Server) start(credential nats.Option, log zerolog.Logger) error {
 	if !s.nats.ReadyForConnections(readyTimeout) {
 		return fmt.Errorf("not ready after %s", readyTimeout)
 	}
-	account, err := s.nats.LookupAccount(Account)
-	if err != nil {
-		return err
-	}
-	if err := account.EnableJetStream(nil, nil); err != nil {
-		return err
-	}
+	var err error
 	s.conn, err = nats.Connect("",
 		nats.InProcessServer(s.nats),
-		credential,
+		s.identity.Credential(),
 		nats.Timeout(readyTimeout),
 		// NATS drops a connection that stalls, as in a suspended process.
 		nats.MaxReconnects(-1),
@@ -175,6 +172,9 @@ func (s *Server) start(credential nats.Option, log zerolog.Logger) error {
 
 // JetStream is muster's own connection, which uses no socket.
 func (s *Server) JetStream() jetstream.JetStream { return s.js }
+
+// Identity is the one with which muster connects, and admits subscribers.
+func (s *Server) Identity() *natsauth.Identity { return s.identity }
 
 // Addr is the address of the listener, or "" if there is none.
 func (s *Server) Addr() string {

@@ -61,8 +61,12 @@ func TestAStoreIsSyncedAndOutlivesItsServer(t *testing.T) {
 	}
 }
 
-func TestTheListenerRefusesStrangers(t *testing.T) {
+func TestTheListenerAsksMusterAboutStrangers(t *testing.T) {
 	s := start(t, Options{Dir: t.TempDir(), Listen: "127.0.0.1:0", Log: zerolog.Nop()})
+	// An empty answer to the callout is a refusal.
+	if _, err := s.conn.Subscribe("$SYS.REQ.USER.AUTH", func(m *nats.Msg) { _ = m.Respond(nil) }); err != nil || s.conn.Flush() != nil {
+		t.Fatal(err)
+	}
 	conn, err := nats.Connect(s.Addr(), nats.Timeout(time.Minute))
 	if !errors.Is(err, nats.ErrAuthorization) {
 		conn.Close()

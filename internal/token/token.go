@@ -29,6 +29,7 @@ var forms = []form{
 	{events.TokenNode, "nt_live_", 48},
 	{events.TokenObserver, "ot_live_", 48},
 	{events.TokenEnrolment, "et_live_", 48},
+	{events.TokenConsumer, "ct_live_", 48},
 }
 
 // New forms a token from secret bytes.
