@@ -20,6 +20,9 @@ import (
 // Decode reads a call's body. Unknown fields are ignored, and no body is the same as {}.
 func Decode[T any](c *Call) (T, error) {
 	body, err := c.body()
+	if err == nil {
+		err = checkSpelling(body, reflect.TypeFor[T]())
+	}
 	if err != nil {
 		return *new(T), err
 	}
