@@ -108,7 +108,12 @@ func (t *trial) spawn(ctx context.Context) (_ string, err error) {
 	}
 	in := t.plan.Spawn
 	in.Name, in.Node = t.AgentName, t.Node
-	if t.spawned, err = t.client.Spawn(ctx, in, nil); err != nil {
+	// The request itself is never abandoned: it could arrive after the clean-up.
+	once := &client.InvokeOptions{IdempotencyKey: t.AgentName}
+	if _, err = t.client.StartSpawn(context.WithoutCancel(ctx), in, once); err == nil {
+		t.spawned, err = t.client.Spawn(ctx, in, once)
+	}
+	if err != nil {
 		if tail := fault.From(err).LogTail; tail != "" {
 			err = fmt.Errorf("%w; its last output: %q", err, tail)
 		}
@@ -136,7 +141,7 @@ func (t *trial) running(ctx context.Context) (_ string, err error) {
 }
 
 func (t *trial) listed(ctx context.Context) (bool, error) {
-	probe, err := t.client.ProbeNode(ctx, t.spawned.NodeID)
+	probe, err := t.client.ProbeNode(ctx, t.Node)
 	return slices.ContainsFunc(probe.Agents, func(a api.ProbedAgent) bool { return a.Name == t.AgentName && !a.Exited }), err
 }
 
@@ -216,6 +221,8 @@ func (t *trial) cleanUp(ctx context.Context) (string, error) {
 	killed, killErr := t.killSurvivors(ctx)
 	if len(killed) > 0 {
 		detail += fmt.Sprintf("; pids %v were killed from here", killed)
+	} else if listed, _ := t.listed(ctx); listed && err == nil { // a node that cannot be asked has failed already
+		err = errors.New("its node still lists it, and owes its stop")
 	}
 	if err = errors.Join(err, killErr); err != nil {
 		return "", fmt.Errorf("%s may be left: %w", t.AgentName, err)
