@@ -25,7 +25,10 @@ func (a *app) serveCommand() *cobra.Command {
 The admin token makes workspaces, and the sealing key keeps secrets out of the
 log. They come from MUSTER_ADMIN_TOKEN and MUSTER_SEAL_KEY, or from the files
 that the flags name. Without those they are generated as DIR/admin-token and
-DIR/seal-key. Back the sealing key up with the log.`,
+DIR/seal-key. Back the sealing key up with the log.
+
+With --nats the log is in an outside cluster, which any number of servers can
+share. Each needs its own --data, and the same secrets: see 'muster cluster secrets'.`,
 		Example: `  muster serve --data ./data
   muster serve --data /var/lib/muster --listen 0.0.0.0:7420 --lost-after never`,
 		Args: needs(),
@@ -41,6 +44,7 @@ DIR/seal-key. Back the sealing key up with the log.`,
 	f.BoolVar(&cfg.ReplaceSealKey, "replace-seal-key", false, "accept a new sealing key, and give up the secrets that the old one sealed")
 	f.BoolVar(&cfg.OpenSignup, "open-signup", false, "let anyone make a workspace, without the admin token")
 	f.IntVar(&cfg.QueueSize, "queue-size", workspace.DefaultQueueSize, "how many spawns may wait to be written in a workspace before it is busy")
+	network := addNetworkFlags(cmd, &cfg)
 	policy := addPolicyFlags(cmd)
 	logger := a.addLogFlag(cmd, "info")
 
@@ -53,6 +57,9 @@ DIR/seal-key. Back the sealing key up with the log.`,
 			return usagef("--queue-size is %d, and must be from 1 to %d", cfg.QueueSize, maxQueueSize)
 		}
 		if cfg.Policy, err = policy(); err != nil {
+			return err
+		}
+		if err := network(); err != nil {
 			return err
 		}
 		if cfg.AdminToken, err = givenSecret("admin-token", adminTokenFile); err != nil {

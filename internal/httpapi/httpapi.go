@@ -8,6 +8,7 @@ package httpapi
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -28,6 +29,9 @@ import (
 type Config struct {
 	Tenants *tenants.Set
 	Links   *nodelink.Hub
+	NATS    NATS
+	// PeerTLS is for requests that are forwarded to a workspace's owner. It may be nil.
+	PeerTLS *tls.Config
 	// AdminToken guards the making of workspaces, unless OpenSignup is set.
 	AdminToken string
 	OpenSignup bool
@@ -44,6 +48,8 @@ type Config struct {
 type API struct {
 	cfg Config
 	mux *http.ServeMux
+	// peers carries forwarded requests.
+	peers *http.Transport
 }
 
 // Routes are those that the OpenAPI document describes.
@@ -54,6 +60,7 @@ func Routes() []Route {
 		agentRoutes(),
 		invocationRoutes(),
 		observerRoutes(),
+		consumerRoutes(),
 		poolRoutes(),
 		eventRoutes(),
 		mailboxRoutes(),
@@ -66,7 +73,7 @@ const fallback = "/"
 
 // New returns an API with all of [Routes].
 func New(cfg Config) *API {
-	a := &API{cfg: cfg, mux: http.NewServeMux()}
+	a := &API{cfg: cfg, mux: http.NewServeMux(), peers: newPeerTransport(cfg.PeerTLS)}
 	a.Handle(Routes()...)
 	a.Handle(Raw(Route{Pattern: fallback, Access: Anyone}, a.noRoute))
 	return a
@@ -77,7 +84,7 @@ func (a *API) Handle(routes ...Route) {
 	for _, route := range routes {
 		a.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
 			c := a.newCall(w, r)
-			if err := c.serve(&route); err != nil {
+			if err := c.serveAtOwner(&route); err != nil {
 				c.refuse(err)
 			}
 		})

@@ -1,11 +1,13 @@
 package server
 
 import (
+	"crypto/tls"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/natsclient"
 )
 
 // Defaults for the fields of [Config].
@@ -22,6 +24,17 @@ type Config struct {
 	Listen string
 	// NATSListen is the host:port for NATS clients. If it is empty, no socket is opened for them.
 	NATSListen string
+	// NATSAdvertise are the NATS URLs that subscribers are given, in place of those that muster uses.
+	NATSAdvertise []string
+	// TLS, if set, is required on both listeners.
+	TLS *tls.Config
+
+	// Cluster, if it has URLs, holds the logs in place of the embedded NATS server. Other servers may share it.
+	Cluster natsclient.Options
+	// Advertise is the URL at which those reach this one. The default is that of Listen.
+	Advertise string
+	// PeerTLS is what this one trusts of them. It may be nil.
+	PeerTLS *tls.Config
 
 	// AdminToken and SealKey are read from DataDir if they are empty, and generated there at first.
 	AdminToken string

@@ -5,6 +5,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -19,8 +20,9 @@ import (
 	"github.com/muster/muster/internal/decide"
 	"github.com/muster/muster/internal/directory"
 	"github.com/muster/muster/internal/httpapi"
-	"github.com/muster/muster/internal/natsd"
+	"github.com/muster/muster/internal/lease"
 	"github.com/muster/muster/internal/nodelink"
+	"github.com/muster/muster/internal/seal"
 	"github.com/muster/muster/internal/tenants"
 	"github.com/muster/muster/internal/workspace"
 )
@@ -38,7 +40,7 @@ var errStopped = errors.New("the server was stopped")
 type Server struct {
 	cfg      Config
 	listener net.Listener
-	nats     *natsd.Server
+	nats     backend
 	tenants  *tenants.Set
 	ready    atomic.Bool
 
@@ -75,11 +77,17 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if s.listener, err = net.Listen("tcp", s.cfg.Listen); err != nil {
 		return err
 	}
+	if s.cfg.TLS != nil {
+		s.listener = tls.NewListener(s.listener, s.cfg.TLS) // it offers no HTTP/2, which has no upgrade to a WebSocket
+	}
 	s.onStop(func() { s.listener.Close() })
+	if err := s.settleAdvertise(); err != nil {
+		return err
+	}
 	if s.cfg.AdminToken, err = s.loadAdminToken(); err != nil {
 		return err
 	}
-	if err := s.startNATS(); err != nil {
+	if err := s.startNATS(ctx); err != nil {
 		return err
 	}
 	links := nodelink.NewHub(nodelink.Config{WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log})
@@ -89,11 +97,12 @@ func (s *Server) start(ctx context.Context) (err error) {
 	}
 	api := httpapi.New(httpapi.Config{
 		Tenants: s.tenants, Links: links, AdminToken: s.cfg.AdminToken, OpenSignup: s.cfg.OpenSignup,
+		NATS: httpapi.NATS{JetStream: s.nats.js, URLs: s.natsURLs}, PeerTLS: s.cfg.PeerTLS,
 		Ready: s.readiness, Stopping: s.life, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log,
 	})
 	api.Handle(openAPIRoute)
 	s.serveHTTP(api) // before the replay, so that a health probe is answered during a long one
-	return s.tenants.StartAll(ctx)
+	return s.patiently(ctx, s.tenants.StartAll)
 }
 
 func (s *Server) lockDataDir() error {
@@ -113,39 +122,36 @@ func (s *Server) lockDataDir() error {
 	return nil
 }
 
-func (s *Server) startNATS() (err error) {
-	s.nats, err = natsd.Start(natsd.Options{Dir: filepath.Join(s.cfg.DataDir, LogDir), Listen: s.cfg.NATSListen, Log: s.cfg.Log})
-	if err != nil {
-		return err
-	}
-	s.onStop(s.nats.Close)
-	go func() {
-		select {
-		case <-s.nats.Failed():
-			s.end(s.nats.Err())
-		case <-s.life.Done():
-		}
-	}()
-	return nil
-}
-
 func (s *Server) openTenants(ctx context.Context) error {
-	const replicas = 1
-	js := s.nats.JetStream()
-	key, err := s.loadSealKey(ctx, js, replicas)
+	js, replicas := s.nats.js, s.nats.replicas
+	var (
+		key    *seal.Key
+		list   *directory.Directory
+		leases *lease.Table
+	)
+	err := s.patiently(ctx, func(ctx context.Context) (err error) {
+		if key, err = s.loadSealKey(ctx, js, replicas); err != nil {
+			return err
+		}
+		if list, err = directory.Open(ctx, js, replicas); err == nil && s.clustered() {
+			leases, err = lease.Join(ctx, js, replicas, s.cfg.Advertise)
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	list, err := directory.Open(ctx, js, replicas)
-	if err != nil {
-		return err
-	}
+	gate, services := s.newGate()
 	host, _ := os.Hostname() // it is only a label
 	s.tenants = tenants.New(tenants.Config{
 		JetStream: js, Directory: list, Dir: filepath.Join(s.cfg.DataDir, ProjectionsDir), Fatal: s.end,
-		Writer: workspace.Config{Policy: *s.cfg.Policy, Key: key, Server: host, Version: s.cfg.Version, Logger: s.cfg.Log, QueueSize: s.cfg.QueueSize},
+		Leases: leases, Services: services,
+		Writer: workspace.Config{Policy: *s.cfg.Policy, Key: key, Server: cmp.Or(s.cfg.Advertise, host), Version: s.cfg.Version, Logger: s.cfg.Log, QueueSize: s.cfg.QueueSize},
 	})
 	s.onStop(s.tenants.Close)
+	if gate != nil {
+		s.runGate(gate)
+	}
 	return nil
 }
 
@@ -156,7 +162,7 @@ func (s *Server) readiness() error {
 	case !s.ready.Load():
 		return fault.New(fault.Unavailable, "the server is reading its logs")
 	}
-	return nil
+	return s.tenants.Reachable()
 }
 
 func (s *Server) onStop(closer func()) { s.closers = append(s.closers, closer) }
@@ -170,10 +176,15 @@ func (s *Server) closeAtEnd() {
 }
 
 // URL is where the HTTP API listens.
-func (s *Server) URL() string { return "http://" + s.listener.Addr().String() }
+func (s *Server) URL() string {
+	if s.cfg.TLS != nil {
+		return "https://" + s.listener.Addr().String()
+	}
+	return "http://" + s.listener.Addr().String()
+}
 
 // NATSAddr is the host:port for NATS clients, or "".
-func (s *Server) NATSAddr() string { return s.nats.Addr() }
+func (s *Server) NATSAddr() string { return s.nats.addr }
 
 // AdminToken is the token that makes workspaces.
 func (s *Server) AdminToken() string { return s.cfg.AdminToken }
