@@ -28,17 +28,26 @@ var binary = sync.OnceValues(func() (string, error) {
 		_, err := os.Stat(path)
 		return path, err
 	}
+	return build("muster", "./cmd/muster")
+})
+
+func moduleRoot() (string, error) {
 	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	return filepath.Dir(strings.TrimSpace(string(goMod))), err
+}
+
+// build returns the path of a program, which it links if it is out of date.
+func build(name, pkg string) (string, error) {
+	root, err := moduleRoot()
 	if err != nil {
 		return "", err
 	}
-	root := filepath.Dir(strings.TrimSpace(string(goMod)))
 	if err := touchSources(root); err != nil {
 		return "", err
 	}
 
 	// Test packages run side by side. The first to get the lock links, and the rest find nothing to do.
-	path := filepath.Join(root, ".cache", "muster")
+	path := filepath.Join(root, ".cache", name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
@@ -47,13 +56,13 @@ var binary = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./cmd/muster")
-	build.Dir = root
-	if out, err := build.CombinedOutput(); err != nil {
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", path, pkg)
+	cmd.Dir = root
+	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, out)
 	}
 	return path, nil
-})
+}
 
 // touchSources opens every directory of the module. go test caches a result
 // until something that the test opened changes, and cannot see what a child

@@ -91,8 +91,7 @@ func (w *Workspace) rawEvents(after events.Cursor) rawPage {
 	req, err := http.NewRequestWithContext(w.Context(), http.MethodGet, w.Server.URL+"/v1/events?limit=1000&after="+after.String(), nil)
 	w.must(err)
 	req.Header.Set("Authorization", "Bearer "+w.Key)
-	req.Close = true
-	resp, err := http.DefaultClient.Do(req)
+	resp, err := w.http().Do(req)
 	w.must(err)
 	defer resp.Body.Close()
 	var reply api.Envelope[rawPage]

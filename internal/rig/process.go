@@ -1,10 +1,12 @@
 package rig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -18,6 +20,7 @@ type Process struct {
 	Env  []string
 
 	rig            *Rig
+	program        string // if it is not muster
 	stdout, stderr string // paths; files, unlike pipes, are not held open by a child that lives on
 	cmd            *exec.Cmd
 	done           chan struct{}
@@ -39,7 +42,7 @@ func (p *Process) Start() *Process {
 	if p.Running() {
 		p.rig.T.Fatalf("%s is running already", p)
 	}
-	cmd := exec.Command(Binary(p.rig.T), p.Args...)
+	cmd := exec.Command(cmp.Or(p.program, Binary(p.rig.T)), p.Args...)
 	cmd.Env, cmd.Dir = p.Env, p.rig.Dir
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // as a shell runs a job
 	stdout, stderr := p.open(p.stdout), p.open(p.stderr)
@@ -63,7 +66,9 @@ func (p *Process) open(path string) *os.File {
 	return f
 }
 
-func (p *Process) String() string { return "muster " + strings.Join(p.Args, " ") }
+func (p *Process) String() string {
+	return filepath.Base(cmp.Or(p.program, "muster")) + " " + strings.Join(p.Args, " ")
+}
 
 // PID is the id of the latest run.
 func (p *Process) PID() int { return p.cmd.Process.Pid }

@@ -17,6 +17,7 @@ package rig
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"os"
 	"path/filepath"
@@ -37,6 +38,8 @@ type Rig struct {
 	Dir string
 	// Env is added to the environment of processes made from now on.
 	Env []string
+
+	trust *tls.Config // set by UseTLS
 
 	mu         sync.Mutex
 	processes  []*Process

@@ -35,7 +35,7 @@ func (r *Rig) NewServer(flags ...string) *Server {
 	r.T.Helper()
 	listen, nats := r.FreeAddress(), r.FreeAddress()
 	_, port, _ := net.SplitHostPort(listen)
-	s := &Server{URL: "http://" + listen, NATSURL: "nats://" + nats, Data: r.Path("server-" + port), AdminToken: rand.Text()}
+	s := &Server{URL: r.url(listen), NATSURL: "nats://" + nats, Data: r.Path("server-" + port), AdminToken: rand.Text()}
 	s.Process = r.Command(slices.Concat([]string{"serve", "--data", s.Data, "--listen", listen, "--nats-listen", nats}, flags)...)
 	s.Env = append(s.Env, "MUSTER_ADMIN_TOKEN="+s.AdminToken)
 	return s
@@ -45,7 +45,12 @@ func (r *Rig) NewServer(flags ...string) *Server {
 func (s *Server) Start() {
 	s.rig.T.Helper()
 	s.Process.Start()
-	probe := http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	s.awaitReady()
+}
+
+func (s *Server) awaitReady() {
+	s.rig.T.Helper()
+	probe := s.rig.http()
 	s.await("become ready", func() bool {
 		resp, err := probe.Get(s.URL + "/readyz")
 		if err != nil {
@@ -56,10 +61,14 @@ func (s *Server) Start() {
 	})
 }
 
+func (r *Rig) http() *http.Client {
+	return &http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: r.trust.Clone()}}
+}
+
 // Client returns a client of this server that holds token.
 func (s *Server) Client(token string) *client.Client {
 	s.rig.T.Helper()
-	c, err := client.New(client.Config{URLs: []string{s.URL}, Token: token, RetryFor: Patience})
+	c, err := client.New(client.Config{URLs: []string{s.URL}, Token: token, TLS: s.rig.trust, RetryFor: Patience})
 	s.rig.must(err)
 	s.rig.T.Cleanup(c.Close)
 	return c

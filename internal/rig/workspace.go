@@ -1,7 +1,9 @@
 package rig
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
@@ -12,8 +14,10 @@ import (
 type Workspace struct {
 	*Rig
 	Server *Server
-	ID     string
-	Key    string
+	// URLs, if set, are given to commands and nodes in place of the Server's.
+	URLs []string
+	ID   string
+	Key  string
 	// Client holds the workspace key.
 	Client *client.Client
 	// Unreadable excuses a test that destroys the log from the validation of its events.
@@ -23,7 +27,7 @@ type Workspace struct {
 // Muster prepares a command that has the workspace's URL and key.
 func (w *Workspace) Muster(args ...string) *Process {
 	p := w.Command(args...)
-	p.Env = append(p.Env, "MUSTER_URL="+w.Server.URL, "MUSTER_TOKEN="+w.Key)
+	p.Env = append(p.Env, "MUSTER_URL="+cmp.Or(strings.Join(w.URLs, ","), w.Server.URL), "MUSTER_TOKEN="+w.Key)
 	return p
 }
 
