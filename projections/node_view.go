@@ -2,6 +2,7 @@ package projections
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -51,15 +52,27 @@ func (n *Node) View() api.Node {
 	}
 	tags := append(append([]string{}, n.Profile.Tags...), n.Grant.Tags...)
 	slices.Sort(tags)
+	tags = slices.Compact(tags)
 	return api.Node{
 		ID: n.ID, Name: n.Name, Pool: n.Pool.Name, Kind: n.Kind, Role: n.Role, Version: n.Profile.Version, CreatedAt: n.CreatedAt,
 		Status: status, StatusSince: n.StatusSince, OfflineReason: n.OfflineReason,
 		Ready: reason == "", Reason: reason, ReasonDetail: detail, Live: n.Online, HandlersLive: reason == "",
 		Capabilities: append([]events.Capability{}, n.Capabilities()...),
-		Tags:         slices.Compact(tags),
-		RepoKeys:     append([]string{}, n.Profile.RepoKeys...),
+		Tags:         tags,
+		RepoKeys:     repoKeys(n.Profile.RepoKeys, tags),
 		Load:         n.Load(), ActiveAgents: n.Agents, ReservedSlots: n.Reserved, MaxAgents: n.MaxAgents(),
 	}
+}
+
+// repoKeys are a node's own, and those in its tags of the form "repo:<key>".
+func repoKeys(own, tags []string) []string {
+	keys := append([]string{}, own...)
+	for _, tag := range tags {
+		if repo, ok := strings.CutPrefix(tag, "repo:"); ok && !slices.Contains(keys, repo) {
+			keys = append(keys, repo)
+		}
+	}
+	return keys
 }
 
 // Nodes lists every node, by name.

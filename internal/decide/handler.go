@@ -16,12 +16,18 @@ func (tx *Tx) FailHandled(a *projections.Agent) {
 	}
 }
 
+// maxOutputBytes keeps the events, mailboxes and webhooks that carry an output small.
+const maxOutputBytes = 64 << 10
+
 // CheckOutput refuses a handler's output that an event could not carry.
 func CheckOutput(output json.RawMessage) *fault.Error {
-	if len(output) > api.MaxBodyBytes {
-		return fault.New(fault.TooLarge, "the handler's output has %d bytes, and the limit is %d", len(output), api.MaxBodyBytes)
+	if len(output) > maxOutputBytes {
+		return fault.New(fault.TooLarge, "the handler's output has %d bytes, and the limit is %d", len(output), maxOutputBytes)
 	}
-	return wire.CheckJSON("the handler's output", output)
+	if wire.TooDeep(output) {
+		return fault.New(fault.InvalidRequest, "the handler's output is nested more than %d deep", api.MaxDepth)
+	}
+	return nil
 }
 
 // Answer completes a custom action with its handler's output. None is an empty object.

@@ -7,8 +7,10 @@ package feed
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/tenants"
@@ -64,7 +66,7 @@ func (r *Reader) Latest() uint64 {
 // ends. It may stop sooner, and Wait then returns at once. It fails as soon as
 // the caller's token is no longer good.
 func (r *Reader) Read(ctx context.Context, take func(events.Event) (more bool)) error {
-	w, p := r.caller.Workspace, r.caller.Principal
+	w := r.caller.Workspace
 	select {
 	case <-w.Done():
 		return fault.New(fault.Unavailable, "the workspace has stopped on this server")
@@ -72,8 +74,8 @@ func (r *Reader) Read(ctx context.Context, take func(events.Event) (more bool)) 
 	}
 	for examined := 0; examined < maxExamined; {
 		run, err := w.Events(ctx, r.at.Sequence, runEvents)
-		if err == nil && p != nil {
-			err = r.caller.Recheck() // after the read, so that nothing from after a revocation gets out
+		if err == nil && r.caller.Principal != nil {
+			err = r.refresh() // after the read, so that nothing from after a revocation gets out
 		}
 		if err != nil || len(run) == 0 {
 			return err
@@ -81,7 +83,7 @@ func (r *Reader) Read(ctx context.Context, take func(events.Event) (more bool)) 
 		r.filter.learn(w.Store(), run)
 		for _, e := range run {
 			r.at = e.Cursor()
-			if r.filter.matches(e) && (p == nil || Visible(p, e)) && !take(e) {
+			if r.filter.matches(e) && r.visible(e) && !take(e) {
 				return nil
 			}
 		}
@@ -90,6 +92,29 @@ func (r *Reader) Read(ctx context.Context, take func(events.Event) (more bool)) 
 		}
 	}
 	return nil
+}
+
+// refresh takes up any change to the caller's token.
+func (r *Reader) refresh() error {
+	now, err := r.caller.Refresh()
+	if err != nil {
+		return err
+	}
+	if slices.Contains(r.caller.Principal.Scopes, api.ScopeStream) && !slices.Contains(now.Principal.Scopes, api.ScopeStream) {
+		return fault.New(fault.InsufficientScope, "the observer token has lost the scope %s", api.ScopeStream)
+	}
+	r.caller = now
+	return nil
+}
+
+func (r *Reader) visible(e events.Event) bool {
+	p := r.caller.Principal
+	if alias, known := r.filter.Aliases[e.Type()]; known && p != nil && OfType(alias, p.Filters.EventTypes) {
+		anyType := *p
+		anyType.Filters.EventTypes = nil
+		p = &anyType
+	}
+	return p == nil || Visible(p, e)
 }
 
 // Wait returns when Read has something to say, or ctx ends.

@@ -17,6 +17,8 @@ type Filter struct {
 	Agent      string
 	Node       string
 	Invocation string
+	// Aliases are second names by which an observer's event_types may choose a type.
+	Aliases map[events.Type]events.Type
 }
 
 // CheckTypes refuses a pattern that fits no type of event, since its subscriber would wait for ever.
@@ -85,7 +87,7 @@ func (m *matcher) matches(e events.Event) bool {
 var scoped = map[string][]string{
 	api.ScopeNodes:    {"pool.*", "node.*", "fleet.*"},
 	api.ScopeAgents:   {"agent.*", "identity.*"},
-	api.ScopeActivity: {"invocation.*", string(events.TypeAgentExited)},
+	api.ScopeActivity: {"invocation.*", "action.*", string(events.TypeAgentExited)},
 }
 
 // Visible reports whether a token's scopes and filters let its holder see an event.

@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/internal/wire"
 )
 
 // Decode reads a call's body. Unknown fields are ignored, and no body is the same as {}.
@@ -29,8 +30,8 @@ func Decode[T any](c *Call) (T, error) {
 	return unmarshal[T](body)
 }
 
-// body returns the request's body as UTF-8, whatever its content type.
-func (c *Call) body() ([]byte, error) {
+// readBody returns the request's body as UTF-8, whatever its content type.
+func (c *Call) readBody() ([]byte, error) {
 	if encoding := c.Request.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
 		return nil, fault.New(fault.InvalidRequest, "Content-Encoding %.40q is not taken: send the body as it is", encoding)
 	}
@@ -56,7 +57,7 @@ func cleanBody(raw []byte) ([]byte, error) {
 		return nil, errTooLarge()
 	case len(bytes.TrimSpace(body)) == 0:
 		return []byte("{}"), nil
-	case tooDeep(body):
+	case wire.TooDeep(body):
 		return nil, fault.New(fault.InvalidRequest, "the body is nested more than %d deep", api.MaxDepth)
 	}
 	return body, nil
@@ -64,27 +65,6 @@ func cleanBody(raw []byte) ([]byte, error) {
 
 func errTooLarge() error {
 	return fault.New(fault.TooLarge, "the body is over the limit of %d bytes", api.MaxBodyBytes)
-}
-
-// tooDeep reports whether JSON nests beyond api.MaxDepth before any error of syntax.
-func tooDeep(body []byte) bool {
-	if bytes.Count(body, []byte("{"))+bytes.Count(body, []byte("[")) <= api.MaxDepth {
-		return false
-	}
-	dec := json.NewDecoder(bytes.NewReader(body))
-	dec.UseNumber() // or a number too large for a float would end the walk
-	for depth := 0; depth <= api.MaxDepth; {
-		token, err := dec.Token()
-		switch {
-		case err != nil:
-			return false
-		case token == json.Delim('{'), token == json.Delim('['):
-			depth++
-		case token == json.Delim('}'), token == json.Delim(']'):
-			depth--
-		}
-	}
-	return true
 }
 
 // unmarshal words errors in terms of JSON. It quotes no string, which may be a secret.

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -32,6 +33,8 @@ type Call struct {
 
 	api   *API
 	query url.Values
+	// body returns the request's body, and the same again to a route behind an interceptor.
+	body func() ([]byte, error)
 }
 
 var (
@@ -46,7 +49,9 @@ func (a *API) newCall(w http.ResponseWriter, r *http.Request) *Call {
 		id = "req_" + ulid.Make().String()
 	}
 	w.Header().Set("X-Request-Id", id)
-	return &Call{Writer: w, Request: r, RequestID: id, api: a}
+	c := &Call{Writer: w, Request: r, RequestID: id, api: a}
+	c.body = sync.OnceValues(c.readBody)
+	return c
 }
 
 // Context ends when the caller goes away.

@@ -9,6 +9,7 @@ package httpapi
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -50,6 +51,8 @@ type API struct {
 	mux *http.ServeMux
 	// peers carries forwarded requests.
 	peers *http.Transport
+	// interceptors are kept by pattern.
+	interceptors map[string]Route
 }
 
 // Routes are those that the OpenAPI document describes.
@@ -59,9 +62,11 @@ func Routes() []Route {
 		nodeRoutes(),
 		agentRoutes(),
 		invocationRoutes(),
+		actionRoutes(),
 		observerRoutes(),
 		consumerRoutes(),
 		poolRoutes(),
+		updateRoutes(),
 		eventRoutes(),
 		mailboxRoutes(),
 		healthRoutes(),
@@ -73,7 +78,7 @@ const fallback = "/"
 
 // New returns an API with all of [Routes].
 func New(cfg Config) *API {
-	a := &API{cfg: cfg, mux: http.NewServeMux(), peers: newPeerTransport(cfg.PeerTLS)}
+	a := &API{cfg: cfg, mux: http.NewServeMux(), peers: newPeerTransport(cfg.PeerTLS), interceptors: map[string]Route{}}
 	a.Handle(Routes()...)
 	a.Handle(Raw(Route{Pattern: fallback, Access: Anyone}, a.noRoute))
 	return a
@@ -108,6 +113,9 @@ func (c *Call) serve(route *Route) (err error) {
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 		}
 	}()
+	if err := c.intercept(route.Pattern); !errors.Is(err, ErrPass) {
+		return err
+	}
 	if err := c.authorise(route.Access); err != nil {
 		return err
 	}

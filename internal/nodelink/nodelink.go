@@ -58,11 +58,10 @@ func NewHub(cfg Config) *Hub {
 // With an error, nothing has been written.
 func (h *Hub) Accept(w http.ResponseWriter, r *http.Request, node tenants.Caller) error {
 	h.links.Add(1) // while the HTTP server still waits for this request, and so before Close
-	// No cookie opens a link, so a page of another origin has nothing to borrow.
-	socket, err := websocket.Accept(upgradeOnly{w}, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
+	socket, err := Upgrade(w, r)
 	if err != nil {
 		h.links.Done()
-		return fault.New(fault.InvalidRequest, "%.300s", err)
+		return err
 	}
 	socket.SetReadLimit(-1) // the library's limit would close the link before the node is told why
 	l := &Link{Node: node, hub: h, socket: socket, translator: plain{}, drained: make(chan struct{}, 1)}
@@ -79,6 +78,16 @@ func (h *Hub) Close() {
 	defer h.cut()
 	defer time.AfterFunc(time.Second, h.cut).Stop()
 	h.links.Wait()
+}
+
+// Upgrade turns a request that carried a token into a WebSocket. With an error, nothing has been written.
+func Upgrade(w http.ResponseWriter, r *http.Request) (*websocket.Conn, error) {
+	// No cookie opens it, so a page of another origin has nothing to borrow.
+	socket, err := websocket.Accept(upgradeOnly{w}, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
+	if err != nil {
+		return nil, fault.New(fault.InvalidRequest, "%.300s", err)
+	}
+	return socket, nil
 }
 
 // upgradeOnly drops the library's plain-text refusals, so that the caller can write its own.

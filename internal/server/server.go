@@ -22,6 +22,7 @@ import (
 	"github.com/muster/muster/internal/httpapi"
 	"github.com/muster/muster/internal/lease"
 	"github.com/muster/muster/internal/nodelink"
+	"github.com/muster/muster/internal/relaycast"
 	"github.com/muster/muster/internal/seal"
 	"github.com/muster/muster/internal/tenants"
 	"github.com/muster/muster/internal/workspace"
@@ -90,7 +91,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.startNATS(ctx); err != nil {
 		return err
 	}
-	links := nodelink.NewHub(nodelink.Config{WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log})
+	links := nodelink.NewHub(nodelink.Config{Translate: relaycast.Translate, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log})
 	s.onStop(links.Close)
 	if err := s.openTenants(ctx); err != nil {
 		return err
@@ -101,6 +102,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 		Ready: s.readiness, Stopping: s.life, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log,
 	})
 	api.Handle(openAPIRoute)
+	relaycast.Install(api, s.cfg.WriteTimeout)
 	s.serveHTTP(api) // before the replay, so that a health probe is answered during a long one
 	return s.patiently(ctx, s.tenants.StartAll)
 }

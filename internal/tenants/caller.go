@@ -42,8 +42,13 @@ func (s *Set) Authenticate(ctx context.Context, bearer string) (Caller, error) {
 
 // Recheck returns an error if the caller's token has since been revoked, replaced or has expired.
 func (c Caller) Recheck() error {
-	_, err := authenticate(c.Workspace, c.Principal.Kind, c.Principal.TokenHash)
+	_, err := c.Refresh()
 	return err
+}
+
+// Refresh is Recheck that also returns the caller with the scopes and filters that its token has now.
+func (c Caller) Refresh() (Caller, error) {
+	return authenticate(c.Workspace, c.Principal.Kind, c.Principal.TokenHash)
 }
 
 func authenticate(w *workspace.Workspace, kind events.TokenKind, hash string) (Caller, error) {
