@@ -27,7 +27,9 @@ func (r *Rig) Proxy(target string) *Proxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	r.must(err)
 	p := &Proxy{Addr: listener.Addr().String(), URL: "http://" + listener.Addr().String()}
-	r.T.Cleanup(func() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.atEnd = append(r.atEnd, func() {
 		listener.Close()
 		p.Cut()
 	})

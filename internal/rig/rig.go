@@ -45,6 +45,8 @@ type Rig struct {
 	processes  []*Process
 	workspaces []*Workspace
 	claims     []net.PacketConn
+	// atEnd runs after the logs have been checked, which may need what it closes.
+	atEnd []func()
 }
 
 // New returns a rig with nothing running.
@@ -62,6 +64,9 @@ func New(t testing.TB) *Rig {
 	t.Cleanup(func() {
 		for _, claim := range r.claims {
 			claim.Close()
+		}
+		for _, closer := range r.atEnd {
+			closer()
 		}
 		r.must(os.RemoveAll(dir))
 	})
