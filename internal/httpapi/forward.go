@@ -29,6 +29,9 @@ const (
 	forwardedHeader = "Muster-Forwarded"
 	// notOwnerHeader marks the refusal of such a request.
 	notOwnerHeader = "Muster-Not-Owner"
+	// stopGrace is how long a server that is stopping goes on forwarding. It hands
+	// its own workspaces over only after that, so it cannot sit out a ?wait=.
+	stopGrace = 250 * time.Millisecond
 )
 
 var errNotOwner = errors.New("it does not own the workspace")
@@ -106,9 +109,7 @@ func (c *Call) forward(owner *tenants.Elsewhere, body []byte) (sent bool, err er
 	defer cancel()
 	// An owner that is paused closes nothing, so its links are ended here when it is replaced.
 	defer context.AfterFunc(owner.Lasts, cancel)()
-	if c.Request.Method == http.MethodGet {
-		defer context.AfterFunc(c.api.cfg.Stopping, cancel)()
-	}
+	defer context.AfterFunc(c.api.cfg.Stopping, func() { time.AfterFunc(stopGrace, cancel) })()
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 

@@ -62,6 +62,8 @@ type Table struct {
 	bucket jetstream.KeyValue
 	stream jetstream.Stream
 	key    string
+	// revision is that of the last renewal. Only Renew uses it.
+	revision uint64
 
 	// reading is held from asking for entries until they are folded, and guards read.
 	reading sync.Mutex
@@ -71,7 +73,8 @@ type Table struct {
 	self      Server
 	view      *view
 	renewedAt time.Time // when the last renewal that succeeded was sent
-	usurped   int       // how often another run has written this server's lease since its own first
+	renewals  int
+	usurped   int // how often another run has written this server's lease since its own first
 }
 
 // Join opens the bucket, which it makes if need be, as the server at url. That
@@ -95,8 +98,8 @@ func Join(ctx context.Context, js jetstream.JetStream, replicas int, url string)
 	return t, t.Renew(ctx)
 }
 
-// Renew renews this server's lease and reads what the others have written. It
-// must be called no more often than every Beat, because it is also the clock.
+// Renew renews this server's lease and reads what the others have written. One
+// goroutine calls it, no more often than every Beat, because it is also the clock.
 func (t *Table) Renew(ctx context.Context) error {
 	t.mu.Lock()
 	value, err := json.Marshal(t.self)
@@ -107,8 +110,14 @@ func (t *Table) Renew(ctx context.Context) error {
 	sent := time.Now()
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if _, err = t.bucket.Put(call, t.key, value); err == nil {
-		err = t.Refresh(ctx)
+	revision, err := t.bucket.Update(call, t.key, value, t.revision)
+	if journal.IsWrongSequence(err) { // an earlier run wrote it, or a twin, or an answer was lost
+		if err = t.refresh(ctx); err == nil {
+			revision, err = t.bucket.Put(call, t.key, value)
+		}
+	}
+	if err == nil {
+		t.revision, err = revision, t.refresh(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("renew the lease: %w", err)
@@ -116,7 +125,9 @@ func (t *Table) Renew(ctx context.Context) error {
 
 	t.mu.Lock()
 	t.renewedAt = sent
-	twin := t.usurped >= expiryBeats
+	t.renewals++
+	// Of two twins, the newcomer gives up first.
+	twin := t.usurped > min(1+t.renewals/2, expiryBeats)
 	var forgotten string
 	for key, p := range t.view.peers {
 		if p.silent > forgetBeats {
@@ -141,8 +152,8 @@ func (t *Table) lastRead() uint64 {
 	return t.read
 }
 
-// Refresh reads what has been written since the last read.
-func (t *Table) Refresh(ctx context.Context) error {
+// refresh reads what has been written since the last read.
+func (t *Table) refresh(ctx context.Context) error {
 	t.reading.Lock()
 	defer t.reading.Unlock()
 	var entries []entry
@@ -300,7 +311,7 @@ func (t *Table) swap(ctx context.Context, workspaceID, run string, allowed func(
 			return fmt.Errorf("write the claim on %s: %w", workspaceID, err)
 		}
 		// The write that came first may be this server's own, whose answer was lost.
-		if err := t.Refresh(ctx); err != nil {
+		if err := t.refresh(ctx); err != nil {
 			return err
 		}
 		t.mu.Lock()

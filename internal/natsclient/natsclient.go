@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -82,6 +83,8 @@ func connect(ctx context.Context, o Options) (*Cluster, error) {
 		return nil, refusef("TLS to NATS: %w; see --nats-ca-file", err)
 	} else if errors.Is(err, nats.ErrAuthorization) {
 		return nil, refusef("NATS refused muster's credential: %w; see MUSTER_NATS_SEED", err)
+	} else if os.IsTimeout(err) && o.Identity != nil {
+		return nil, fmt.Errorf("%w (NATS is also silent if NATS_MUSTER_USER is not the key of this server's seed)", err)
 	} else if err != nil {
 		return nil, err
 	}

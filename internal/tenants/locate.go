@@ -61,6 +61,9 @@ func (t *tenant) locate(ctx context.Context) (*workspace.Workspace, error) {
 	defer cancel()
 	for {
 		changed := t.changed.next()
+		if err := t.Reachable(); err != nil { // what it knows of the owner is old too
+			return nil, err
+		}
 		if other := t.elsewhere(); other != nil {
 			return nil, other
 		}
@@ -68,8 +71,6 @@ func (t *tenant) locate(ctx context.Context) (*workspace.Workspace, error) {
 		switch now := t.state.Load(); {
 		case t.ctx.Err() != nil:
 			return nil, errStopping()
-		case t.Reachable() != nil:
-			return nil, t.Reachable()
 		case t.cfg.Leases.Unrenewed() >= lease.Term:
 			why = fault.New(fault.Unavailable, "the server cannot renew its lease: NATS is electing a leader, or is out of reach")
 		case now == nil:
