@@ -50,15 +50,20 @@ func (r *Reconciler) hangUp(nodeID, why string) {
 	}
 }
 
-// catchingUp is how long after a stall the server is still reading what arrived during it.
-const catchingUp = time.Second
+// endedByStall reports whether a link may have ended because the node gave up on a
+// stalled server: all that was heard on it could have been sent before the server woke.
+func (r *Reconciler) endedByStall(l *link) bool {
+	const catchingUp = time.Second
+	stalled, graceLeft := r.listeningSince > 0, r.listeningSince+r.tx.Policy.RestartGrace-r.tx.Now
+	return stalled && l.heard < r.listeningSince+catchingUp && graceLeft > r.tx.Policy.OfflineAfter
+}
 
 func (r *Reconciler) unlink(l *link) {
 	p := r.nodes[l.nodeID]
 	if r.tx.Links[l.nodeID] == l.id && r.tx.Node(l.nodeID).Online {
 		p.since = r.tx.Now
-		if l.opened < r.listeningSince && r.tx.Now < r.listeningSince+catchingUp {
-			p.since = r.listeningSince - 1 // the node gave up on a server that was stalled
+		if r.endedByStall(l) {
+			p.since = r.listeningSince - 1 // so that it gets the grace
 		}
 	}
 	p.link = nil

@@ -37,7 +37,7 @@ func init() {
 		})
 		w.sometimes("caller: two spawns of one name", 5, func() { c.spawnNamed(c.spawnNamed(w.agentName())) })
 		w.sometimes("caller: repeats an old request", 5, c.repeat)
-		impatient := w.odds(1)
+		impatient := pick(w, 0, 0.5, 1)
 		w.onEvent = append(w.onEvent, c.checkOnce, func(e entry) {
 			if d, moved := e.Data.(*events.InvocationRequeued); moved && w.mishap(impatient) {
 				w.reach("caller: cancels a spawn that has just moved")

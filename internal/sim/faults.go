@@ -51,7 +51,11 @@ func linkFaults(w *world) {
 	w.onFrame = append(w.onFrame, func(l *link, f wire.Frame) {
 		if _, dispatch := f.(*wire.Invoke); dispatch && !l.host.sheltered && w.mishap(cutAtDispatch) {
 			w.reach("link: cut during a dispatch")
-			w.after(w.between(0, 3*w.netLatency+2*w.diskDelay), l.cut)
+			if w.oneIn(3) {
+				l.up.dead = true // the node acts on it, and is not heard again
+			} else {
+				w.after(w.between(0, 3*w.netLatency+2*w.diskDelay), l.cut)
+			}
 		}
 	})
 }

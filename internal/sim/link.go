@@ -17,7 +17,7 @@ type link struct {
 	server            *server
 	nodeID, tokenHash string
 	up, down          pipe
-	// registered says that the server has had its Register.
+	// registered says that the server has had its Register, and no Deregister.
 	registered bool
 }
 
@@ -70,6 +70,9 @@ func (l *link) receive(f wire.Frame) {
 	_, registers := f.(*wire.Register)
 	l.registered = l.registered || registers
 	l.noteContact(false)
+	if _, leaves := f.(*wire.Deregister); leaves {
+		l.registered = false
+	}
 	l.server.step(workspace.Received{Link: l.id, Frame: f})
 }
 

@@ -61,6 +61,19 @@ func TestANodeThatGaveUpOnAStalledServerHasTimeToReturn(t *testing.T) {
 	}, "link: found dead by the node")
 }
 
+func TestALinkThatWaitedOutAStallMayEndWithoutBlame(t *testing.T) {
+	play(t, func(w *world) {
+		h := w.linkedHost(exact)
+		h.sheltered = true
+		w.owner.pause(10 * second)
+		h.relink()
+		w.runFor(12 * second)
+		h.cutOffUntil = w.now + 10*second
+		h.relink()
+		w.runFor(20 * second)
+	})
+}
+
 func TestACancelledSpawnIsNotProvedAbsentWhileAnEarlierNodeMayRunIt(t *testing.T) {
 	play(t, func(w *world) {
 		h := w.linkedHost(broker)

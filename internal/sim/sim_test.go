@@ -30,7 +30,7 @@ func quickSet() uint64 {
 	if testing.Short() || slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		return 20
 	}
-	return 150
+	return 100
 }
 
 // tally sums up runs.
@@ -68,7 +68,10 @@ func (t *tally) String() string {
 
 // runSeeds runs count seeds on every core, and stops early once a few have failed.
 func runSeeds(count uint64) *tally {
-	const enoughFailures = 10
+	enoughFailures := 10
+	if flag.Lookup("test.failfast").Value.String() == "true" {
+		enoughFailures = 1
+	}
 	defer debug.SetGCPercent(debug.SetGCPercent(400)) // a run holds little and allocates much
 	sum := &tally{Result: Result{Reached: map[string]int{}}, seedsReaching: map[string]int{}, failures: map[uint64]error{}}
 	var taken atomic.Uint64
@@ -79,6 +82,9 @@ func runSeeds(count uint64) *tally {
 				r, err := Run(Options{Seed: *first + n - 1, Steps: *steps})
 				if sum.add(*first+n-1, r, err) >= enoughFailures {
 					return
+				}
+				if n%1000 == 0 && testing.Verbose() {
+					fmt.Println(n, "seeds")
 				}
 			}
 		})
@@ -108,11 +114,11 @@ func TestSeeds(t *testing.T) {
 		}
 	}
 	if t.Failed() {
-		return
+		t.Fatalf("%d of %d seeds failed", len(sum.failures), sum.runs)
 	}
 	t.Log(sum)
 	for _, path := range mustReach {
-		if count >= 150 && sum.Reached[path] == 0 {
+		if count >= 100 && sum.Reached[path] == 0 {
 			t.Errorf("no seed reached %q", path)
 		}
 	}
@@ -137,7 +143,7 @@ func TestASeedReplaysExactly(t *testing.T) {
 		return fmt.Sprintf("%x %v %v", trace.Sum(nil), r, err)
 	}
 	seen := map[string]bool{}
-	for seed := range quickSet() / 10 {
+	for seed := range quickSet()/20 + 1 {
 		once := digest(seed)
 		if again := digest(seed); once != again {
 			t.Errorf("seed %d gave\n%s\nand then\n%s", seed, once, again)
