@@ -36,6 +36,7 @@ func Catalogue() []Payload {
 		poolPayloads(),
 		actionPayloads(),
 		mailboxPayloads(),
+		webhookPayloads(),
 	)
 }
 

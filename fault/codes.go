@@ -39,6 +39,8 @@ const (
 	ObserverNotFound   Code = "observer_token_not_found"
 	ConsumerNotFound   Code = "consumer_not_found"
 
+	SubscriptionNotFound Code = "subscription_not_found"
+
 	WorkspaceExists      Code = "workspace_already_exists"
 	AgentExists          Code = "agent_already_exists"
 	ObserverExists       Code = "observer_token_name_conflict"
@@ -124,6 +126,7 @@ var catalogue = []Info{
 	{DeliveryNotFound, http.StatusNotFound, false, "The caller's mailbox has had no delivery with this id."},
 	{ObserverNotFound, http.StatusNotFound, false, "No observer token has this id or name."},
 	{ConsumerNotFound, http.StatusNotFound, false, "No consumer has this id or name."},
+	{SubscriptionNotFound, http.StatusNotFound, false, "No webhook has this id."},
 
 	{WorkspaceExists, http.StatusConflict, false, "A workspace has this name already."},
 	{AgentExists, http.StatusConflict, false, "A roster entry or a spawn in progress holds this name."},
@@ -144,7 +147,7 @@ var catalogue = []Info{
 	{InputNotAllowed, http.StatusConflict, false, "The harness does not take an input that was given, such as args or an env name."},
 	{SelfRequiresAgent, http.StatusBadRequest, false, "Only an agent's token can ask for the node \"self\"."},
 	{SelfUnavailable, http.StatusConflict, false, "The caller runs on no node, so \"self\" names none."},
-	{QueueFull, http.StatusTooManyRequests, true, "Too many spawns are waiting for a node."},
+	{QueueFull, http.StatusTooManyRequests, true, "Too many spawns are waiting for a node, or too many replays for a webhook."},
 	{MailboxFull, http.StatusTooManyRequests, true, "The recipient's mailbox has no room until it acknowledges its oldest delivery."},
 	{QueueTimeout, http.StatusGatewayTimeout, true, "No node could take a waiting spawn before its deadline."},
 

@@ -70,6 +70,7 @@ func (s *State) Apply(e events.Event) {
 	s.foldConsumer(e)
 	s.foldPool(e)
 	s.foldMailbox(e)
+	s.foldWebhook(e)
 }
 
 // Cut returns the changes since the last Cut. They may be written from another goroutine.

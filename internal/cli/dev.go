@@ -22,6 +22,7 @@ import (
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/server"
 	"github.com/muster/muster/internal/version"
+	"github.com/muster/muster/internal/webhooks"
 )
 
 const (
@@ -34,6 +35,7 @@ const (
 type devFlags struct {
 	listen, natsListen string
 	node               nodeFlags
+	webhooks           webhooks.Policy
 }
 
 func (a *app) devCommand() *cobra.Command {
@@ -56,11 +58,15 @@ With a command, it runs that as an agent, shows its output, and ends with its ex
 	flags.StringVar(&f.natsListen, "nats-listen", freePort, "the `address` for NATS subscribers")
 	flags.StringArrayVar(&f.node.harnesses, "harness", nil, "allow a command beside sh, as `NAME=COMMAND` (repeatable)")
 	flags.StringVar(&f.node.config, "config", "", "a node's TOML `file`, for its harnesses and tags")
+	webhookPolicy := addWebhookFlags(cmd, "127.0.0.0/8", "::1")
 
 	cmd.RunE = func(cmd *cobra.Command, command []string) error {
 		cfg, err := f.nodeConfig(command)
 		if err != nil {
 			return configError(err)
+		}
+		if f.webhooks, err = webhookPolicy(); err != nil {
+			return err
 		}
 		// A closed terminal or pipe must not end this process before its agents.
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
@@ -139,7 +145,7 @@ func (a *app) runDev(interrupt context.Context, f devFlags, cfg node.Config, com
 }
 
 func (f devFlags) startServer(ctx context.Context, dir string, log zerolog.Logger) (*server.Server, error) {
-	cfg := server.Config{DataDir: dir, Listen: f.listen, NATSListen: f.natsListen, Version: version.String(), Log: log}
+	cfg := server.Config{DataDir: dir, Listen: f.listen, NATSListen: f.natsListen, Webhooks: f.webhooks, Version: version.String(), Log: log}
 	srv, err := server.Start(ctx, cfg)
 	if f.listen == "" && errors.Is(err, syscall.EADDRINUSE) {
 		cfg.Listen = freePort

@@ -46,6 +46,7 @@ share. Each needs its own --data, and the same secrets: see 'muster cluster secr
 	f.IntVar(&cfg.QueueSize, "queue-size", workspace.DefaultQueueSize, "how many spawns may wait to be written in a workspace before it is busy")
 	network := addNetworkFlags(cmd, &cfg)
 	policy := addPolicyFlags(cmd)
+	webhookPolicy := addWebhookFlags(cmd)
 	logger := a.addLogFlag(cmd, "info")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -60,6 +61,9 @@ share. Each needs its own --data, and the same secrets: see 'muster cluster secr
 			return err
 		}
 		if err := network(); err != nil {
+			return err
+		}
+		if cfg.Webhooks, err = webhookPolicy(); err != nil {
 			return err
 		}
 		if cfg.AdminToken, err = givenSecret("admin-token", adminTokenFile); err != nil {

@@ -24,6 +24,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/tenants"
+	"github.com/muster/muster/internal/webhooks"
 )
 
 // Config is what the API serves.
@@ -32,7 +33,8 @@ type Config struct {
 	Links   *nodelink.Hub
 	NATS    NATS
 	// PeerTLS is for requests that are forwarded to a workspace's owner. It may be nil.
-	PeerTLS *tls.Config
+	PeerTLS  *tls.Config
+	Webhooks *webhooks.Service
 	// AdminToken guards the making of workspaces, unless OpenSignup is set.
 	AdminToken string
 	OpenSignup bool
@@ -68,6 +70,7 @@ func Routes() []Route {
 		poolRoutes(),
 		updateRoutes(),
 		eventRoutes(),
+		subscriptionRoutes(),
 		mailboxRoutes(),
 		healthRoutes(),
 	)

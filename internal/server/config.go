@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/internal/decide"
 	"github.com/muster/muster/internal/natsclient"
+	"github.com/muster/muster/internal/webhooks"
 )
 
 // Defaults for the fields of [Config].
@@ -46,6 +47,8 @@ type Config struct {
 
 	// Policy is nil for [decide.DefaultPolicy].
 	Policy *decide.Policy
+	// Webhooks says where webhooks may go, and how often they are tried.
+	Webhooks webhooks.Policy
 	// QueueSize is how many spawns may wait to be written in each workspace.
 	QueueSize int
 	// WriteTimeout is how long a caller, subscriber or node may leave what it is sent unread.

@@ -25,6 +25,7 @@ import (
 	"github.com/muster/muster/internal/relaycast"
 	"github.com/muster/muster/internal/seal"
 	"github.com/muster/muster/internal/tenants"
+	"github.com/muster/muster/internal/webhooks"
 	"github.com/muster/muster/internal/workspace"
 )
 
@@ -43,6 +44,7 @@ type Server struct {
 	listener net.Listener
 	nats     backend
 	tenants  *tenants.Set
+	webhooks *webhooks.Service
 	ready    atomic.Bool
 
 	// life ends when the server begins to stop, with the reason as its cause.
@@ -97,7 +99,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 		return err
 	}
 	api := httpapi.New(httpapi.Config{
-		Tenants: s.tenants, Links: links, AdminToken: s.cfg.AdminToken, OpenSignup: s.cfg.OpenSignup,
+		Tenants: s.tenants, Links: links, Webhooks: s.webhooks, AdminToken: s.cfg.AdminToken, OpenSignup: s.cfg.OpenSignup,
 		NATS: httpapi.NATS{JetStream: s.nats.js, URLs: s.natsURLs}, PeerTLS: s.cfg.PeerTLS,
 		Ready: s.readiness, Stopping: s.life, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log,
 	})
@@ -144,10 +146,11 @@ func (s *Server) openTenants(ctx context.Context) error {
 		return err
 	}
 	gate, services := s.newGate()
+	s.openWebhooks(js, key)
 	host, _ := os.Hostname() // it is only a label
 	s.tenants = tenants.New(tenants.Config{
 		JetStream: js, Directory: list, Dir: filepath.Join(s.cfg.DataDir, ProjectionsDir), Fatal: s.end,
-		Leases: leases, Services: services,
+		Leases: leases, Services: append(services, s.webhooks.Run),
 		Writer: workspace.Config{Policy: *s.cfg.Policy, Key: key, Server: cmp.Or(s.cfg.Advertise, host), Version: s.cfg.Version, Logger: s.cfg.Log, QueueSize: s.cfg.QueueSize},
 	})
 	s.onStop(s.tenants.Close)

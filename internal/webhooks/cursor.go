@@ -1,0 +1,168 @@
+package webhooks
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster/muster/projections"
+)
+
+const (
+	// parallelism is how many requests one endpoint may have open.
+	parallelism = 32
+	// pullFor bounds a pull, and so the time to get over one that NATS has forgotten.
+	pullFor = 5 * time.Second
+)
+
+// cursor works through the events that one consumer hands out.
+type cursor struct {
+	*subscription
+	// began is the subscription's row at the start of the shift.
+	began *projections.Webhook
+	// settled is a sequence up to which nothing is left to try.
+	settled atomic.Uint64
+
+	// sending has the sequences that are being tried, and slots a token for each.
+	sending sync.Map
+	slots   chan struct{}
+	tries   sync.WaitGroup
+	// hungrySince is when the cursor began to ask for an event in vain. It is nil while it does not ask.
+	hungrySince atomic.Pointer[time.Time]
+}
+
+func newCursor(s *subscription, row *projections.Webhook) *cursor {
+	c := &cursor{subscription: s, began: row, slots: make(chan struct{}, parallelism)}
+	c.settled.Store(row.Through)
+	return c
+}
+
+// run delivers until ctx ends, and then notes how far it came.
+func (c *cursor) run(ctx context.Context) {
+	a := newAuditor(c)
+	var auditing sync.WaitGroup
+	auditing.Go(func() { a.run(ctx) })
+	if len(c.types) > 0 { // to NATS, no filter means every event
+		for ctx.Err() == nil {
+			persist(ctx, c.log, "reading a webhook's consumer", func() error { return c.follow(ctx) })
+		}
+	}
+	c.tries.Wait()
+	auditing.Wait()
+	last, cancel := linger(ctx, stopGrace)
+	defer cancel()
+	a.finish(last)
+}
+
+// follow pulls until ctx ends or a pull fails. It returns an error only if no pull succeeded.
+func (c *cursor) follow(ctx context.Context) error {
+	c.hungrySince.CompareAndSwap(nil, new(time.Now()))
+	consumer, err := c.open(ctx)
+	if err != nil {
+		return err
+	}
+	for pulled := false; c.awaitRoom(ctx); pulled = true {
+		if err := c.pull(ctx, consumer); err != nil && !pulled {
+			return err
+		} else if err != nil {
+			break
+		}
+	}
+	return nil
+}
+
+// awaitRoom returns once another request may be made, or false when ctx ends.
+func (c *cursor) awaitRoom(ctx context.Context) bool {
+	since := c.hungrySince.Swap(nil)
+	if !c.awaitTurn(ctx) {
+		return false
+	}
+	select {
+	case c.slots <- struct{}{}:
+		<-c.slots // only this goroutine takes slots, so it stays free
+	case <-ctx.Done():
+		return false
+	}
+	if since == nil || since.Before(*c.quietUntil.Load()) {
+		since = new(time.Now())
+	}
+	c.hungrySince.Store(since)
+	return true
+}
+
+// pull asks for no more events than can be tried at once, so none waits in a buffer while its ackWait runs.
+func (c *cursor) pull(ctx context.Context, consumer jetstream.Consumer) error {
+	pulling, cancel := context.WithTimeout(ctx, pullFor)
+	defer cancel()
+	batch, err := consumer.Fetch(cap(c.slots)-len(c.slots), jetstream.FetchContext(pulling))
+	if err != nil {
+		return err
+	}
+	for msg := range batch.Messages() {
+		c.hungrySince.Store(nil)
+		meta, err := msg.Metadata()
+		if err != nil {
+			return err
+		}
+		sequence := meta.Sequence.Stream
+		if _, twice := c.sending.LoadOrStore(sequence, nil); twice { // its try has outlasted ackWait
+			continue
+		}
+		c.slots <- struct{}{}
+		c.tries.Go(func() {
+			defer func() { <-c.slots }()
+			if err := c.try(ctx, msg, sequence, int(meta.NumDelivered)); err != nil && ctx.Err() == nil { //nolint:gosec // a count of tries
+				c.log.Warn().Err(err).Uint64("sequence", sequence).Msg("a webhook's try was not recorded, and will be repeated")
+			}
+		})
+	}
+	if err := batch.Error(); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return nil
+}
+
+// try delivers an event, and tells the consumer what became of it. If it tells
+// nothing, the event comes again after ackWait.
+func (c *cursor) try(ctx context.Context, msg jetstream.Msg, sequence uint64, try int) error {
+	release := hold(msg)
+	v, err := c.deliver(ctx, sequence, try)
+	release()
+	c.sending.Delete(sequence) // before NATS is told, since it may hand the event out again at once
+	switch {
+	case err != nil:
+		return err
+	case v.interrupted: // it is due again at once, but not to this shift's last pull
+		select {
+		case <-ctx.Done():
+		case <-time.After(ackWait / 2):
+		}
+		return msg.NakWithDelay(100 * time.Millisecond)
+	case v.retryIn > 0:
+		return msg.NakWithDelay(v.retryIn)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)
+	defer cancel()
+	return msg.DoubleAck(ctx)
+}
+
+// hold keeps NATS from handing a message out again. Once release has returned,
+// nothing more is sent that could undo a delay.
+func hold(msg jetstream.Msg) (release func()) {
+	done := make(chan struct{})
+	go func() {
+		for tick := time.Tick(ackWait / 3); ; {
+			select {
+			case <-tick:
+				_ = msg.InProgress() // if it is lost, the repeat is ignored
+			case <-done:
+				return
+			}
+		}
+	}()
+	return func() { done <- struct{}{} }
+}
