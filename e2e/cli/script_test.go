@@ -36,6 +36,7 @@ func TestScripts(t *testing.T) {
 				Setup: func(env *testscript.Env) error {
 					env.Setenv("MUSTER_CONFIG_DIR", filepath.Join(env.WorkDir, "config"))
 					env.Setenv("CLOSED_URL", "http://"+s.rig.FreeAddress())
+					env.Setenv("BINARY", s.binary)
 					return nil
 				},
 				Cmds: map[string]func(*testscript.TestScript, bool, []string){
