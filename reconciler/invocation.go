@@ -67,6 +67,7 @@ func (r *Reconciler) result(l *link, n *projections.Node, f *wire.Result) *fault
 	case v.NodeID != n.ID:
 		return fault.New(fault.NodeIDMismatch, "%s is not dispatched to node %s", v.InvocationID, n.Name)
 	case v.Spawn != nil:
+		l.busyAt = r.tx.Now
 		return r.spawnResult(v, n, f)
 	case v.Custom():
 		r.customResult(v, f)

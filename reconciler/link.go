@@ -22,6 +22,7 @@ type link struct {
 	answered   moment
 	answeredAt time.Duration
 	probing
+	calm
 }
 
 // LinkOpened notes a new connection, which replaces any that the node had.
@@ -116,6 +117,7 @@ func (r *Reconciler) handle(l *link, n *projections.Node, f wire.Frame) (reply [
 		r.accepted(l, f.InvocationID)
 	case *wire.AgentRegister:
 		r.accepted(l, f.InvocationID)
+		l.busyAt = r.tx.Now
 		grant, err := dispatcher.RegisterAgent(r.tx, n, f)
 		return wire.JSON(grant), err
 	case *wire.AgentDeregister:

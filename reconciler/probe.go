@@ -100,13 +100,14 @@ func (r *Reconciler) probeResult(l *link, n *projections.Node, p probe, f *wire.
 		r.tx.Emit(events.Cause{}, &events.NodeRecovered{NodeRef: n.Ref()})
 	}
 	held := newHoldings(n, out.Agents)
-	r.judgeSpawns(held, p.mark)
+	r.judgeSpawns(l, held, p.mark)
 	r.judge(held, p.mark)
 	return nil
 }
 
 // judgeSpawns settles the spawns whose window ended before a probe was sent.
-func (r *Reconciler) judgeSpawns(held holdings, since mark) {
+func (r *Reconciler) judgeSpawns(l *link, held holdings, since mark) {
+	tooBusy := false
 	for _, v := range r.tx.InvocationsOn(held.node.ID) {
 		if a := r.attempts[v.InvocationID]; a.ended == 0 || a.ended > since.moment {
 			continue
@@ -114,9 +115,14 @@ func (r *Reconciler) judgeSpawns(held holdings, since mark) {
 		switch entry := held.find(v.Launch()); {
 		case entry == nil:
 			r.tx.Gone(v.Launch(), decide.Ending{Reason: events.ExitMissing, Confirmed: true})
-		case !entry.Exited:
+		case entry.Exited:
+		case !held.node.Exact() && since.at < l.calmFrom(v):
+			tooBusy = true
+			r.wantProbe(l, l.calmFrom(v))
+		default:
 			r.tx.ConfirmSpawn(v, decide.Start{Confirmed: true})
 		}
 		r.tx.Boundary()
 	}
+	r.pause(l, tooBusy)
 }

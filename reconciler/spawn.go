@@ -34,7 +34,7 @@ func (r *Reconciler) driveSpawn(v *projections.Invocation, a *attempt, left time
 	case v.AgentID == "" && !n.Online:
 		r.moveOn(v, "node "+n.Name+" went offline before it took up the spawn")
 		return
-	case l == nil:
+	case l == nil, !a.sent && r.heldBack(t, l):
 		return
 	}
 
