@@ -4,6 +4,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster/muster/api"
+	"github.com/muster/muster/internal/relaycast"
 	"github.com/muster/muster/internal/seal"
 	"github.com/muster/muster/internal/webhooks"
 )
@@ -13,6 +14,7 @@ func (s *Server) openWebhooks(js jetstream.JetStream, key *seal.Key) {
 		Policy: s.cfg.Webhooks, JetStream: js, Key: key, Version: s.cfg.Version, Log: s.cfg.Log,
 		Formats: map[string]webhooks.Format{
 			api.FormatCloudEvents: webhooks.CloudEvents(),
+			api.FormatRelaycast:   relaycast.WebhookFormat(),
 		},
 	})
 	s.onStop(s.webhooks.Close)
