@@ -15,7 +15,10 @@ type AgentPatch struct {
 
 // Membership is a channel that a roster entry has joined.
 type Membership struct {
+	// ID and Role tell no more than Name does. Relay's brokers require them.
+	ID       string      `json:"id"`
 	Name     string      `json:"name"`
+	Role     string      `json:"role"`
 	JoinedAt events.Time `json:"joined_at"`
 }
 

@@ -40,7 +40,7 @@ func (s *State) foldProfile(e events.Event) {
 		})
 	case *events.ChannelJoined:
 		s.editAgent(e, d.AgentID, func(a *Agent) {
-			a.Channels = append(slices.Clip(a.Channels), api.Membership{Name: d.Channel, JoinedAt: e.Time})
+			a.Channels = append(slices.Clip(a.Channels), api.Membership{ID: "ch_" + d.Channel, Name: d.Channel, Role: "member", JoinedAt: e.Time})
 		})
 	case *events.ChannelLeft:
 		s.editAgent(e, d.AgentID, func(a *Agent) {
@@ -54,7 +54,7 @@ func (s *Store) Members(channel string) (List[api.Member], error) {
 	return list(s, func(db pebble.Reader, out *List[api.Member]) error {
 		return agents.scan(db, span{prefix: key("channel", channel)}, func(_ string, a *Agent) bool {
 			if m := a.Membership(channel); m != nil {
-				out.Items = append(out.Items, api.Member{AgentID: a.ID, AgentName: a.Name, Role: "member", JoinedAt: m.JoinedAt})
+				out.Items = append(out.Items, api.Member{AgentID: a.ID, AgentName: a.Name, Role: m.Role, JoinedAt: m.JoinedAt})
 			}
 			return true
 		})

@@ -45,7 +45,7 @@ func (c *Cluster) addNATS(extraConfig string) {
 	for i := range 3 {
 		name := fmt.Sprint("nats-", i+1)
 		n := &NATSServer{Process: c.Command("-c", config), Name: name, Addr: c.FreeAddress(), Data: filepath.Join(dir, name)}
-		n.program, routeAddr[n] = program, c.FreeAddress()
+		n.Program, routeAddr[n] = program, c.FreeAddress()
 		if c.proxied { // servers tell each other their own addresses, which would lead around the proxies
 			n.Args = append(n.Args, "--cluster_advertise", c.FreeAddress())
 		}

@@ -18,9 +18,10 @@ type Process struct {
 	// Args and Env may be changed before the next Start.
 	Args []string
 	Env  []string
+	// Program, if set, runs in place of muster.
+	Program string
 
 	rig            *Rig
-	program        string // if it is not muster
 	stdout, stderr string // paths; files, unlike pipes, are not held open by a child that lives on
 	cmd            *exec.Cmd
 	done           chan struct{}
@@ -42,7 +43,7 @@ func (p *Process) Start() *Process {
 	if p.Running() {
 		p.rig.T.Fatalf("%s is running already", p)
 	}
-	cmd := exec.Command(cmp.Or(p.program, Binary(p.rig.T)), p.Args...)
+	cmd := exec.Command(cmp.Or(p.Program, Binary(p.rig.T)), p.Args...)
 	cmd.Env, cmd.Dir = p.Env, p.rig.Dir
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // as a shell runs a job
 	stdout, stderr := p.open(p.stdout), p.open(p.stderr)
@@ -67,7 +68,7 @@ func (p *Process) open(path string) *os.File {
 }
 
 func (p *Process) String() string {
-	return filepath.Base(cmp.Or(p.program, "muster")) + " " + strings.Join(p.Args, " ")
+	return filepath.Base(cmp.Or(p.Program, "muster")) + " " + strings.Join(p.Args, " ")
 }
 
 // PID is the id of the latest run.
