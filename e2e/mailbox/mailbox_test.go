@@ -269,3 +269,25 @@ func TestDeliveriesCommand(t *testing.T) {
 	w.Spawn("w2", "exec sleep 600")
 	follower.AwaitOutput("spawn of w2 completed")
 }
+
+func TestAgentThatDoesNotReadHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	w := rig.Start(t)
+	node := w.Node("alpha")
+	w.Spawn("deaf", "exec sleep 600")
+	await := listener(w, "w1", "")
+	node.Kill() // so that the whole backlog meets one new link
+	large := strings.Repeat("x", api.MaxMessageBytes)
+	for range 40 {
+		send(w, "deaf", large)
+	}
+	send(w, "w1", large)
+	send(w, "w1", "last")
+	node.Start()
+	if got := await("last\n"); len(got) != 2 || !strings.HasSuffix(got[0], ": "+large) {
+		t.Errorf("the agent was given %.80q", got)
+	}
+	if released, err := w.Client.Release(w.Context(), api.ReleaseInput{Name: "deaf"}, nil); err != nil || !released.Confirmed {
+		t.Errorf("releasing the agent with a backlog gave %+v, %v", released.ReleaseOutput, err)
+	}
+}

@@ -110,7 +110,13 @@ func (o *office) link() (expect func(first, last uint64) *wire.Deliver, hangUp f
 		}
 		return f
 	}
-	return expect, func() int { cancel(); <-ended; return len(frames) }
+	return expect, func() int {
+		cancel()
+		if err := <-ended; !errors.Is(err, context.Canceled) {
+			o.must(err)
+		}
+		return len(frames)
+	}
 }
 
 func TestPushKeepsAWindowAndResumesOnANewLink(t *testing.T) {
