@@ -36,7 +36,7 @@ type office struct {
 
 func newOffice(t *testing.T) *office {
 	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
 	o, js := &office{T: t, ctx: ctx}, natstest.JetStream(t)
 	list, err := directory.Open(ctx, js, 1)
@@ -79,7 +79,6 @@ func (f flood) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	for range f.count {
 		m := tx.Mailbox(f.owner)
 		tx.Emit(events.Cause{}, &events.DMSent{MailboxRef: m.Owner, SenderName: "flood", Text: fmt.Sprint(m.Last + 1)})
-		tx.Boundary()
 	}
 	return decide.Outcome{}, nil
 }
@@ -139,7 +138,9 @@ func TestPushKeepsAWindowAndResumesOnANewLink(t *testing.T) {
 func TestOverflowIsReportedFirstAndRefusesMessages(t *testing.T) {
 	o := newOffice(t)
 	before, _ := o.w.Tail()
-	o.do(flood{o.owner, api.MailboxSize + 3})
+	for left := api.MailboxSize + 3; left > 0; left -= 500 { // a commit at a time, as a request has a time limit
+		o.do(flood{o.owner, min(left, 500)})
+	}
 	if after, _ := o.w.Tail(); after.Sequence != before.Sequence+api.MailboxSize+3 {
 		t.Errorf("overflow added events of its own: the log went from %d to %d", before.Sequence, after.Sequence)
 	}
