@@ -90,7 +90,7 @@ func TestANodeThatIgnoresDispatchesIsPassedOverUntilItAnswersAProbe(t *testing.T
 
 	deaf.Store(true)
 	_, err = w.Client.Spawn(w.Context(), on("alpha", rig.Script("targeted", forever)), nil)
-	wantFailure(t, err, fault.NodeTimeout)
+	_ = wantFailure(t, err, fault.NodeTimeout)
 	wantCount(t, w, 2, events.TypeAgentRegistered)
 	wantCount(t, w, 0, events.TypeNodeOffline)
 }

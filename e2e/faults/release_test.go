@@ -58,7 +58,7 @@ func TestEveryRepeatOfAReleaseIsProofAndThereIsOneExit(t *testing.T) {
 	wantCount(t, w, 2, events.TypeAgentExited)
 
 	_, err := w.Client.Release(w.Context(), api.ReleaseInput{Name: "nobody"}, nil)
-	wantFailure(t, err, fault.AgentNotFound)
+	_ = wantFailure(t, err, fault.AgentNotFound)
 }
 
 func TestAReleaseOnASilentNodeFailsAndIsCarriedOutWhenItWakes(t *testing.T) {
@@ -89,7 +89,7 @@ func TestAForcedReleaseFreesTheNameAndTheNodeStillStopsTheProcess(t *testing.T) 
 	w.AwaitType(events.TypeNodeOffline, events.Cursor{})
 
 	_, err := w.Client.ProbeNode(w.Context(), "alpha")
-	wantFailure(t, err, fault.AgentHostUnavailable)
+	_ = wantFailure(t, err, fault.AgentHostUnavailable)
 	_, err = w.Client.Release(w.Context(), api.ReleaseInput{Name: "w1"}, nil)
 	if why := wantFailure(t, err, fault.AgentHostUnavailable); why.InvocationID == "" || why.NodeID != old.NodeID || why.RequestID == "" {
 		t.Errorf("got %+v", why)
@@ -131,7 +131,7 @@ func TestAReleaseCancelsASpawnThatIsNotYetConfirmed(t *testing.T) {
 	inWindow := start("running")
 	wantProof(t, w, "running", awaitPID(w, "running"))
 	_, err := w.Client.WaitInvocation(w.Context(), inWindow.ID, nil)
-	wantFailure(t, err, fault.SpawnCancelled)
+	_ = wantFailure(t, err, fault.SpawnCancelled)
 
 	// This one is in the node's socket when it is released, and must never start.
 	node.Signal(syscall.SIGSTOP)
@@ -141,7 +141,7 @@ func TestAReleaseCancelsASpawnThatIsNotYetConfirmed(t *testing.T) {
 	}
 	node.Signal(syscall.SIGCONT)
 	_, err = w.Client.WaitInvocation(w.Context(), unread.ID, nil)
-	wantFailure(t, err, fault.SpawnCancelled)
+	_ = wantFailure(t, err, fault.SpawnCancelled)
 	w.Spawn("marker", forever) // the node takes frames in order
 	if probe := must(w.Client.ProbeNode(w.Context(), "alpha"))(t); len(probe.Agents) != 1 {
 		t.Errorf("the node holds %+v", probe.Agents)

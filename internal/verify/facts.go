@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
@@ -25,7 +26,9 @@ type nodeFacts struct {
 }
 
 func servedNode(n api.Node) nodeFacts {
-	barred := n.Reason == api.ReasonOffline || n.Reason == api.ReasonDrained || n.Reason == api.ReasonQuarantined || n.Reason == api.ReasonUnsupported
+	barred := slices.Contains([]string{
+		api.ReasonOffline, api.ReasonProvisioning, api.ReasonDrained, api.ReasonQuarantined, api.ReasonUnsupported, api.ReasonRetiring,
+	}, n.Reason)
 	return nodeFacts{n.Name, n.Status, n.StatusSince.UnixMilli(), n.OfflineReason, n.ActiveAgents, n.ReservedSlots, n.MaxAgents, barred && !n.Ready}
 }
 
@@ -34,7 +37,7 @@ func (n *node) facts() nodeFacts {
 	if n.online {
 		status = api.NodeOnline
 	}
-	barred := !n.online || n.drained || n.quarantined || n.unsupported
+	barred := !n.online || n.drained || n.quarantined || n.unsupported || n.retired
 	return nodeFacts{n.NodeName, status, n.since.UnixMilli(), n.offlineReason, n.agents, n.reserved, n.limit(), barred}
 }
 
@@ -52,6 +55,8 @@ func servedAgent(a api.Agent) agentFacts {
 func (a *agent) facts() agentFacts {
 	status := api.AgentActive
 	switch {
+	case a.deferred:
+		status = api.AgentDeferred
 	case a.node == nil:
 	case !a.node.online:
 		status = api.AgentUnreachable

@@ -41,6 +41,9 @@ func busyLists(t *testing.T) *lists {
 	}
 	s, l := new(lists), newLog()
 	folded(l.releasing("a").commit(exited("a", events.ExitReleased), released("a", "node_1")).running("b"))
+	coming := events.JobRef{NodeRef: events.NodeRef{NodeID: "node_2", NodeName: "p-1"}, JobID: "job_1", Kind: events.JobCreate, Pool: "p"}
+	folded(l.commit(&events.PoolSaved{PoolSpec: events.PoolSpec{Name: "p", MaxNodes: 1}}, &events.ProvisionerHealthy{Pool: "p"},
+		&events.JobRequested{JobRef: coming}, &events.AgentDeferred{IdentityRef: events.IdentityRef{AgentID: "agt_e", AgentName: "e"}, Input: []byte("{}")}))
 	s.nodes = envelope(store.Nodes())
 	folded(l.starting("c"))
 	s.roster = envelope(store.Roster(""))
@@ -48,7 +51,7 @@ func busyLists(t *testing.T) *lists {
 	s.newer = envelope(store.Invocations(projections.InvocationFilter{}, projections.Page{Limit: 3})) // rel_a, inv_d, inv_c
 	folded(l.commit(failed("d")))
 	s.older = envelope(store.Invocations(projections.InvocationFilter{}, projections.Page{Limit: 3, Before: s.newer.Next}))
-	folded(l.commit(exited("b", events.ExitCrashed), spawn("e")))
+	folded(l.commit(exited("b", events.ExitCrashed), spawn("e"), dispatched("e"), registered("e")))
 	s.exits = envelope(store.ExitedAgents("", projections.Page{Limit: 3}))
 	s.log = l.commit(offline()).events
 	return s
@@ -96,7 +99,7 @@ func (s *lists) check(t *testing.T) (violations string, compared int) {
 }
 
 func TestEachListIsComparedAtItsOwnSequence(t *testing.T) {
-	if violations, compared := busyLists(t).check(t); violations != "" || compared != 10 {
+	if violations, compared := busyLists(t).check(t); violations != "" || compared != 12 {
 		t.Errorf("%d rows compared\n%s", compared, violations)
 	}
 }

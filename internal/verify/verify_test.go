@@ -22,7 +22,7 @@ func TestGoodLogsHaveNoFindings(t *testing.T) {
 		"a release":                      newLog().releasing("a").commit(exited("a", events.ExitReleased), released("a", "node_1")),
 		"a release before its exit":      newLog().releasing("a").commit(released("a", "node_1"), exited("a", events.ExitReleased)),
 		"a release after a crash":        newLog().running("a").commit(exited("a", events.ExitCrashed)).commit(release("a"), released("a", "node_1")),
-		"a release of a lost agent":      newLog().lost("a").commit(release("a"), released("a", "")),
+		"a release of a lost agent":      newLog().lost("b").commit(release("b"), released("b", "")),
 		"proof from a node that is back": newLog().lost("a").commit(release("a")).commit(stopped("a"), released("a", "node_1")),
 		"a forced release": newLog().running("a").commit(with(release("a"), force), stop("a", events.StopRelease),
 			unconfirmed(exited("a", events.ExitReleased)), released("a", "")),
