@@ -5,12 +5,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/client"
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/lease"
 	"github.com/muster/muster/internal/rig"
 )
 
-// BenchmarkFailover times a fault to the next acknowledged write of a client that has every server's URL.
+// BenchmarkFailover finds the longest wait between two acknowledged writes after a
+// fault, for a client that has every server's URL.
 func BenchmarkFailover(b *testing.B) {
 	for _, fault := range []struct {
 		name   string
@@ -27,10 +29,7 @@ func BenchmarkFailover(b *testing.B) {
 			var took []time.Duration
 			for b.Loop() {
 				inject := fault.choose(c, f.Workspace)
-				start := time.Now()
-				inject()
-				write(b, f.Client)
-				took = append(took, time.Since(start))
+				took = append(took, longestGap(b, f.Client, inject))
 				c.Restore()
 				c.AwaitReplicas(journal.StreamName(f.ID), "KV_"+lease.Bucket)
 			}
@@ -41,4 +40,15 @@ func BenchmarkFailover(b *testing.B) {
 			b.ReportMetric(took[len(took)-1].Seconds(), "worst-s")
 		})
 	}
+}
+
+// longestGap writes until a lease has had time to run out, because a fault may not show before that.
+func longestGap(b *testing.B, c *client.Client, inject func()) (longest time.Duration) {
+	start := time.Now()
+	inject()
+	for last := start; last.Sub(start) < lease.Term+time.Second; last = time.Now() {
+		write(b, c)
+		longest = max(longest, time.Since(last))
+	}
+	return longest
 }

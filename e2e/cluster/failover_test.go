@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/subscribers/rightstest"
 )
 
 func check(t testing.TB, err error) {
@@ -108,6 +109,8 @@ func TestAWorkspaceOutlivesItsOwnerAndItsLeader(t *testing.T) {
 			}
 		}
 	}()
+	consumer, err := f.Client.CreateConsumer(f.Context(), api.NewConsumer{Name: "c", EventTypes: []string{string(events.TypeIdentityRegistered)}})
+	check(t, err)
 
 	written := []string{write(t, viaOther)}
 	owner.Kill()
@@ -121,6 +124,16 @@ func TestAWorkspaceOutlivesItsOwnerAndItsLeader(t *testing.T) {
 
 	f.holds(written...)
 	f.unharmed()
+	c.Eventually("the consumer to have a leader", func() bool {
+		got, err := f.Client.Consumer(f.Context(), consumer.ID)
+		return err == nil && got.Progress != nil
+	})
+	_, pull := rightstest.Pull(t, c.NATSURLs(), consumer)
+	for _, e := range f.Events(events.TypeIdentityRegistered) {
+		if got := rightstest.Take(t, pull); got.ID != e.ID {
+			t.Errorf("the consumer got event %d in place of %d", got.Sequence, e.Sequence)
+		}
+	}
 	for len(written) > 0 { // a write whose outcome was unknown may come between
 		select {
 		case name := <-followed:
