@@ -51,6 +51,18 @@ func (c *Client) Latest(ctx context.Context) (events.Cursor, error) {
 	return page.Next, err
 }
 
+// Earliest returns the cursor before the oldest event that the caller can read.
+// Once a log has been trimmed, the zero cursor gets [fault.CursorTrimmed].
+func (c *Client) Earliest(ctx context.Context) (events.Cursor, error) {
+	r := get("events")
+	r.query = url.Values{"after": {"earliest"}, "limit": {"1"}}
+	page, err := call[api.EventPage](ctx, c, r)
+	if len(page.Events) > 0 {
+		return events.Cursor{Sequence: page.Events[0].Sequence - 1}, err
+	}
+	return page.Next, err
+}
+
 // History yields the events that are in the log already, in order, and ends.
 // An error is the last thing that it yields.
 func (c *Client) History(ctx context.Context, q EventQuery) iter.Seq2[events.Event, error] {

@@ -17,6 +17,7 @@ import (
 
 // format is the version of the rows and keys. A store in an older format is
 // emptied and folded again from the log, so raise it whenever they change.
+// Snapshots outlive it: see [Format].
 const format = 2
 
 var checkpointKey = []byte("checkpoint")
@@ -67,7 +68,7 @@ func Open(o Options) (*Store, error) {
 	switch {
 	case err != nil:
 	case at.Format > format:
-		err = fmt.Errorf("the read models in %s have format %d and this muster knows %d: upgrade it, or delete them", o.Dir, at.Format, format)
+		err = fault.New(fault.NotSupported, "the read models have format %d, and this muster reads up to %d: upgrade it, or run 'muster rebuild'", at.Format, format)
 	case at.Format < format:
 		at.At, err = events.Cursor{}, db.DeleteRange([]byte{0}, []byte{0xff}, pebble.Sync)
 	}

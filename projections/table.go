@@ -31,6 +31,7 @@ var loaders []func(*State) error
 func define[R any](t table[R]) *table[R] {
 	t.slot = len(loaders)
 	loaders = append(loaders, t.load)
+	importers[t.name] = t.importRow
 	return &t
 }
 

@@ -1,9 +1,8 @@
 package projections
 
 import (
-	"fmt"
-
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
 )
 
 // Workspace is the one row about the workspace itself.
@@ -45,6 +44,6 @@ func (s *State) foldWorkspace(e events.Event) {
 
 func (s *State) checkFormat(format int) {
 	if format > events.Format {
-		s.fail(fmt.Errorf("from event %d the log has format %d, and this muster knows %d: upgrade it", s.head.Sequence, format, events.Format))
+		s.fail(fault.New(fault.NotSupported, "from event %d the log has format %d, and this muster reads up to %d: upgrade it", s.head.Sequence, format, events.Format))
 	}
 }

@@ -74,8 +74,11 @@ each line is one CloudEvent. --follow survives restarts of the server and misses
 }
 
 func startOfEvents(ctx context.Context, c *client.Client, after string) (events.Cursor, error) {
-	if after == "latest" {
+	switch after {
+	case "latest":
 		return c.Latest(ctx)
+	case "", "earliest":
+		return c.Earliest(ctx)
 	}
 	cursor, err := events.ParseCursor(after)
 	if err != nil {

@@ -45,6 +45,7 @@ share. Each needs its own --data, and the same secrets: see 'muster cluster secr
 	f.BoolVar(&cfg.OpenSignup, "open-signup", false, "let anyone make a workspace, without the admin token")
 	f.IntVar(&cfg.QueueSize, "queue-size", workspace.DefaultQueueSize, "how many spawns may wait to be written in a workspace before it is busy")
 	network := addNetworkFlags(cmd, &cfg)
+	capacity := addCapacityFlags(cmd, &cfg)
 	policy := addPolicyFlags(cmd)
 	webhookPolicy := addWebhookFlags(cmd)
 	logger := a.addLogFlag(cmd, "info")
@@ -58,6 +59,9 @@ share. Each needs its own --data, and the same secrets: see 'muster cluster secr
 			return usagef("--queue-size is %d, and must be from 1 to %d", cfg.QueueSize, maxQueueSize)
 		}
 		if cfg.Policy, err = policy(); err != nil {
+			return err
+		}
+		if err := capacity(); err != nil {
 			return err
 		}
 		if err := network(); err != nil {

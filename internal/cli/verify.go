@@ -86,6 +86,9 @@ func (a *app) printReport(r verify.Report) {
 	}
 	a.out.Linef("%s: %s", r.Name, verdict)
 	a.out.Linef("  %d events checked, %d rows of the read models compared", r.Events, r.Compared)
+	for _, what := range r.Unchecked {
+		a.out.Linef("  %s %s", term.Warn("not checked:"), what)
+	}
 	for _, f := range r.Findings {
 		a.out.Linef("  %s", f)
 	}

@@ -90,9 +90,17 @@ func check(ctx context.Context, js jetstream.JetStream, entry directory.Entry, s
 
 	checker := verify.New(grace)
 	var logID string
+	first := uint64(1)
 	log, err := journal.Open(ctx, js, entry.ID)
 	if err == nil {
-		err = log.Replay(ctx, 0, func(commit []events.Event) error {
+		first, err = log.First(ctx)
+	}
+	if err == nil && first > 1 {
+		checker, logID = verify.NewTrimmed(first), entry.LogID
+		err = models.startAtSnapshot(ctx, log)
+	}
+	if err == nil {
+		err = log.Replay(ctx, first-1, func(commit []events.Event) error {
 			if logID == "" {
 				logID = commit[0].ID
 			}

@@ -2,12 +2,15 @@ package datacheck
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"iter"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/verify"
+	"github.com/muster/muster/internal/workspace"
 	"github.com/muster/muster/projections"
 )
 
@@ -38,9 +41,18 @@ func (m *models) close() {
 	}
 }
 
+// startAtSnapshot is for a log that has been trimmed.
+func (m *models) startAtSnapshot(ctx context.Context, log *journal.Log) (err error) {
+	if err := workspace.LoadSnapshot(ctx, log, m.fresh); err != nil {
+		return err
+	}
+	m.state, err = projections.Load(m.fresh)
+	return err
+}
+
 // fold takes the log's next commit. After a crash the stored models may end before the log does.
 func (m *models) fold(commit []events.Event) {
-	if m.problem == nil && commit[0].Sequence <= m.stored.Checkpoint().Sequence {
+	if m.problem == nil && commit[0].Sequence > m.state.Head().Sequence && commit[0].Sequence <= m.stored.Checkpoint().Sequence {
 		m.problem = m.state.Replay(commit)
 	}
 }
@@ -51,6 +63,8 @@ func (m *models) compare(report *verify.Report) {
 	}
 	switch {
 	case m.problem != nil:
+	case m.stored.Checkpoint().Sequence < m.state.Head().Sequence:
+		report.Unchecked = append(report.Unchecked, "the read models, which are older than the snapshot")
 	case m.stored.Checkpoint() != m.state.Head():
 		differs("the read models reflect event %s, which the log does not hold", m.stored.Checkpoint())
 	case m.state.Head().Sequence > 0:

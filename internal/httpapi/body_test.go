@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/wire"
 )
 
 func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
@@ -21,7 +22,7 @@ func TestDepthCountsOnlyStructure(t *testing.T) {
 		`"\"` + nested(2*api.MaxDepth) + `"`:         false,
 		"[" + strings.Repeat("{},null,", 200) + "0]": false,
 	} {
-		if got := tooDeep([]byte(body)); got != want {
+		if got := wire.TooDeep([]byte(body)); got != want {
 			t.Errorf("%.40s…: too deep is %v", body, got)
 		}
 	}

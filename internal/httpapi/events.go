@@ -24,6 +24,8 @@ const (
 	EventStream = "text/event-stream"
 	// latest is the ?after= that skips all that has happened.
 	latest = "latest"
+	// earliest is the ?after= that starts with the oldest event that has not been trimmed.
+	earliest = "earliest"
 	// pageBytes is the size at which a page ends, however few events it has.
 	pageBytes = 4 << 20
 	// keepAliveEvery is well inside the minute after which most proxies close a quiet connection.
@@ -35,7 +37,7 @@ func eventRoutes() []Route {
 		Pattern: "GET /v1/events", Name: "read-events", Access: Members.OrScope(api.ScopeStream), Gives: reflect.TypeFor[api.EventPage](),
 		Summary: "Read the log: a page, a long poll, or server-sent events if the caller accepts them",
 		Query: []Param{
-			{Name: "after", Doc: "A cursor, a sequence, or \"latest\". The default is the start of the log. A Last-Event-ID header overrides it."},
+			{Name: "after", Doc: "A cursor, a sequence, \"latest\", or \"earliest\", which is the default and starts with the oldest event that is kept. A Last-Event-ID header overrides it."},
 			{Name: "type", Kind: Words, Doc: "Only these types, such as agent.exited, or prefixes, such as node.*, with commas between."},
 			{Name: "agent", Doc: "Only events about this agent, by name or id."},
 			{Name: "node", Doc: "Only events about this node, by name or id."},
@@ -51,12 +53,9 @@ func readEvents(c *Call) error {
 	if err != nil {
 		return err
 	}
-	after, _ := c.Workspace.Tail()
-	// A browser reconnects to the same URL, so the header has the later word.
-	if given := cmp.Or(c.Request.Header.Get("Last-Event-ID"), c.Query("after")); given != latest {
-		if after, err = events.ParseCursor(given); err != nil {
-			return err
-		}
+	after, err := startOf(c)
+	if err != nil {
+		return err
 	}
 	reader, err := feed.Open(c.Context(), c.Caller, after, filter)
 	if err != nil {
@@ -67,6 +66,20 @@ func readEvents(c *Call) error {
 		return nil
 	}
 	return pageEvents(c, reader)
+}
+
+func startOf(c *Call) (events.Cursor, error) {
+	// A browser reconnects to the same URL, so the header has the later word.
+	switch given := cmp.Or(c.Request.Header.Get("Last-Event-ID"), c.Query("after"), earliest); given {
+	case latest:
+		tail, _ := c.Workspace.Tail()
+		return tail, nil
+	case earliest:
+		first, err := c.Workspace.Log().First(c.Context())
+		return events.Cursor{Sequence: first - 1}, err
+	default:
+		return events.ParseCursor(given)
+	}
 }
 
 // encodedPage is an api.EventPage whose size in bytes is known as it grows.

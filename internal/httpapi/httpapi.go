@@ -38,6 +38,8 @@ type Config struct {
 	// AdminToken guards the making of workspaces, unless OpenSignup is set.
 	AdminToken string
 	OpenSignup bool
+	// WorkspaceRequests is how many requests one workspace may have in progress, and as many again that wait to read.
+	WorkspaceRequests int
 	// Ready returns why the server should be sent no requests, or nil.
 	Ready func() error
 	// Stopping ends when the server begins to stop. Every wait and stream ends with it.
@@ -53,6 +55,7 @@ type API struct {
 	mux *http.ServeMux
 	// peers carries forwarded requests.
 	peers *http.Transport
+	load  load
 	// interceptors are kept by pattern.
 	interceptors map[string]Route
 }
@@ -81,7 +84,7 @@ const fallback = "/"
 
 // New returns an API with all of [Routes].
 func New(cfg Config) *API {
-	a := &API{cfg: cfg, mux: http.NewServeMux(), peers: newPeerTransport(cfg.PeerTLS), interceptors: map[string]Route{}}
+	a := &API{cfg: cfg, mux: http.NewServeMux(), peers: newPeerTransport(cfg.PeerTLS), load: newLoad(cfg.WorkspaceRequests), interceptors: map[string]Route{}}
 	a.Handle(Routes()...)
 	a.Handle(Raw(Route{Pattern: fallback, Access: Anyone}, a.noRoute))
 	return a
@@ -125,6 +128,11 @@ func (c *Call) serve(route *Route) (err error) {
 	if err := c.readQuery(route.Query); err != nil {
 		return err
 	}
+	release, err := c.api.load.admit(c)
+	if err != nil {
+		return err
+	}
+	defer release()
 	return route.serve(c)
 }
 

@@ -73,6 +73,11 @@ func (l *Log) encode(evs []events.Event) ([]nats.Msg, error) {
 		}
 		msgs[i] = nats.Msg{Subject: appendSubject(l.workspace, e.Type()), Data: data, Header: nats.Header{}}
 	}
+	return asBatch(msgs, first), nil
+}
+
+// asBatch marks messages to be stored together, from a sequence on.
+func asBatch(msgs []nats.Msg, first uint64) []nats.Msg {
 	msgs[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(first-1, 10))
 	if len(msgs) > 1 { // a batch is staged on disk first, which a lone event can do without
 		id := rand.Text()
@@ -82,7 +87,7 @@ func (l *Log) encode(evs []events.Event) ([]nats.Msg, error) {
 		}
 		msgs[len(msgs)-1].Header.Set(batchCommitHeader, "1")
 	}
-	return msgs, nil
+	return msgs
 }
 
 // publish waits only for the last message's answer. If an earlier one is lost

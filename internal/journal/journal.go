@@ -37,6 +37,7 @@ type Log struct {
 	js        jetstream.JetStream
 	stream    jetstream.Stream
 	workspace string
+	replicas  int
 	// stallAfter is how long a page waits for a replica before it turns to the leader.
 	stallAfter time.Duration
 }
@@ -50,6 +51,10 @@ func appendSubject(workspaceID string, t events.Type) string {
 
 // Create makes an empty log with this many replicas.
 func Create(ctx context.Context, js jetstream.JetStream, workspaceID string, replicas int) (*Log, error) {
+	return createAt(ctx, js, workspaceID, replicas, 0)
+}
+
+func createAt(ctx context.Context, js jetstream.JetStream, workspaceID string, replicas int, first uint64) (*Log, error) {
 	private, public := appendSubject(workspaceID, ">"), events.Subject(workspaceID, ">")
 	stream, err := js.CreateStream(ctx, jetstream.StreamConfig{
 		Name:               StreamName(workspaceID),
@@ -59,6 +64,7 @@ func Create(ctx context.Context, js jetstream.JetStream, workspaceID string, rep
 		RePublish:          &jetstream.RePublish{Source: public, Destination: public},
 		Storage:            jetstream.FileStorage,
 		Replicas:           replicas,
+		FirstSeq:           first,
 		AllowAtomicPublish: true,
 		AllowDirect:        true,
 		// Nothing expires, and a limit that an operator adds refuses new events and keeps the old.
@@ -87,7 +93,7 @@ func Open(ctx context.Context, js jetstream.JetStream, workspaceID string) (*Log
 }
 
 func newLog(js jetstream.JetStream, stream jetstream.Stream, workspaceID string) *Log {
-	return &Log{js: js, stream: stream, workspace: workspaceID, stallAfter: 2 * time.Second}
+	return &Log{js: js, stream: stream, workspace: workspaceID, replicas: stream.CachedInfo().Config.Replicas, stallAfter: 2 * time.Second}
 }
 
 func streamError(workspaceID string, err error) error {

@@ -36,12 +36,17 @@ func (l *Log) End(ctx context.Context) (uint64, error) {
 // leader holds it. If it is not there, the error is fault.CursorTrimmed or
 // fault.LogDamaged.
 func (l *Log) Get(ctx context.Context, seq uint64) (events.Event, error) {
-	data, found, err := l.fromLeader(ctx, seq)
+	data, err := l.getStored(ctx, seq)
 	if err != nil {
 		return events.Event{}, err
 	}
-	if found {
-		return l.decode(seq, data)
+	return l.decode(seq, data)
+}
+
+func (l *Log) getStored(ctx context.Context, seq uint64) ([]byte, error) {
+	data, found, err := l.fromLeader(ctx, seq)
+	if err != nil || found {
+		return data, err
 	}
 	state, err := l.state(ctx)
 	switch {
@@ -53,7 +58,7 @@ func (l *Log) Get(ctx context.Context, seq uint64) (events.Event, error) {
 	default:
 		err = damaged(l.workspace, "sequence %d is missing", seq)
 	}
-	return events.Event{}, err
+	return nil, err
 }
 
 // Page returns the first events in (after, until], where until is known to have

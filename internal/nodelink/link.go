@@ -111,6 +111,8 @@ func (l *Link) decode(kind websocket.MessageType, message []byte) (frames []wire
 	var refusal *fault.Error
 	if kind != websocket.MessageText || !utf8.Valid(message) {
 		refusal = fault.New(fault.InvalidMessage, "a frame is JSON in a text message, as UTF-8")
+	} else if wire.FrameTooDeep(message) {
+		refusal = fault.New(fault.InvalidMessage, "the frame is nested more than %d deep", wire.MaxFrameDepth)
 	} else if frames, refusal = l.translator.Decode(message); refusal == nil {
 		return frames
 	}

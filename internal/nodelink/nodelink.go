@@ -16,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/quota"
 	"github.com/muster/muster/internal/tenants"
 	"github.com/muster/muster/internal/wire"
 )
@@ -34,6 +35,8 @@ type Config struct {
 	// Translate, if set, sees the first message on each link before it is decoded.
 	// It returns nil for a node that speaks package wire.
 	Translate func(l *Link, first []byte) Translator
+	// WorkspaceLinks is how many links one workspace may hold.
+	WorkspaceLinks int
 	// WriteTimeout is how long a node may take to read one frame.
 	WriteTimeout time.Duration
 	Log          zerolog.Logger
@@ -45,11 +48,12 @@ type Hub struct {
 	ctx   context.Context
 	cut   context.CancelFunc
 	links sync.WaitGroup
+	quota *quota.Quota
 }
 
 // NewHub returns a Hub with no links.
 func NewHub(cfg Config) *Hub {
-	h := &Hub{cfg: cfg}
+	h := &Hub{cfg: cfg, quota: quota.New(cfg.WorkspaceLinks, "node links")}
 	h.ctx, h.cut = context.WithCancel(context.Background())
 	return h
 }
@@ -57,9 +61,14 @@ func NewHub(cfg Config) *Hub {
 // Accept turns a node's request into a link, and returns while that runs on.
 // With an error, nothing has been written.
 func (h *Hub) Accept(w http.ResponseWriter, r *http.Request, node tenants.Caller) error {
+	release, err := h.quota.Take(node.Workspace.ID())
+	if err != nil {
+		return err
+	}
 	h.links.Add(1) // while the HTTP server still waits for this request, and so before Close
 	socket, err := Upgrade(w, r)
 	if err != nil {
+		release()
 		h.links.Done()
 		return err
 	}
@@ -68,6 +77,7 @@ func (h *Hub) Accept(w http.ResponseWriter, r *http.Request, node tenants.Caller
 	l.ctx, l.cut = context.WithCancel(h.ctx)
 	go func() {
 		defer h.links.Done()
+		defer release()
 		l.run()
 	}()
 	return nil

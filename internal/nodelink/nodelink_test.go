@@ -88,7 +88,7 @@ func TestTheFirstMessageChoosesATranslator(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	hub := nodelink.NewHub(nodelink.Config{WriteTimeout: servertest.Patience, Translate: func(_ *nodelink.Link, first []byte) nodelink.Translator {
+	hub := nodelink.NewHub(nodelink.Config{WorkspaceLinks: 10, WriteTimeout: servertest.Patience, Translate: func(_ *nodelink.Link, first []byte) nodelink.Translator {
 		if string(first) == "HELLO" {
 			return shouting{}
 		}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -31,13 +32,23 @@ var binary = sync.OnceValues(func() (string, error) {
 	return build("muster", "./cmd/muster")
 })
 
+// Stamped returns the path of a muster binary that says it has this version.
+func Stamped(t testing.TB, version string) string {
+	t.Helper()
+	path, err := build("muster-"+version, "./cmd/muster", "-ldflags=-s -w -X github.com/muster/muster/internal/version.stamped="+version)
+	if err != nil {
+		t.Fatalf("building muster %s: %v", version, err)
+	}
+	return path
+}
+
 func moduleRoot() (string, error) {
 	goMod, err := exec.Command("go", "env", "GOMOD").Output()
 	return filepath.Dir(strings.TrimSpace(string(goMod))), err
 }
 
 // build returns the path of a program, which it links if it is out of date.
-func build(name, pkg string) (string, error) {
+func build(name, pkg string, flags ...string) (string, error) {
 	root, err := moduleRoot()
 	if err != nil {
 		return "", err
@@ -56,7 +67,7 @@ func build(name, pkg string) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", path, pkg)
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags, []string{pkg})...)
 	cmd.Dir = root
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, out)

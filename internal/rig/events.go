@@ -57,8 +57,9 @@ func (w *Workspace) validateEvents() {
 		w.Server.Start()
 	}
 	var recent [][]byte
-	for page := (rawPage{}); ; {
-		page = w.rawEvents(page.Next)
+	for after := "earliest"; ; {
+		page := w.rawEvents(after)
+		after = page.Next.String()
 		for _, raw := range page.Events {
 			if err := schemas.ValidateEvent(raw); err != nil {
 				w.T.Errorf("an event does not fit its schema: %v\n%s", err, raw)
@@ -86,9 +87,9 @@ type rawPage struct {
 	Latest uint64            `json:"latest"`
 }
 
-func (w *Workspace) rawEvents(after events.Cursor) rawPage {
+func (w *Workspace) rawEvents(after string) rawPage {
 	w.Now() // the client waits out a workspace that is still starting
-	req, err := http.NewRequestWithContext(w.Context(), http.MethodGet, w.Server.URL+"/v1/events?limit=1000&after="+after.String(), nil)
+	req, err := http.NewRequestWithContext(w.Context(), http.MethodGet, w.Server.URL+"/v1/events?limit=1000&after="+after, nil)
 	w.must(err)
 	req.Header.Set("Authorization", "Bearer "+w.Key)
 	resp, err := w.http().Do(req)

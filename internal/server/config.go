@@ -51,6 +51,13 @@ type Config struct {
 	Webhooks webhooks.Policy
 	// QueueSize is how many spawns may wait to be written in each workspace.
 	QueueSize int
+	// WorkspaceConnections is how many node links one workspace may hold, and as
+	// many readers that wait, and as many other requests. 0 is [DefaultWorkspaceConnections].
+	WorkspaceConnections int
+	// Retain is how long events are kept. 0 is for ever.
+	Retain time.Duration
+	// DiskReserve is the free space, in bytes, below which new work is refused.
+	DiskReserve uint64
 	// WriteTimeout is how long a caller, subscriber or node may leave what it is sent unread.
 	WriteTimeout time.Duration
 

@@ -71,7 +71,7 @@ func TestAWorkspaceWhoseLogWasRolledBackStopsAlone(t *testing.T) {
 	must(t, errors.Join(os.RemoveAll(log), os.CopyFS(log, os.DirFS(backup)), os.RemoveAll(filepath.Join(readModels, healthy.ID))))
 
 	s.Restart()
-	damaged.Get("/v1/agents").Refused(fault.LogDamaged, "deleting the workspace's read models")
+	damaged.Get("/v1/agents").Refused(fault.LogDamaged, "muster rebuild")
 	healthy.Identity("served")
 	if ready := s.As("").Get("/readyz"); !ready.OK {
 		t.Error(ready.Body)

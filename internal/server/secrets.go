@@ -78,19 +78,21 @@ func (s *Server) loadSealKey(ctx context.Context, js jetstream.JetStream, replic
 		return nil, fmt.Errorf("the sealing key has %d characters, and needs at least %d: `openssl rand -hex 32` makes one", len(given.value), minSealKeyBytes)
 	}
 	key := seal.NewKey(given.value)
-	sum := key.Derive("sealing key check")
-	check := hex.EncodeToString(sum[:])
+	s.sealCheck = sealCheck(key)
 
-	bucket, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: checkBucket, Description: "Tells whether a muster server has the right sealing key", Replicas: replicas})
+	bucket, err := openSealBucket(ctx, js, replicas)
+	if err == nil {
+		err = refuseHalfRestored(ctx, bucket)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("checking the sealing key: %w", err)
+		return nil, err
 	}
 	var revision uint64
 	switch known, err := bucket.Get(ctx, checkName); {
 	case errors.Is(err, jetstream.ErrKeyNotFound):
 	case err != nil:
 		return nil, fmt.Errorf("checking the sealing key: %w", err)
-	case string(known.Value()) == check:
+	case string(known.Value()) == s.sealCheck:
 		return key, nil
 	case !s.cfg.ReplaceSealKey:
 		return nil, fmt.Errorf("the log was sealed with another sealing key: give that one as MUSTER_SEAL_KEY or in %s. "+
@@ -102,8 +104,21 @@ func (s *Server) loadSealKey(ctx context.Context, js jetstream.JetStream, replic
 	if err := s.saveSecret(given); err != nil { // first, or a crash could leave a check that no key passes
 		return nil, err
 	}
-	if _, err := bucket.Update(ctx, checkName, []byte(check), revision); err != nil {
+	if _, err := bucket.Update(ctx, checkName, []byte(s.sealCheck), revision); err != nil {
 		return nil, fmt.Errorf("recording the sealing key's check: %w", err)
 	}
 	return key, nil
+}
+
+func sealCheck(key *seal.Key) string {
+	sum := key.Derive("sealing key check")
+	return hex.EncodeToString(sum[:])
+}
+
+func openSealBucket(ctx context.Context, js jetstream.JetStream, replicas int) (jetstream.KeyValue, error) {
+	bucket, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: checkBucket, Description: "Tells whether a muster server has the right sealing key", Replicas: replicas})
+	if err != nil {
+		return nil, fmt.Errorf("checking the sealing key: %w", err)
+	}
+	return bucket, nil
 }

@@ -15,14 +15,17 @@ import (
 	"sync/atomic"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/net/netutil"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/decide"
 	"github.com/muster/muster/internal/directory"
+	"github.com/muster/muster/internal/diskspace"
 	"github.com/muster/muster/internal/httpapi"
 	"github.com/muster/muster/internal/lease"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/relaycast"
+	"github.com/muster/muster/internal/retention"
 	"github.com/muster/muster/internal/seal"
 	"github.com/muster/muster/internal/tenants"
 	"github.com/muster/muster/internal/webhooks"
@@ -45,7 +48,10 @@ type Server struct {
 	nats     backend
 	tenants  *tenants.Set
 	webhooks *webhooks.Service
+	disk     *diskspace.Guard
 	ready    atomic.Bool
+	// sealCheck tells the sealing key from any other.
+	sealCheck string
 
 	// life ends when the server begins to stop, with the reason as its cause.
 	life context.Context
@@ -59,6 +65,7 @@ type Server struct {
 func Start(ctx context.Context, cfg Config) (*Server, error) {
 	cfg.Listen = cmp.Or(cfg.Listen, DefaultListen)
 	cfg.WriteTimeout = cmp.Or(cfg.WriteTimeout, DefaultWriteTimeout)
+	cfg.WorkspaceConnections = cmp.Or(cfg.WorkspaceConnections, DefaultWorkspaceConnections())
 	cfg.Policy = cmp.Or(cfg.Policy, new(decide.DefaultPolicy()))
 	s := &Server{cfg: cfg, done: make(chan struct{})}
 	s.life, s.end = context.WithCancelCause(context.Background())
@@ -77,9 +84,13 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.lockDataDir(); err != nil {
 		return err
 	}
+	if s.disk, err = diskspace.Watch(s.life, s.cfg.DataDir, s.cfg.DiskReserve, s.cfg.Log); err != nil {
+		return err
+	}
 	if s.listener, err = net.Listen("tcp", s.cfg.Listen); err != nil {
 		return err
 	}
+	s.listener = netutil.LimitListener(s.listener, maxConnections())
 	if s.cfg.TLS != nil {
 		s.listener = tls.NewListener(s.listener, s.cfg.TLS) // it offers no HTTP/2, which has no upgrade to a WebSocket
 	}
@@ -93,17 +104,17 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.startNATS(ctx); err != nil {
 		return err
 	}
-	links := nodelink.NewHub(nodelink.Config{Translate: relaycast.Translate, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log})
+	links := nodelink.NewHub(nodelink.Config{WorkspaceLinks: s.cfg.WorkspaceConnections, Translate: relaycast.Translate, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log})
 	s.onStop(links.Close)
 	if err := s.openTenants(ctx); err != nil {
 		return err
 	}
 	api := httpapi.New(httpapi.Config{
 		Tenants: s.tenants, Links: links, Webhooks: s.webhooks, AdminToken: s.cfg.AdminToken, OpenSignup: s.cfg.OpenSignup,
-		NATS: httpapi.NATS{JetStream: s.nats.js, URLs: s.natsURLs}, PeerTLS: s.cfg.PeerTLS,
+		NATS: httpapi.NATS{JetStream: s.nats.js, URLs: s.natsURLs}, PeerTLS: s.cfg.PeerTLS, WorkspaceRequests: s.cfg.WorkspaceConnections,
 		Ready: s.readiness, Stopping: s.life, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log,
 	})
-	api.Handle(openAPIRoute)
+	api.Handle(openAPIRoute, httpapi.BackupRoute(s.prepareBackup))
 	relaycast.Install(api, s.cfg.WriteTimeout)
 	s.serveHTTP(api) // before the replay, so that a health probe is answered during a long one
 	return s.patiently(ctx, s.tenants.StartAll)
@@ -137,7 +148,10 @@ func (s *Server) openTenants(ctx context.Context) error {
 		if key, err = s.loadSealKey(ctx, js, replicas); err != nil {
 			return err
 		}
-		if list, err = directory.Open(ctx, js, replicas); err == nil && s.clustered() {
+		if list, err = directory.Open(ctx, js, replicas); err != nil {
+			return err
+		}
+		if err = s.refuseLostList(ctx, list); err == nil && s.clustered() {
 			leases, err = lease.Join(ctx, js, replicas, s.cfg.Advertise)
 		}
 		return err
@@ -147,11 +161,14 @@ func (s *Server) openTenants(ctx context.Context) error {
 	}
 	gate, services := s.newGate()
 	s.openWebhooks(js, key)
+	if s.cfg.Retain > 0 {
+		services = append(services, retention.Policy{Retain: s.cfg.Retain, Room: s.disk.Room, Log: s.cfg.Log}.Run)
+	}
 	host, _ := os.Hostname() // it is only a label
 	s.tenants = tenants.New(tenants.Config{
 		JetStream: js, Directory: list, Dir: filepath.Join(s.cfg.DataDir, ProjectionsDir), Fatal: s.end,
 		Leases: leases, Services: append(services, s.webhooks.Run),
-		Writer: workspace.Config{Policy: *s.cfg.Policy, Key: key, Server: cmp.Or(s.cfg.Advertise, host), Version: s.cfg.Version, Logger: s.cfg.Log, QueueSize: s.cfg.QueueSize},
+		Writer: workspace.Config{Policy: *s.cfg.Policy, Key: key, Server: cmp.Or(s.cfg.Advertise, host), Version: s.cfg.Version, Logger: s.cfg.Log, QueueSize: s.cfg.QueueSize, Room: s.disk.Room},
 	})
 	s.onStop(s.tenants.Close)
 	if gate != nil {
@@ -167,7 +184,7 @@ func (s *Server) readiness() error {
 	case !s.ready.Load():
 		return fault.New(fault.Unavailable, "the server is reading its logs")
 	}
-	return s.tenants.Reachable()
+	return cmp.Or(s.tenants.Reachable(), s.disk.Room())
 }
 
 func (s *Server) onStop(closer func()) { s.closers = append(s.closers, closer) }

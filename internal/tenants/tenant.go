@@ -102,11 +102,11 @@ func (t *tenant) run() (err error) {
 	t.starting <- struct{}{}
 	cfg.Store, err = projections.Open(projections.Options{Dir: t.dir(), Cache: t.cache})
 	<-t.starting
-	if isDiskFailure(err) {
+	if isDiskFailure(err) || errors.Is(err, fault.NotSupported) {
 		return err
 	} else if err != nil {
 		// Callers are shown only the first error: the second has paths of this machine.
-		return errors.Join(fault.New(fault.LogDamaged, "the workspace's read models cannot be opened. The server's log says why. Deleting them loses nothing"), err)
+		return errors.Join(fault.New(fault.LogDamaged, "the workspace's read models cannot be opened. The server's log says why. 'muster rebuild' makes them again from the log"), err)
 	}
 	if t.cfg.Leases != nil {
 		err = t.runInCluster(cfg)

@@ -106,6 +106,11 @@ func (s *Set) StartAll(ctx context.Context) error {
 
 // Create makes a workspace, starts it, and returns it with its key.
 func (s *Set) Create(ctx context.Context, name string) (directory.Entry, string, error) {
+	if room := s.cfg.Writer.Room; room != nil {
+		if err := room(); err != nil {
+			return directory.Entry{}, "", err
+		}
+	}
 	entry, key, err := s.cfg.Directory.Create(ctx, name)
 	if err == nil {
 		s.tenant(entry) // not waited for: the key is shown only once, so nothing may fail after it is made

@@ -77,6 +77,9 @@ type Report struct {
 	// Compared is how many rows of the read models were compared with the log.
 	Compared int `json:"rows_compared"`
 
+	// Unchecked says what could not be checked, because the log has been trimmed.
+	Unchecked []string `json:"unchecked,omitempty"`
+
 	Violations int       `json:"violations"`
 	Warnings   int       `json:"warnings"`
 	Findings   []Finding `json:"findings"`

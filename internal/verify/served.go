@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +20,9 @@ import (
 // The workspace may be busy. The lists are read first, and each page is compared
 // when the replay reaches the sequence that the page says it reflects.
 func Served(ctx context.Context, from *client.Client, grace time.Duration) (Report, error) {
+	if _, err := from.Events(ctx, client.EventQuery{Limit: 1}); errors.Is(err, fault.CursorTrimmed) {
+		return servedTrimmed(ctx, from)
+	}
 	a := &audit{
 		Checker: New(grace), due: map[uint64][]func(){},
 		invocationRows: history{rows: map[string]row{}}, exitRows: history{rows: map[string]row{}},

@@ -23,6 +23,8 @@ const DefaultGrace = 45 * time.Second
 // Checker is fed one log, in order, from its first event.
 type Checker struct {
 	report Report
+	// trimmed is set if the log does not start at its first event.
+	trimmed bool
 	// event is the one being checked, and previous the one before it.
 	event, previous events.Event
 	// atCommitEnd holds checks that a later event of the same commit may satisfy.
@@ -61,6 +63,10 @@ func (c *Checker) Add(e events.Event) {
 	c.previous, c.event = c.event, e
 	c.report.Events++
 	c.checkEnvelope()
+	if c.trimmed {
+		c.checkRepeats()
+		return
+	}
 	c.checkTime()
 	c.checkPool()
 	c.checkNode()
@@ -108,7 +114,7 @@ func (c *Checker) checkEnvelope() {
 		c.report.Name = created.Name
 	}
 	switch first := c.report.Events == 1; {
-	case first != creates:
+	case creates != (first && !c.trimmed):
 		c.violation(OneWorkspace, "a log has one workspace.created, as its first event")
 	case !first && e.Workspace != previous.Workspace:
 		c.violation(OneWorkspace, "it is of workspace %s, in the log of %s", e.Workspace, previous.Workspace)

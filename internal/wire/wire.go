@@ -21,6 +21,8 @@ const (
 	Protocol = 1
 	// MaxFrameBytes bounds a frame. An inventory of ten thousand agents fits.
 	MaxFrameBytes = 4 << 20
+	// MaxFrameDepth bounds a frame's nesting. It leaves room around the deepest value that a caller or a handler may give.
+	MaxFrameDepth = 128
 	// MaxTextBytes bounds a log tail or a message from a node. The server cuts longer ones.
 	MaxTextBytes = 4 << 10
 )

@@ -54,9 +54,13 @@ func (l *loop) start(ctx context.Context) error {
 func catchUp(ctx context.Context, log *journal.Log, store *projections.Store, state *projections.State) (*projections.State, error) {
 	at := store.Checkpoint()
 	err := log.Check(ctx, at)
-	if errors.Is(err, fault.CursorAhead) || errors.Is(err, fault.CursorMismatch) {
+	if errors.Is(err, fault.CursorTrimmed) {
+		err = LoadSnapshot(ctx, log, store)
+		at, state = store.Checkpoint(), nil
+	}
+	if isForeign(err) {
 		return nil, fault.New(fault.LogDamaged, "the read models reflect event %s, which the log does not hold: it was lost, replaced or restored from an older backup. "+
-			"Put the right log back, or accept this one by deleting the workspace's read models", at)
+			"Put the right log back, or accept this one with 'muster rebuild'", at)
 	} else if err != nil {
 		return nil, err
 	}
@@ -93,7 +97,7 @@ func (l *loop) recover(ctx context.Context, failed appendError) error {
 		if err == nil {
 			break
 		}
-		if ctx.Err() != nil || errors.Is(err, fault.LogDamaged) || errors.Is(err, ErrFenced) {
+		if ctx.Err() != nil || errors.Is(err, fault.LogDamaged) || errors.Is(err, fault.NotSupported) || errors.Is(err, fault.CursorTrimmed) || errors.Is(err, ErrFenced) {
 			return errors.Join(ctx.Err(), err)
 		}
 		l.cfg.Logger.Warn().Err(err).Msg("the log cannot be reached; trying again")
@@ -127,8 +131,13 @@ func (l *loop) drain() {
 // holds reports whether the log has a commit. After a barrier, the answer is final.
 func (l *loop) holds(ctx context.Context, commit []events.Event) (bool, error) {
 	err := l.cfg.Log.Check(ctx, commit[len(commit)-1].Cursor())
-	if errors.Is(err, fault.CursorAhead) || errors.Is(err, fault.CursorMismatch) {
+	if isForeign(err) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// isForeign reports whether a check found that a cursor's event is not in the log, and never was.
+func isForeign(err error) bool {
+	return errors.Is(err, fault.CursorAhead) || errors.Is(err, fault.CursorMismatch)
 }

@@ -51,6 +51,8 @@ type Config struct {
 	// ErrFenced stops the writer, which would otherwise win the log back from its
 	// new owner. A barrier of that owner's that comes later fails this one's.
 	MayWrite func(context.Context) error
+	// Room, if set, returns why there is no room for new work, or nil.
+	Room func() error
 }
 
 // Workspace is a running writer. Any goroutine may use it.
@@ -141,6 +143,9 @@ type call struct {
 // sheddable is implemented by the commands that can wait when the writer is busy.
 type sheddable interface{ Sheddable() }
 
+// growing is implemented by the other commands that can wait when the disk is nearly full.
+type growing interface{ Grows() }
+
 // maxWait bounds a caller's wait for a log that does not answer.
 const maxWait = 20 * time.Second
 
@@ -148,8 +153,14 @@ const maxWait = 20 * time.Second
 // Store. Any error but fault.OutcomeUnknown means that nothing changed.
 func (w *Workspace) Do(ctx context.Context, command decide.Command, cause events.Cause) (decide.Outcome, error) {
 	c, queue := &call{Request: Request{Command: command, Cause: cause}, reply: make(chan Reply, 1)}, w.requests
-	if _, ok := command.(sheddable); ok {
+	_, sheds := command.(sheddable)
+	if sheds {
 		queue = w.spawns
+	}
+	if _, grows := command.(growing); (sheds || grows) && w.cfg.Room != nil {
+		if err := w.cfg.Room(); err != nil {
+			return decide.Outcome{}, err
+		}
 	}
 	select {
 	case queue <- c:

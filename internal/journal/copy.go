@@ -1,0 +1,101 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster/muster/events"
+)
+
+// A copy of a log has each event's stored bytes. Encoding them again would drop
+// the fields that a later release added.
+
+// Export calls each with the events from first to last, which are known to have been committed. It fails as Get does.
+func (l *Log) Export(ctx context.Context, first, last uint64, each func(stored []byte) error) error {
+	for first <= last {
+		run, err := l.fromReplica(ctx, first, int(min(last-first+1, MaxBatch)))
+		if err != nil {
+			return err
+		}
+		if run = run[:len(l.decodeRun(first, run))]; len(run) == 0 {
+			stored, err := l.getStored(ctx, first)
+			if err == nil {
+				_, err = l.decode(first, stored)
+			}
+			if err != nil {
+				return err
+			}
+			run = append(run, stored)
+		}
+		for _, stored := range run {
+			if err := each(stored); err != nil {
+				return err
+			}
+		}
+		first += uint64(len(run))
+	}
+	return nil
+}
+
+// Importer fills a log that nothing else uses yet. It takes no care of commits, so the log is sound only after Flush.
+type Importer struct {
+	*Log
+	waiting []nats.Msg
+	first   uint64 // the sequence of waiting[0]
+	bytes   int
+}
+
+// Import makes an empty log whose first event will have this sequence.
+func Import(ctx context.Context, js jetstream.JetStream, workspaceID string, replicas int, first uint64) (*Importer, error) {
+	log, err := createAt(ctx, js, workspaceID, replicas, first)
+	return &Importer{Log: log, first: first}, err
+}
+
+// Add takes the next event.
+func (i *Importer) Add(ctx context.Context, t events.Type, stored []byte) error {
+	i.waiting = append(i.waiting, nats.Msg{Subject: appendSubject(i.workspace, t), Data: stored, Header: nats.Header{}})
+	if i.bytes += len(stored); len(i.waiting) < MaxBatch && i.bytes < pageBytes {
+		return nil
+	}
+	return i.Flush(ctx)
+}
+
+// Flush stores what has been added.
+func (i *Importer) Flush(ctx context.Context) error {
+	if len(i.waiting) == 0 {
+		return nil
+	}
+	if err := i.publish(ctx, asBatch(i.waiting, i.first)); err != nil {
+		return fmt.Errorf("write the log of %s at sequence %d: %w", i.workspace, i.first, err)
+	}
+	i.first, i.waiting, i.bytes = i.first+uint64(len(i.waiting)), nil, 0
+	return nil
+}
+
+// Delete removes whatever there is of a workspace's log, its snapshot and its consumers.
+func Delete(ctx context.Context, js jetstream.JetStream, workspaceID string) error {
+	for _, name := range []string{StreamName(workspaceID), snapshotStream(workspaceID)} {
+		if err := js.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Consumers lists the JetStream consumers of the log: those of webhooks and of subscribers.
+func (l *Log) Consumers(ctx context.Context) (all []*jetstream.ConsumerInfo, _ error) {
+	lister := l.stream.ListConsumers(ctx)
+	for info := range lister.Info() {
+		all = append(all, info)
+	}
+	return all, lister.Err()
+}
+
+// Resumes returns the sequence from which a consumer may still have to deliver.
+func Resumes(c *jetstream.ConsumerInfo) uint64 {
+	return max(c.AckFloor.Stream+1, c.Config.OptStartSeq)
+}

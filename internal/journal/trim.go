@@ -1,0 +1,67 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sort"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster/muster/events"
+)
+
+// First returns the sequence of the oldest event that the log holds. A log that
+// has lost its start, with no snapshot to stand in for it, is fault.LogDamaged.
+func (l *Log) First(ctx context.Context) (uint64, error) {
+	state, err := l.state(ctx)
+	if err != nil || state.FirstSeq <= 1 {
+		return 1, err
+	}
+	snapshot, _, err := l.Snapshot(ctx) // second, so that a trim in between cannot pass it
+	if err == nil && snapshot.At.Sequence < state.FirstSeq {
+		err = damaged(l.workspace, "sequence %d is missing from its start", max(snapshot.At.Sequence, 1))
+	}
+	return state.FirstSeq, err
+}
+
+// Since returns the sequence of the first event that is not older than t, or of the last if all are.
+func (l *Log) Since(ctx context.Context, t time.Time) (uint64, error) {
+	return l.search(ctx, func(e events.Event) bool { return !e.Time.Before(t) })
+}
+
+// search bisects the log. It returns the last event's sequence if found holds of no earlier one.
+func (l *Log) search(ctx context.Context, found func(events.Event) bool) (uint64, error) {
+	state, err := l.state(ctx)
+	if err != nil || state.LastSeq <= state.FirstSeq {
+		return state.FirstSeq, err
+	}
+	i := sort.Search(int(state.LastSeq-state.FirstSeq), func(i int) bool {
+		if err != nil {
+			return true
+		}
+		e, getErr := l.Get(ctx, state.FirstSeq+uint64(i))
+		err = cmp.Or(err, getErr)
+		return err != nil || found(e)
+	})
+	return state.FirstSeq + uint64(i), err
+}
+
+// Trim drops the whole commits that end before keep. Whatever keep is, it drops
+// nothing that the snapshot does not cover, nor the event that ties the snapshot to the log.
+func (l *Log) Trim(ctx context.Context, keep uint64) error {
+	snapshot, _, err := l.Snapshot(ctx)
+	if err != nil || snapshot.At.Sequence == 0 {
+		return err
+	}
+	if err := l.Check(ctx, snapshot.At); err != nil {
+		return fmt.Errorf("the snapshot of %s is not of its log: %w", l.workspace, err)
+	}
+	keep = min(keep, snapshot.At.Sequence)
+	start, err := l.search(ctx, func(e events.Event) bool { return e.CommitEnd >= keep })
+	if err != nil || start <= 1 { // to NATS, a sequence of 0 means everything
+		return err
+	}
+	return l.stream.Purge(ctx, jetstream.WithPurgeSequence(start))
+}
