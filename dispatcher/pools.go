@@ -109,7 +109,12 @@ func (c *ProvisionerBeat) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 			case job.JobID == "":
 				continue
 			case slices.Contains(c.Running, job.JobID):
-			case job.Started && tx.Now-times.Held < 3*beat, left <= 0, len(c.Assignment.Jobs) >= min(c.Room, maxJobsTaken):
+			case job.Started && tx.Now-times.Held < 3*beat:
+				continue
+			case job.Kind == events.JobCreate && n.Described:
+				tx.EndJob(n, "") // its report was lost, and the node has linked
+				continue
+			case left <= 0, len(c.Assignment.Jobs) >= min(c.Room, maxJobsTaken):
 				continue
 			case job.Kind == events.JobCreate && n.Pool.Retired != "":
 				continue // it is open only so that its destroy job does not overtake it

@@ -43,8 +43,8 @@ func (c liveness) checkOffline(d *events.NodeOffline, e entry) {
 		c.failf("%s went offline twice", d.NodeName)
 	case h.sheltered:
 		c.failf("%s went offline, and only the server was at fault", d.NodeName)
-	case e.Cause.RequestID != "":
-		return // an operator removed it
+	case e.Cause.RequestID != "", n.destroyed:
+		return // an operator or its pool removed it
 	}
 	var last contact
 	for _, last = range slices.Backward(h.contacts) {

@@ -87,12 +87,7 @@ func hostFaults(w *world) {
 		h.crash(w.outageTime())
 		h.killAll()
 	})
-	w.sometimes("node: destroyed for good", 1, func() {
-		h := w.victim()
-		h.scrapped = true
-		h.stopDaemon()
-		h.killAll()
-	})
+	w.sometimes("node: destroyed for good", 1, func() { w.victim().scrap() })
 	w.sometimes("node: loses its token", 2, func() {
 		h := w.victim()
 		h.token = ""

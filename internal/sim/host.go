@@ -58,6 +58,8 @@ type host struct {
 	lies
 
 	nodeID, token string
+	// enrolment is the hash of the single-use token of a machine that a pool made.
+	enrolment string
 	// processes are all that it ever ran.
 	processes []*process
 	contacts  []contact
@@ -179,6 +181,10 @@ func (h *host) dial() {
 }
 
 func (h *host) enrol() {
+	if h.enrolment != "" {
+		h.enrolOnce()
+		return
+	}
 	node := api.NewNode{Name: h.name, MachineID: h.name}
 	if h.kind != exact {
 		node.NodeID = "node_" + h.name // a broker chooses its own, and so has it again after a removal

@@ -33,10 +33,10 @@ type agent struct {
 }
 
 type node struct {
-	name                                  string
-	profile                               events.NodeProfile
-	online, quarantined, drained, removed bool
-	offlineSince                          time.Duration
+	name                                             string
+	profile                                          events.NodeProfile
+	online, quarantined, drained, removed, destroyed bool
+	offlineSince                                     time.Duration
 }
 
 // launch names what may be one process on a node: by its agent, or else its spawn, or else its name.
@@ -84,6 +84,12 @@ func (l *ledger) apply(e entry) {
 		if old := l.nodes[d.NodeID]; old == nil || old.removed {
 			l.nodes[d.NodeID] = &node{name: d.NodeName}
 		}
+	case *events.JobRequested:
+		if d.Kind == events.JobCreate {
+			l.nodes[d.NodeID] = &node{name: d.NodeName}
+		}
+	case *events.JobCompleted:
+		l.nodes[d.NodeID].destroyed = d.Kind == events.JobDestroy
 	case *events.NodeUpdated:
 		l.nodes[d.NodeID].profile = d.Profile
 	case *events.NodeOnline:
