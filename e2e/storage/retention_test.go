@@ -89,7 +89,27 @@ func TestAStandbyThatMissedATrimTakesOver(t *testing.T) {
 	w.Server = standby
 	sameAnswers(w, before)
 	c.Servers[0].Args = append(c.Servers[0].Args, "--retain", "0")
+	ends(t, with(w.Command("rebuild", "--data", c.Servers[0].Data, "--nats", c.NATSURLs()), "MUSTER_NATS_SEED="+c.Secrets["MUSTER_NATS_SEED"]), 0, "rebuilt")
 	if q := earliest(w); w.AwaitType(events.TypeWriterStarted, q.After).Sequence <= 3 {
 		t.Error("the log was not trimmed")
 	}
+}
+
+func TestATrimmedLogIsRestoredIntoACluster(t *testing.T) {
+	t.Parallel()
+	w := rig.Start(t, "--retain", "1s")
+	addIdentities(w, "trimmed", 3)
+	trimAllSoFar(w, "marker")
+	before := answers(w)
+	ends(t, backUp(w, "muster.bak"), 0)
+	w.Server.Stop()
+
+	c := w.NewCluster(rig.ClusterOptions{Servers: 1})
+	with(c.Servers[0].Process, "MUSTER_SEAL_KEY="+sealKey(w))
+	c.Restore() // a server that is running already finds the workspaces as they are listed
+	ends(t, with(w.Command("restore", "muster.bak", "--nats", c.NATSURLs()), "MUSTER_NATS_SEED="+c.Secrets["MUSTER_NATS_SEED"]), 0)
+	w.Server, w.Client = c.Servers[0], c.Servers[0].Client(w.Key)
+	sameAnswers(w, before)
+	refused(w, "/v1/events?after=0", fault.CursorTrimmed)
+	addIdentities(w, "late", 1)
 }
