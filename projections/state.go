@@ -118,9 +118,15 @@ func (s *State) Flush() error {
 // its story can be read without a scan of the log. A long one loses its middle.
 type Trail []uint64
 
+const trailLength, keptAtStart = 24, 4
+
+// MayLack reports whether the trail may have lost events that lie between two sequences.
+func (t Trail) MayLack(from, until uint64) bool {
+	return len(t) == trailLength && from < t[keptAtStart] && until > t[keptAtStart-1]
+}
+
 func (t Trail) with(e events.Event) Trail {
-	const most, keptAtStart = 24, 4
-	if len(t) < most {
+	if len(t) < trailLength {
 		return append(slices.Clip(t), e.Sequence)
 	}
 	return slices.Concat(t[:keptAtStart], t[keptAtStart+1:], Trail{e.Sequence})

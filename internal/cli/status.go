@@ -98,6 +98,9 @@ func nextStep(err error) string {
 	if f.Code == fault.OutcomeUnknown && f.InvocationID != "" {
 		return "It goes on without this command. For its outcome: muster wait " + f.InvocationID
 	}
+	if f.InvocationID != "" {
+		return strings.TrimSpace(nextSteps[f.Code] + " For the whole story: muster why " + f.InvocationID)
+	}
 	return nextSteps[f.Code]
 }
 

@@ -75,6 +75,7 @@ func Routes() []Route {
 		eventRoutes(),
 		subscriptionRoutes(),
 		mailboxRoutes(),
+		whyRoutes(),
 		healthRoutes(),
 	)
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/muster/muster/internal/diskspace"
 	"github.com/muster/muster/internal/httpapi"
 	"github.com/muster/muster/internal/lease"
+	"github.com/muster/muster/internal/metrics"
 	"github.com/muster/muster/internal/nodelink"
 	"github.com/muster/muster/internal/relaycast"
 	"github.com/muster/muster/internal/retention"
@@ -48,6 +49,7 @@ type Server struct {
 	nats     backend
 	tenants  *tenants.Set
 	webhooks *webhooks.Service
+	metrics  *metrics.Metrics
 	disk     *diskspace.Guard
 	ready    atomic.Bool
 	// sealCheck tells the sealing key from any other.
@@ -67,7 +69,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	cfg.WriteTimeout = cmp.Or(cfg.WriteTimeout, DefaultWriteTimeout)
 	cfg.WorkspaceConnections = cmp.Or(cfg.WorkspaceConnections, DefaultWorkspaceConnections())
 	cfg.Policy = cmp.Or(cfg.Policy, new(decide.DefaultPolicy()))
-	s := &Server{cfg: cfg, done: make(chan struct{})}
+	s := &Server{cfg: cfg, metrics: metrics.New(cfg.Version), done: make(chan struct{})}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	err := s.start(ctx)
 	go s.closeAtEnd()
@@ -114,9 +116,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 		NATS: httpapi.NATS{JetStream: s.nats.js, URLs: s.natsURLs}, PeerTLS: s.cfg.PeerTLS, WorkspaceRequests: s.cfg.WorkspaceConnections,
 		Ready: s.readiness, Stopping: s.life, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log,
 	})
-	api.Handle(openAPIRoute, httpapi.BackupRoute(s.prepareBackup))
+	api.Handle(openAPIRoute, s.metricsRoute(), httpapi.BackupRoute(s.prepareBackup))
 	relaycast.Install(api, s.cfg.WriteTimeout)
-	s.serveHTTP(api) // before the replay, so that a health probe is answered during a long one
+	s.serveHTTP(s.metrics.CountRequests(api)) // before the replay, so that a health probe is answered during a long one
 	return s.patiently(ctx, s.tenants.StartAll)
 }
 
@@ -161,14 +163,18 @@ func (s *Server) openTenants(ctx context.Context) error {
 	}
 	gate, services := s.newGate()
 	s.openWebhooks(js, key)
+	s.metrics.WatchWebhooks(&s.webhooks.Counters)
 	if s.cfg.Retain > 0 {
 		services = append(services, retention.Policy{Retain: s.cfg.Retain, Room: s.disk.Room, Log: s.cfg.Log}.Run)
 	}
 	host, _ := os.Hostname() // it is only a label
 	s.tenants = tenants.New(tenants.Config{
 		JetStream: js, Directory: list, Dir: filepath.Join(s.cfg.DataDir, ProjectionsDir), Fatal: s.end,
-		Leases: leases, Services: append(services, s.webhooks.Run),
-		Writer: workspace.Config{Policy: *s.cfg.Policy, Key: key, Server: cmp.Or(s.cfg.Advertise, host), Version: s.cfg.Version, Logger: s.cfg.Log, QueueSize: s.cfg.QueueSize, Room: s.disk.Room},
+		Leases: leases, Services: append(services, s.metrics.Watch, s.webhooks.Run),
+		Writer: workspace.Config{
+			Policy: *s.cfg.Policy, Key: key, Server: cmp.Or(s.cfg.Advertise, host), Version: s.cfg.Version, Logger: s.cfg.Log,
+			Appended: s.metrics.Commit, QueueSize: s.cfg.QueueSize, Room: s.disk.Room,
+		},
 	})
 	s.onStop(s.tenants.Close)
 	if gate != nil {

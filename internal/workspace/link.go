@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +22,11 @@ type Link struct {
 	w     *Workspace
 	id    decide.LinkID
 	heard *atomic.Int64
+
+	nodeID   string
+	conn     Conn
+	logReads sync.Map // id of a ReadLog → chan *wire.LogsChunk
+	detached chan struct{}
 }
 
 // arrival is an input from a link. A LinkOpened comes with its connection.
@@ -32,22 +38,31 @@ type arrival struct {
 // Attach tells the writer of a node's new connection.
 func (w *Workspace) Attach(ctx context.Context, nodeID, tokenHash string, conn Conn) (*Link, error) {
 	heard, _ := w.heard.LoadOrStore(nodeID, new(atomic.Int64))
-	l := &Link{w: w, id: decide.LinkID(w.lastLink.Add(1)), heard: heard.(*atomic.Int64)}
+	l := &Link{w: w, id: decide.LinkID(w.lastLink.Add(1)), heard: heard.(*atomic.Int64), nodeID: nodeID, conn: conn, detached: make(chan struct{})}
 	if err := w.arrive(ctx, arrival{LinkOpened{l.id, nodeID, tokenHash}, conn}); err != nil {
 		return nil, err
 	}
+	w.links.Store(nodeID, l)
 	return l, nil
 }
 
 // Receive hands the writer a frame. It blocks while the writer is behind, which slows the node through TCP.
 func (l *Link) Receive(ctx context.Context, f wire.Frame) error {
 	l.heard.Store(time.Now().UnixMilli())
+	if chunk, ok := f.(*wire.LogsChunk); ok {
+		l.deliverLog(chunk)
+		return nil
+	}
 	l.w.overhear(f)
 	return l.w.arrive(ctx, arrival{input: Received{l.id, f}})
 }
 
 // Detach tells the writer that the connection has ended.
-func (l *Link) Detach() { _ = l.w.arrive(context.Background(), arrival{input: LinkClosed{l.id}}) }
+func (l *Link) Detach() {
+	l.w.links.CompareAndDelete(l.nodeID, l)
+	close(l.detached)
+	_ = l.w.arrive(context.Background(), arrival{input: LinkClosed{l.id}})
+}
 
 // Hint has a node asked what it holds. It never blocks: a hint that is dropped
 // under load is made up for by the node's next inventory.

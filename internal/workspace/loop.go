@@ -151,10 +151,16 @@ func (l *loop) answer(replies []Reply) {
 func (l *loop) commit(g *Group) error {
 	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
 	defer cancel()
-	if err := l.cfg.Log.Append(ctx, g.Events); err != nil {
+	began := time.Now()
+	err := l.cfg.Log.Append(ctx, g.Events)
+	if l.cfg.Appended != nil {
+		l.cfg.Appended(g.Events, time.Since(began), err)
+	}
+	if err != nil {
 		return appendError{err, g}
 	}
-	err := l.cfg.Store.Write(g.Changes)
+	logNews(l.cfg.Logger, g.Events)
+	err = l.cfg.Store.Write(g.Changes)
 	if err == nil && time.Since(l.lastSync) >= syncEvery {
 		l.lastSync, err = time.Now(), l.cfg.Store.Sync()
 	}

@@ -47,6 +47,8 @@ type Config struct {
 	Version   string
 	Logger    zerolog.Logger
 	QueueSize int
+	// Appended, if set, is told how each group's append went. It must not block.
+	Appended func(commit []events.Event, took time.Duration, err error)
 	// MayWrite, if set, is asked before each barrier, after the log has been read.
 	// ErrFenced stops the writer, which would otherwise win the log back from its
 	// new owner. A barrier of that owner's that comes later fails this one's.
@@ -70,6 +72,7 @@ type Workspace struct {
 	confirmations confirmations
 	lastLink      atomic.Uint64
 	heard         sync.Map // node id → *atomic.Int64 of Unix milliseconds
+	links         sync.Map // node id → its latest *Link, while that is attached
 	probes        sync.Map // id of a caller's probe → chan *wire.Result
 
 	stop     context.CancelFunc

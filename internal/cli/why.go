@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/client"
+	"github.com/muster/muster/internal/term"
+)
+
+func (a *app) whyCommand() *cobra.Command {
+	var opts client.WhyOptions
+	cmd := &cobra.Command{
+		Use:   "why NAME|ID",
+		Short: "Tell what became of an agent, an invocation or a node",
+		Example: `  muster why fixer
+  muster why inv_01KD8Z5J4M7Q2X9B3T6VWYHN0C
+  muster why mac-mini --kind node`,
+		Args:              needs("NAME|ID"),
+		ValidArgsFunction: a.complete(agentNames),
+		RunE: a.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			story, err := c.Why(cmd.Context(), args[0], &opts)
+			if err != nil {
+				return err
+			}
+			return a.show(story, func() { a.printStory(story) })
+		}),
+	}
+	choiceVar(cmd, &opts.Kind, "kind", "what the name is of, where an agent and a node share it", api.StoryAgent, api.StoryInvocation, api.StoryNode)
+	return cmd
+}
+
+func (a *app) printStory(story api.Story) {
+	a.out.Linef("%s  %s", story.Name, term.Faint(story.Kind+" "+story.ID))
+	a.out.Linef("")
+	for _, step := range story.Steps {
+		a.out.Linef("  %s  %s", term.Faint(step.Time.Local().Format(time.DateTime)), step.Text)
+	}
+	if story.Incomplete {
+		a.out.Linef("  %s", term.Warn("Steps may be missing: the log was trimmed, the story is long, or this token may not see them."))
+	}
+	if story.LogTail != "" {
+		a.out.Linef("\nIts log ends:")
+		a.out.Quote("  | ", story.LogTail)
+	}
+	a.out.Linef("\nNow:  %s", story.State)
+	if story.Next != "" {
+		a.out.Linef("Next: %s", story.Next)
+	}
+}
+
+func init() { register(groupWatch, (*app).whyCommand) }
