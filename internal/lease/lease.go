@@ -31,8 +31,9 @@ import (
 const (
 	// Bucket holds the leases and the claims. Nothing in it needs a backup.
 	Bucket = "MUSTER_LEASES"
-	// Term is how long a lease lasts, and Beat how often it is renewed.
+	// Term is how long a lease lasts.
 	Term = 3 * time.Second
+	// Beat is how often it is renewed.
 	Beat = 250 * time.Millisecond
 
 	expiryBeats = int(Term / Beat)

@@ -79,13 +79,14 @@ func refusef(format string, args ...any) error { return refusal{fmt.Errorf(forma
 func connect(ctx context.Context, o Options) (*Cluster, error) {
 	health, fail := context.WithCancelCause(context.Background())
 	conn, err := nats.Connect(strings.Join(o.URLs, ","), o.natsOptions(fail)...)
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, nats.ErrSecureConnWanted) {
+	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
+	case untrusted || errors.Is(err, nats.ErrSecureConnWanted):
 		return nil, refusef("TLS to NATS: %w; see --nats-ca-file", err)
-	} else if errors.Is(err, nats.ErrAuthorization) {
+	case errors.Is(err, nats.ErrAuthorization):
 		return nil, refusef("NATS refused muster's credential: %w; see MUSTER_NATS_SEED", err)
-	} else if os.IsTimeout(err) && o.Identity != nil {
+	case os.IsTimeout(err) && o.Identity != nil:
 		return nil, fmt.Errorf("%w (NATS is also silent if NATS_MUSTER_USER is not the key of this server's seed)", err)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
 	c := &Cluster{Replicas: 3, health: health}

@@ -73,7 +73,7 @@ func (g *Gate) Run(ctx context.Context) error {
 		msg, err := callouts.NextMsgWithContext(ctx)
 		switch {
 		case ctx.Err() != nil:
-			return nil //nolint:nilerr // that is how it is stopped
+			return nil
 		case errors.Is(err, nats.ErrSlowConsumer): // those that were dropped time out, and try again
 			continue
 		case err != nil:

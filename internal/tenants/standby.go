@@ -33,7 +33,7 @@ type role struct {
 
 // assign is the coordinator's word after each renewal.
 func (t *tenant) assign(wanted, stepDown bool) {
-	t.elsewhere()
+	_ = t.elsewhere() // it ends what is being forwarded to an owner that has been replaced
 	t.role.mu.Lock()
 	defer t.role.mu.Unlock()
 	t.role.wanted = wanted
