@@ -89,9 +89,10 @@ func (a *app) printDelivery(d api.Delivery) error {
 func (a *app) ackCommand() *cobra.Command {
 	var cumulative bool
 	cmd := &cobra.Command{
-		Use:   "ack ID",
-		Short: "Take a delivery out of your mailbox",
-		Args:  needs("ID"),
+		Use:     "ack ID",
+		Short:   "Take a delivery out of your mailbox",
+		Example: "  muster deliveries ack \"$id\"",
+		Args:    needs("ID"),
 		RunE: a.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
 			if cumulative {
 				return c.AckThrough(cmd.Context(), args[0])

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"bytes"
+	"errors"
 	"flag"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,6 +16,7 @@ import (
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/server"
 	"github.com/muster/muster/internal/server/servertest"
 	"github.com/muster/muster/internal/term"
@@ -142,6 +145,25 @@ func TestWhyShowsAnObserverOnlyItsScopes(t *testing.T) {
 	observer.Get("/v1/why/" + whole.InvocationID).Refused(fault.NotFound)
 	observer.Get("/v1/why/alpha?kind=node").Refused(fault.InsufficientScope)
 	observer.Get("/v1/agents/w1/logs").Refused(fault.InsufficientScope)
+}
+
+func TestWhyOutlivesATrimmedLog(t *testing.T) {
+	w := servertest.Start(t).Workspace("a")
+	n := w.Node("alpha")
+	n.Exit(w.Spawn(n, "w1").AgentID, 7)
+	w.Identity("later")
+	log, at := w.Writer().Log(), w.Writer().Store().Checkpoint()
+	err := log.SaveSnapshot(t.Context(), func(rows io.Writer) (journal.Snapshot, error) {
+		_, err := io.WriteString(rows, "never read")
+		return journal.Snapshot{At: at}, err
+	})
+	if err = errors.Join(err, log.Trim(t.Context(), at.Sequence)); err != nil {
+		t.Fatal(err)
+	}
+	story := servertest.Data[api.Story](w.Get("/v1/why/w1"))
+	if !story.Incomplete || len(story.Steps) != 0 || !strings.Contains(story.State, "crashed (exit status 7") {
+		t.Errorf("got %+v", story)
+	}
 }
 
 func TestLogsAreWholeAndInertAcrossChunks(t *testing.T) {
