@@ -89,6 +89,8 @@ func (r *Reconciler) spawnResult(v *projections.Invocation, n *projections.Node,
 		r.tx.FailSpawn(v, fault.New(fault.SpawnUnconfirmed, "node %s answered without saying that it spawned %s", n.Name, v.AgentName))
 	case out.Stable && n.CanConfirm(), v.Spawn.AllowUnconfirmed && !n.CanConfirm():
 		r.tx.ConfirmSpawn(v, start)
+	case n.Capability(wire.CapExits) != nil:
+		// It watches readiness and the window itself. A probe would show only that the process lives.
 	case a.ends == 0:
 		a.ends = r.tx.Now + decide.Ms(v.Spawn.StableMs) + reportLag
 		r.wake(invocationTask(v.InvocationID))

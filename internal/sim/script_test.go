@@ -89,6 +89,33 @@ func TestACancelledSpawnIsNotProvedAbsentWhileAnEarlierNodeMayRunIt(t *testing.T
 	}, "broker: starts a process without a grant", "release failed: release_incomplete", "release completed")
 }
 
+func TestAStopThatWasWrittenOffIsNoProof(t *testing.T) {
+	play(t, func(w *world) {
+		h := w.linkedHost(broker)
+		h.tell(ignoresAll, 5*second)
+		w.spawn(api.SpawnInput{Name: "w1"})
+		w.runFor(second)
+		w.release(api.ReleaseInput{Name: "w1"})
+		w.runFor(second)
+		w.request(dispatcher.RemoveNode{Node: h.name, Force: true}, nil)
+		w.runFor(10 * second)
+		w.release(api.ReleaseInput{Name: "w1"})
+		w.runFor(5 * second)
+	}, "release completed")
+}
+
+func TestANodeThatWatchesItsWindowMustSayThatItPassed(t *testing.T) {
+	play(t, func(w *world) {
+		h := w.linkedHost(exact)
+		w.spawn(api.SpawnInput{Name: "w1", DeadlineMs: 10_000})
+		w.runFor(second)
+		p := h.processes[0]
+		p.stopping = true // so that it never counts as stable
+		h.send(succeeded(p.InvocationID, wire.Spawned{Spawned: true}))
+		w.runFor(30 * second)
+	}, "spawn failed: spawn_unconfirmed")
+}
+
 func TestAQueuedSpawnDoesNotWaitForANodeThatCannotBeSentItAgain(t *testing.T) {
 	play(t, func(w *world) {
 		h := w.linkedHost(broker)
