@@ -49,6 +49,8 @@ type Node struct {
 	// Reason is a stable word for why it is not ready, and ReasonDetail a sentence.
 	Reason       string `json:"reason,omitempty"`
 	ReasonDetail string `json:"reason_detail,omitempty"`
+	// Drained is set from a drain until the undrain, even while Reason is another.
+	Drained bool `json:"drained,omitempty"`
 	// Live and HandlersLive are Relaycast's names for online and ready.
 	Live         bool                `json:"live"`
 	HandlersLive bool                `json:"handlers_live"`

@@ -56,7 +56,7 @@ func (n *Node) View() api.Node {
 	return api.Node{
 		ID: n.ID, Name: n.Name, Pool: n.Pool.Name, Kind: n.Kind, Role: n.Role, Version: n.Profile.Version, CreatedAt: n.CreatedAt,
 		Status: status, StatusSince: n.StatusSince, OfflineReason: n.OfflineReason,
-		Ready: reason == "", Reason: reason, ReasonDetail: detail, Live: n.Online, HandlersLive: reason == "",
+		Ready: reason == "", Reason: reason, ReasonDetail: detail, Drained: n.Drained, Live: n.Online, HandlersLive: reason == "",
 		Capabilities: append([]events.Capability{}, n.Capabilities()...),
 		Tags:         tags,
 		RepoKeys:     repoKeys(n.Profile.RepoKeys, tags),

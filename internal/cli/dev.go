@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/internal/contexts"
+	"github.com/muster/muster/internal/dashboard"
 	"github.com/muster/muster/internal/harness"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/server"
@@ -185,6 +186,7 @@ func (a *app) greet(workspace contexts.Context, nats string, harnesses []string)
 	}
 	a.err.Linef("muster dev is at %s, with the harnesses: %s. Ctrl-C stops it.", workspace.URL, strings.Join(harnesses, ", "))
 	a.err.Linef("  Try:              %s spawn sh --name w1 -- -c 'sleep 30'", muster)
+	a.err.Linef("  Dashboard:        %s%s (sign in with what `%s context token` prints)", workspace.URL, dashboard.Path, muster)
 	if nats != "" {
 		a.err.Linef("  NATS:             nats://%s", nats)
 	}

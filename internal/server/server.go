@@ -18,6 +18,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/dashboard"
 	"github.com/muster/muster/internal/decide"
 	"github.com/muster/muster/internal/directory"
 	"github.com/muster/muster/internal/diskspace"
@@ -117,6 +118,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 		Ready: s.readiness, Stopping: s.life, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log,
 	})
 	api.Handle(openAPIRoute, s.metricsRoute(), httpapi.BackupRoute(s.prepareBackup))
+	api.Handle(dashboard.Routes()...)
 	relaycast.Install(api, s.cfg.WriteTimeout)
 	s.serveHTTP(s.metrics.CountRequests(api)) // before the replay, so that a health probe is answered during a long one
 	return s.patiently(ctx, s.tenants.StartAll)

@@ -1,0 +1,58 @@
+// Calls the HTTP API with this tab's token.
+
+const tokenKey = "muster.token";
+const timeoutMs = 30_000;
+
+/** A failed call. Its status is 0 if no answer came from muster, and the outcome is then unknown. */
+export class Fault extends Error {
+  constructor(status, error) {
+    super(error.message);
+    Object.assign(this, error, { status });
+  }
+}
+
+const noAnswer = () => new Fault(0, { code: "no_answer", message: "The server did not answer.", retryable: true });
+
+export const token = () => sessionStorage.getItem(tokenKey);
+export const setToken = (value) => sessionStorage.setItem(tokenKey, value);
+export const forgetToken = () => sessionStorage.removeItem(tokenKey);
+
+// These only decide which controls to offer. The server decides what is allowed.
+export const isOperator = () => token()?.startsWith("rk_");
+export const canAct = () => isOperator() || token()?.startsWith("at_");
+
+/** Resolves to the response of a call that succeeded. */
+export async function send(path, { headers, signal = AbortSignal.timeout(timeoutMs), ...options }) {
+  headers = { Authorization: `Bearer ${token()}`, ...headers };
+  const response = await fetch(`../v1/${path}`, { ...options, headers, signal, cache: "no-store" }).catch(() => null);
+  if (response?.ok) return response;
+  const refusal = await response?.json().catch(() => null);
+  throw refusal?.error?.code ? new Fault(response.status, refusal.error) : noAnswer();
+}
+
+const envelope = async (response) => (await response).json().catch(() => Promise.reject(noAnswer()));
+
+export const get = (path) => envelope(send(path, {}));
+
+export const post = (path, body = {}, headers = {}) =>
+  envelope(send(path, { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json", ...headers } }));
+
+/** Reads the newest items of a paged list. The reply has next if there are older ones. */
+export async function newest(path, query, wanted) {
+  const page = (rest) => get(`${path}?${new URLSearchParams({ ...query, limit: Math.min(wanted, 1000), ...rest })}`);
+  const list = await page({});
+  while (list.next && list.data.length < wanted) {
+    const older = await page({ before: list.next });
+    list.data.push(...older.data);
+    list.next = older.next;
+  }
+  return list;
+}
+
+/** Reads the roster and the latest exits as one list. An agent that exits between the two reads is in it once. */
+export async function agentsWithExits(exits) {
+  const roster = await get("agents?status=all");
+  const exited = await newest("agents", { status: "exited" }, exits);
+  const byID = new Map([...roster.data, ...exited.data].map((agent) => [agent.id, agent]));
+  return { data: [...byID.values()], sequence: roster.sequence, next: exited.next };
+}

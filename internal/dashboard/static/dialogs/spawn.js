@@ -1,0 +1,51 @@
+import { get } from "../api.js";
+import { h, show } from "../dom.js";
+import { harnesses } from "../format.js";
+import { checkbox, field } from "../parts.js";
+import { invokeDialog } from "./invoke.js";
+
+const mostSuggestions = 200;
+
+export function openSpawn() {
+  const text = (name, more) => h("input", { name, autocomplete: "off", spellcheck: "false", ...more });
+  const harness = text("cli", { required: true, list: "harnesses" });
+  const [harnessList, nodeList] = [h("datalist", { id: "harnesses" }), h("datalist", { id: "nodes" })];
+
+  invokeDialog({
+    title: "Spawn an agent",
+    about: "It succeeds once a node has proved that the process is alive.",
+    fields: [
+      field("Name", text("name", { required: true })),
+      h("div", { class: "pair" }, field("Harness", harness), field("Node", text("node", { list: "nodes", placeholder: "Any that is ready" }))),
+      field("Task", h("textarea", { name: "task", rows: 3 })),
+      field("Arguments", h("textarea", { name: "args", rows: 2, class: "mono", spellcheck: "false" }), "One on each line, with no quoting."),
+      checkbox("queue", "Wait for a node", "Queue it if none can take it now."),
+      checkbox("short", "Short job", "Do not require it to stay alive for 2 seconds."),
+      harnessList, nodeList,
+    ],
+    verb: "Spawn",
+    tone: "primary",
+    path: "agents/spawn",
+    input: (form) => ({
+      name: form.name.trim(),
+      cli: form.cli.trim(),
+      node: form.node.trim() || undefined,
+      task: form.task || undefined,
+      args: form.args.trim() ? form.args.split(/\r?\n/).filter(Boolean) : undefined,
+      queue: form.queue ? true : undefined,
+      stable_ms: form.short ? 0 : undefined,
+    }),
+    success(output, v) {
+      if (output.confirmed) return ["good", "Spawned", `${output.name} started on ${v.node_name}${output.pid ? `, as pid ${output.pid}` : ""}.`];
+      return ["warn", "Not confirmed", "The request was accepted, and no node has proved that a process started."];
+    },
+  });
+
+  const suggest = (datalist, values) => show(datalist, values.slice(0, mostSuggestions).map((value) => h("option", { value })));
+  get("nodes?status=online").then(({ data }) => {
+    const offered = [...new Set(data.flatMap(harnesses))].sort();
+    suggest(harnessList, offered);
+    suggest(nodeList, data.filter((node) => node.ready).map((node) => node.name));
+    if (offered.length === 1 && document.activeElement !== harness) harness.value ||= offered[0];
+  }, () => {}); // the form works without suggestions
+}

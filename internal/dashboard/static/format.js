@@ -1,0 +1,57 @@
+// Turns values into words.
+
+export const number = (n) => n.toLocaleString("en");
+
+export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+/** Turns a code such as "node_lost" into "Node lost". */
+export const words = (code) => code[0].toUpperCase() + code.slice(1).replaceAll("_", " ");
+
+export function duration(ms) {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 10_000) return `${(ms / 1000).toFixed(1)} s`;
+  return roughly(ms);
+}
+
+export function roughly(ms) {
+  const s = Math.floor(ms / 1000);
+  if (s < 120) return `${s} s`;
+  if (s < 2 * 3600) return `${Math.floor(s / 60)} min`;
+  if (s < 2 * 86400) return `${Math.floor(s / 3600)} h`;
+  return `${Math.floor(s / 86400)} d`;
+}
+
+export function relative(time) {
+  const ms = Date.now() - Date.parse(time);
+  if (Math.abs(ms) < 2000) return "just now";
+  return ms > 0 ? `${roughly(ms)} ago` : `in ${roughly(-ms)}`;
+}
+
+export const clock = (time) => new Date(time).toLocaleTimeString([], { hourCycle: "h23" });
+
+/** The label and tone of an agent's status, or of the way it ended. */
+export function agentState({ status, exit }) {
+  if (!exit) return [words(status), { active: "good", unreachable: "warn" }[status] ?? "busy"];
+  if (!exit.confirmed) return [words(exit.reason), "warn"];
+  return [words(exit.reason), ["completed", "released", "deregistered"].includes(exit.reason) ? "quiet" : "bad"];
+}
+
+export function nodeState(node) {
+  if (node.ready) return ["Ready", "good"];
+  const tone = { offline: "bad", drained: "quiet", retiring: "quiet", provisioning: "busy" }[node.reason];
+  return [words(node.reason ?? node.status), tone ?? "warn"];
+}
+
+export function invocationState({ status, output }) {
+  if (status === "completed" && output?.confirmed === false) return ["Unconfirmed", "warn"];
+  return [words(status), { completed: "good", failed: "bad" }[status] ?? "busy"];
+}
+
+export function exitSummary(exit) {
+  const status = exit.signal ? `Signal ${exit.signal}` : exit.exit_code != null ? `Exit status ${exit.exit_code}` : "Left";
+  const doubt = !exit.confirmed && "unconfirmed: it may still be running";
+  return [`${status} after ${duration(exit.ran_ms)}`, doubt, exit.release_reason, exit.detail].filter(Boolean).join(" · ");
+}
+
+export const harnesses = (node) =>
+  (node.capabilities ?? []).filter((c) => c.name.startsWith("spawn:")).map((c) => c.name.slice("spawn:".length));
