@@ -1,15 +1,20 @@
 package relaycast_test
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"net/http"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/muster/muster/client"
 	"github.com/muster/muster/internal/relaycast"
+	"github.com/muster/muster/internal/server"
 	"github.com/muster/muster/internal/server/servertest"
 	"github.com/muster/muster/internal/webhooks"
+	"github.com/muster/muster/internal/webhooks/webhooktest"
 )
 
 func TestAWebhookIsSignedAsRelaycastSignsIt(t *testing.T) {
@@ -29,24 +34,24 @@ func TestAWebhookIsSignedAsRelaycastSignsIt(t *testing.T) {
 	}
 }
 
-func TestAWebhookHasRelaycastsBody(t *testing.T) {
+func TestASubscriptionWithNoFormatGetsRelaycasts(t *testing.T) {
 	t.Parallel()
-	w := servertest.Start(t).Workspace("a")
+	w := servertest.Start(t, func(cfg *server.Config) { cfg.Webhooks.Allow = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")} }).Workspace("a")
+	endpoint := webhooktest.Start(t, nil)
+	if r := w.Post("/v1/subscriptions", `{"events":["agent.*","action.completed"],"secret":"s3cret","url":"`+endpoint.URL+`"}`); !r.OK {
+		t.Fatal(r.Body)
+	}
 	n := w.Node("alpha")
 	n.Exit(w.Spawn(n, "w1").AgentID, 7)
-	bodies := map[string]string{}
-	for _, e := range w.Events(client.EventQuery{}) {
-		messages, err := relaycast.WebhookFormat().Render(w.Writer().Store(), e)
-		if err != nil {
-			t.Fatal(err)
+	want := map[string]string{"agent.exited": `"exit_code":7`, "action.completed": `"completed_at":"2`, "agent.status.active": `"agent_name":"w1"`}
+	for _, r := range endpoint.Await(len(want)) {
+		kind, body := r.Header.Get("X-Relay-Event"), string(r.Body)
+		mac := hmac.New(sha256.New, []byte("s3cret"))
+		mac.Write(r.Body)
+		if want[kind] == "" || !strings.HasPrefix(body, `{"type":"`+kind+`","workspace_id":"`+w.Writer().ID()+`","timestamp":"`) ||
+			!strings.Contains(body, want[kind]) || r.Header.Get("X-Relay-Signature") != "sha256="+hex.EncodeToString(mac.Sum(nil)) {
+			t.Errorf("got %s with %v", body, r.Header)
 		}
-		for _, m := range messages {
-			bodies[m.Type] = string(m.Body)
-		}
-	}
-	for kind, part := range map[string]string{"agent.exited": `"exit_code":7`, "action.completed": `"completed_at":"2`, "agent.status.active": `"agent_name":"w1"`} {
-		if body := bodies[kind]; !strings.HasPrefix(body, `{"type":"`+kind+`","workspace_id":"`+w.Writer().ID()+`","timestamp":"`) || !strings.Contains(body, part) {
-			t.Errorf("no %s in %s", part, body)
-		}
+		delete(want, kind)
 	}
 }
