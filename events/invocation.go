@@ -92,7 +92,7 @@ type ReleaseTerms struct {
 	Force   bool   `json:"force,omitempty"`
 }
 
-// InvocationWaiting says why an invocation has no node yet.
+// InvocationWaiting says why an invocation has no node yet, or that the server is running a spawn's stability window.
 type InvocationWaiting struct {
 	InvocationRef
 	WaitingFor string             `json:"waiting_for"`

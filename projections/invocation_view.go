@@ -36,7 +36,7 @@ func (v *Invocation) View() api.Invocation {
 
 func (v *Invocation) waitingFor() string {
 	switch {
-	case v.Status != api.Dispatched:
+	case v.Status != api.Dispatched || v.WaitingFor != "":
 		return v.WaitingFor
 	case v.Release != nil:
 		return "node " + v.NodeName + " to prove that the process is gone"

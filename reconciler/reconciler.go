@@ -67,6 +67,9 @@ func New(tx *decide.Tx) *Reconciler {
 		left := min(max(v.Deadline().Sub(tx.Wall), 0), decide.Ms(v.DeadlineMs))
 		r.attempts[v.InvocationID] = &attempt{since: before, allowed: left, dispatch: dispatch{sent: true}}
 		r.wake(invocationTask(v.InvocationID))
+		if v.Spawn != nil && v.AgentID != "" && v.WaitingFor != "" {
+			r.openWindow(v)
+		}
 	}
 	for _, p := range tx.Pools() {
 		r.poolState(p.Name)

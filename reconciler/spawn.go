@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/dispatcher"
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/decide"
 	"github.com/muster/muster/internal/wire"
@@ -92,8 +93,15 @@ func (r *Reconciler) spawnResult(v *projections.Invocation, n *projections.Node,
 	case n.Capability(wire.CapExits) != nil:
 		// It watches readiness and the window itself. A probe would show only that the process lives.
 	case a.ends == 0:
-		a.ends = r.tx.Now + decide.Ms(v.Spawn.StableMs) + reportLag
-		r.wake(invocationTask(v.InvocationID))
+		// The node says this once, so the log keeps it for the next writer.
+		what := "the agent to outlive its stability window on node " + n.Name
+		r.tx.Emit(v.Cause, &events.InvocationWaiting{InvocationRef: v.InvocationRef, WaitingFor: what})
+		r.openWindow(v)
 	}
 	return nil
+}
+
+func (r *Reconciler) openWindow(v *projections.Invocation) {
+	r.attempts[v.InvocationID].ends = r.tx.Now + decide.Ms(v.Spawn.StableMs) + reportLag
+	r.wake(invocationTask(v.InvocationID))
 }
