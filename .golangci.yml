@@ -15,6 +15,9 @@ linters:
     - usestdlibvars
     - usetesting
   settings:
+    errcheck:
+      exclude-functions:
+        - (*github.com/coder/websocket.Conn).CloseNow
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -140,6 +140,9 @@ func readImports(t *testing.T) map[string][]string {
 		if entry.IsDir() && name != "." && (entry.Name()[0] == '.' || entry.Name() == "testdata" || entry.Name() == "node_modules") {
 			return fs.SkipDir
 		}
+		if name == "schemas/internal/generate" {
+			return fs.SkipDir // a program, which nothing can import
+		}
 		if !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
 			return nil
 		}

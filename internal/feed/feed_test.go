@@ -29,7 +29,7 @@ type stream struct {
 
 func subscribe(t *testing.T, c servertest.Caller, query string) *stream {
 	t.Helper()
-	resp := c.With("Accept", "text/event-stream").Open(http.MethodGet, "/v1/events?"+query, "") //nolint:bodyclose // It is closed with the test.
+	resp := c.With("Accept", "text/event-stream").Open(http.MethodGet, "/v1/events?"+query, "")
 	t.Cleanup(func() { resp.Body.Close() })
 	if resp.Header.Get("Content-Type") != "text/event-stream" {
 		t.Fatalf("no stream: %s", resp.Status)

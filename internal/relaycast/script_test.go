@@ -25,7 +25,7 @@ type broker struct {
 	held map[string]wire.Held
 }
 
-func startBroker(t *testing.T, w *servertest.Workspace) *broker {
+func startBroker(t *testing.T, w *servertest.Workspace) {
 	b := &broker{Node: w.Enrol("box"), t: t, held: map[string]wire.Held{}}
 	b.Profile = events.NodeProfile{Version: "relay-broker/11.8.2", Capabilities: []events.Capability{{Name: "spawn:claude"}, {Name: wire.CapRelease}}}
 	b.Link()
@@ -35,7 +35,6 @@ func startBroker(t *testing.T, w *servertest.Workspace) *broker {
 			b.take(f)
 		}
 	}()
-	return b
 }
 
 func (b *broker) take(f wire.Frame) {

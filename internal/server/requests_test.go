@@ -138,7 +138,8 @@ func TestEveryRouteRefusesTokensThatItDoesNotDeclare(t *testing.T) {
 		s.As("").Do(method, path, "").Refused(fault.Unauthorized)
 		s.As(w.Token[:len(w.Token)-8]+"00000000").Do(method, path, "").Refused(fault.Unauthorized)
 		for kind, caller := range callers {
-			if !slices.Contains(route.Access.Kinds, kind) {
+			ownLink := kind == events.TokenAgent && path == wire.Path // Relaycast's SDK opens one for its agent
+			if !slices.Contains(route.Access.Kinds, kind) && !ownLink {
 				caller.Do(method, path, "").Refused(fault.Unauthorized, string(kind))
 			}
 		}

@@ -81,8 +81,9 @@ func (p *pool) beat() {
 func (p *pool) run(job api.Job, running map[string]bool) {
 	w, result := p.w, api.JobResult{}
 	h, exists := p.machines[job.NodeName]
+	fails := w.mishap(p.badCommand)
 	switch {
-	case w.mishap(p.badCommand):
+	case fails:
 		result.Error = "the command failed"
 	case job.Kind == events.JobDestroy:
 		if delete(p.machines, job.NodeName); h != nil {

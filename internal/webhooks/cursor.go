@@ -72,7 +72,7 @@ func (c *cursor) follow(ctx context.Context) error {
 			break
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // After a pull has worked, a failure only means opening the consumer again.
 }
 
 // awaitRoom returns once another request may be made, or false when ctx ends.

@@ -31,7 +31,7 @@ type verdict struct {
 // last. An error is muster's own, and leaves the event unsettled.
 func (s *subscription) deliver(ctx context.Context, sequence uint64, try int) (verdict, error) {
 	if awaitCommit(ctx, s.w, sequence) != nil || !s.awaitTurn(ctx) {
-		return verdict{interrupted: true}, nil //nolint:nilerr // ctx has ended
+		return verdict{interrupted: true}, nil // ctx has ended
 	}
 	ctx, cancel := linger(ctx, stopGrace)
 	defer cancel()

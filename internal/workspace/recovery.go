@@ -123,7 +123,9 @@ func (l *loop) recover(ctx context.Context, failed appendError) error {
 // drain waits for the commit in flight of a Machine that is about to be dropped.
 func (l *loop) drain() {
 	if l.inFlight != nil {
-		<-l.stored
+		if err := <-l.stored; err != nil {
+			l.cfg.Logger.Debug().Err(err).Msg("the last commit of a dropped writer failed")
+		}
 		l.inFlight = nil
 	}
 }
