@@ -92,6 +92,15 @@ func TestMarkupAndEscapesStayText(t *testing.T) {
 	if text := p.eval("document.body.textContent"); strings.ContainsAny(text, "\x1b\a\u202e") {
 		t.Errorf("the page holds control characters: %q", text)
 	}
+
+	// A node strips escapes from a log's tail. A release's reason reaches the page as it was given.
+	w.Spawn("w2", "exec sleep 600")
+	if _, err := w.Client.Release(w.Context(), api.ReleaseInput{Name: "w2", Reason: "\x1b[2J\u202e" + markup}, nil); err != nil {
+		t.Fatal(err)
+	}
+	p.press("2")
+	p.sees("tr", "w2", `␛[2J\u202e`+markup)
+	p.lacks(elements)
 }
 
 func TestAnObserverWatchesThroughARestart(t *testing.T) {
@@ -117,7 +126,9 @@ func TestAnObserverWatchesThroughARestart(t *testing.T) {
 	p.sees("main", "This cannot be shown", api.ScopeAgents)
 	p.press("1")
 	p.sees("tr", "node-00")
-	p.press("/CAFE")
+	p.press("/")
+	p.fill("#filter:focus", "") // chromedp types a key even when the page has taken it as a shortcut
+	p.press("CAFE")
 	p.sees("main", "No nodes match")
 
 	w.Server.Stop()

@@ -87,10 +87,12 @@ function follow() {
     show(status, badge(states[state]));
     show(banner, staleSince && h("p", { class: "banner" }, `This may be out of date. Reconnecting since ${clock(staleSince)}. ${error.message}`));
     main.classList.toggle("stale", state === "stale");
-    if (state === "refused") main.replaceChildren(h("section", { class: "card" }, empty("This cannot be shown", error.message)));
+    if (state === "refused") show(main, refusal(error));
     else if (!view.element.isConnected) main.replaceChildren(view.element);
   });
 }
+
+const refusal = (error) => h("section", { class: "card" }, empty(error.status === 404 ? "Not found" : "This cannot be shown", error.message));
 
 addEventListener("hashchange", () => view && navigate());
 addEventListener("keydown", onKey);

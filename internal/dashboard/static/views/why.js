@@ -16,7 +16,7 @@ const kinds = {
     facts: (agent) => ({
       Node: whyLink(agent.node_id, agent.node_name),
       Harness: agent.harness && chips([agent.harness]),
-      Spawn: whyLink(agent.invocation_id),
+      Spawn: agent.invocation_id && h("code", {}, whyLink(agent.invocation_id)),
       Process: agent.pid,
       Started: ago(agent.created_at),
       Ran: agent.exit && duration(agent.exit.ran_ms),
@@ -62,7 +62,8 @@ export function why(subject) {
       // The story outlives a removed node, and a token may be allowed one and not the other.
       const row = kind && (await get(`${data.kind}s/${encodeURIComponent(data.id)}`).catch(() => null))?.data;
       show(head, heading([data.name || data.id, row && badge(kind.state(row))], [words(data.kind), " ", code(data.id)], row && kind.control?.(row)));
-      show(story, verdict(data, row ? kind.state(row)[1] : "quiet"), steps(data), data.log_tail && panel("The end of its log", logTail(data.log_tail)));
+      const tone = row ? kind.state(row)[1] : "quiet";
+      show(story, verdict(data, tone), steps(data, row?.exit ? tone : "quiet"), data.log_tail && panel("The end of its log", logTail(data.log_tail)));
       show(aside, row && panel("Details", facts(kind.facts(row))));
     },
   };
@@ -70,14 +71,18 @@ export function why(subject) {
 
 const panel = (title, content) => h("section", { class: "card panel" }, h("h2", {}, title), content);
 
-/** Sets the parts of a sentence that are in backticks as code. */
-const prose = (text) => text.split("`").map((part, i) => (i % 2 ? code(part) : part));
+/** Sets the ids in a sentence as code, so that the words stand out. */
+const prose = (text) => text.split(/\b([a-z]+_[0-9A-Z]{26})\b/).map((part, i) => (i % 2 ? code(part) : part));
 
 const verdict = ({ state, next }, tone) =>
   h("section", { class: `card verdict ${tone}` }, h("p", {}, prose(state)), next && h("p", { class: "muted" }, prose(next)));
 
-function steps({ steps: all, incomplete }) {
-  const tone = (type) => (/failed|offline|quarantined/.test(type) ? "bad" : /completed|started|online|recovered/.test(type) ? "good" : "quiet");
+function steps({ steps: all, incomplete }, exitTone) {
+  const tone = (type) => {
+    if (type === "agent.exited") return exitTone;
+    if (/failed|offline|quarantined|outage.started/.test(type)) return "bad";
+    return /completed|agent.started|online|recovered/.test(type) ? "good" : "quiet";
+  };
   const step = ({ time, sequence, type, text }) =>
     h("li", { class: tone(type) },
       h("time", { datetime: time, title: new Date(time).toLocaleString() }, clock(time)),
