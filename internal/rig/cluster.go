@@ -150,6 +150,16 @@ func (c *Cluster) Link(from, to *Process) *Proxy {
 	return proxy
 }
 
+// Links returns the proxies between a process and the cluster's others.
+func (c *Cluster) Links(p *Process) (proxies []*Proxy) {
+	for l, proxy := range c.links {
+		if l.from == p || l.to == p {
+			proxies = append(proxies, proxy)
+		}
+	}
+	return proxies
+}
+
 // Isolate silently drops all that passes between a group of processes and the
 // cluster's others, until Heal. Callers and nodes still reach the muster servers,
 // and an isolated one can still forward to an owner that it knows.
