@@ -19,7 +19,8 @@ import (
 const MaxBatch = 1000
 
 // ErrConflict means that the log does not end where the writer thought, and
-// that nothing was stored.
+// that nothing was stored. On several replicas it may be the word of a deposed
+// leader, whose successor did store the commit.
 var ErrConflict = errors.New("the log has moved on")
 
 const (
@@ -38,8 +39,8 @@ const (
 // Append stores events atomically, if the log ends just before the first. They
 // come with Sequence and CommitEnd set.
 //
-// With nil they are on disk, and with ErrConflict none is stored. After any
-// other error the outcome is unknown, and stays so until a later Append succeeds.
+// With nil they are on disk. After an error, but for ErrConflict on a single
+// replica, the outcome is unknown, and stays so until a later Append succeeds.
 func (l *Log) Append(ctx context.Context, evs []events.Event) error {
 	msgs, err := l.encode(evs)
 	if err != nil {
@@ -48,6 +49,7 @@ func (l *Log) Append(ctx context.Context, evs []events.Event) error {
 	if err := l.publish(ctx, msgs); err != nil {
 		return fmt.Errorf("append to the log of %s at sequence %d: %w", l.workspace, evs[0].Sequence, err)
 	}
+	l.Reached(evs[len(evs)-1].Sequence)
 	return nil
 }
 

@@ -20,14 +20,6 @@ import (
 // together, and many pages at once inside what NATS buffers for a connection.
 const pageBytes = 1 << 20
 
-func (l *Log) state(ctx context.Context) (jetstream.StreamState, error) {
-	info, err := l.stream.Info(ctx)
-	if err != nil {
-		return jetstream.StreamState{}, streamError(l.workspace, err)
-	}
-	return info.State, nil
-}
-
 // fromReplica returns up to count messages from first on, from whichever replica
 // answers. It returns fewer, or none, if that replica is behind or falls silent.
 // NATS steps over missing messages, so the caller must check each event's own

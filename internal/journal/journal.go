@@ -24,6 +24,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -40,6 +41,8 @@ type Log struct {
 	replicas  int
 	// stallAfter is how long a page waits for a replica before it turns to the leader.
 	stallAfter time.Duration
+	// reached is the furthest that the log is known to have come.
+	reached atomic.Uint64
 }
 
 // StreamName is the name of the stream that holds a workspace's log.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 )
@@ -44,11 +46,21 @@ func (l *Log) Get(ctx context.Context, seq uint64) (events.Event, error) {
 }
 
 func (l *Log) getStored(ctx context.Context, seq uint64) ([]byte, error) {
-	data, found, err := l.fromLeader(ctx, seq)
-	if err != nil || found {
-		return data, err
+	var (
+		data  []byte
+		found bool
+		state jetstream.StreamState
+	)
+	err := l.outlastDeposed(ctx, func() (_ bool, err error) {
+		if data, found, err = l.fromLeader(ctx, seq); err != nil || found {
+			return false, err
+		}
+		state, err = l.state(ctx)
+		return seq >= state.FirstSeq, err
+	})
+	if found {
+		return data, nil
 	}
-	state, err := l.state(ctx)
 	switch {
 	case err != nil:
 	case seq < state.FirstSeq:

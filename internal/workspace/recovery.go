@@ -53,6 +53,7 @@ func (l *loop) start(ctx context.Context) error {
 // catchUp returns the fold of the whole log. It goes on from state, which is at the store's checkpoint, or nil.
 func catchUp(ctx context.Context, log *journal.Log, store *projections.Store, state *projections.State) (*projections.State, error) {
 	at := store.Checkpoint()
+	log.Reached(at.Sequence)
 	err := log.Check(ctx, at)
 	if errors.Is(err, fault.CursorTrimmed) {
 		err = LoadSnapshot(ctx, log, store)

@@ -1,0 +1,60 @@
+package journal
+
+import (
+	"context"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A NATS leader that has been replaced goes on answering as leader until it finds
+// out, beside its successor, and the first answer wins. What it holds is right,
+// but its log ends early. So on several replicas, an answer that lacks what is
+// known to have been committed is not yet evidence of loss.
+const (
+	// deposedFor outlasts such a leader: it looks every 10 s for 10 s without a quorum.
+	deposedFor = 25 * time.Second
+	askAgainIn = 50 * time.Millisecond
+)
+
+// Reached tells the Log that the event at seq was committed.
+func (l *Log) Reached(seq uint64) {
+	for known := l.reached.Load(); known < seq && !l.reached.CompareAndSwap(known, seq); {
+		known = l.reached.Load()
+	}
+}
+
+// outlastDeposed repeats ask while its answer may be a deposed leader's.
+func (l *Log) outlastDeposed(ctx context.Context, ask func() (doubtful bool, _ error)) error {
+	for began := time.Now(); ; {
+		doubtful, err := ask()
+		if err != nil || !doubtful || l.replicas <= 1 || time.Since(began) > deposedFor {
+			return err
+		}
+		select {
+		case <-time.After(askAgainIn):
+		case <-ctx.Done():
+			return streamError(l.workspace, ctx.Err())
+		}
+	}
+}
+
+func (l *Log) state(ctx context.Context) (state jetstream.StreamState, err error) {
+	known := l.reached.Load()
+	err = l.outlastDeposed(ctx, func() (bool, error) {
+		info, err := l.stream.Info(ctx)
+		if err != nil {
+			return false, streamError(l.workspace, err)
+		}
+		state = info.State
+		return state.LastSeq < known, nil
+	})
+	if err != nil {
+		return jetstream.StreamState{}, err
+	}
+	if state.LastSeq < known { // the loss is real, and its next reader need not wait to hear so
+		l.reached.CompareAndSwap(known, state.LastSeq)
+	}
+	l.Reached(state.LastSeq)
+	return state, nil
+}
