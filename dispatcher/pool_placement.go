@@ -38,7 +38,7 @@ func choosePooled(tx *decide.Tx, s need) placement {
 	var refused placement
 	usable := func(n *projections.Node) bool {
 		reason, detail := s.unfit(tx, n)
-		if code := lasting[reason]; code != "" {
+		if code := lasting[reason]; code != "" && reason != api.ReasonNoHarness { // a harness may be newer than the node
 			refused = passOver(n, reason, detail(), code)
 		}
 		return (reason == "" || reason == api.ReasonReconnecting) && !slices.Contains(s.tried, n.ID)
@@ -46,7 +46,8 @@ func choosePooled(tx *decide.Tx, s need) placement {
 	sharedSlot := func(n *projections.Node) bool {
 		return s.Pool.Shared && n.Pool.Shared && !n.Idle() && n.Used()+n.Pool.Claims < pool.SharedSlots
 	}
-	idle, provisioning := (*projections.Node).Idle, (*projections.Node).Provisioning
+	idle := (*projections.Node).Idle
+	provisioning := func(n *projections.Node) bool { return n.Provisioning() && !n.Withdrawn() }
 
 	if n := find(usable, sharedSlot); n != nil {
 		return placement{claim: &claim{pool, events.PathShared, n}}
@@ -77,16 +78,16 @@ func choosePooled(tx *decide.Tx, s need) placement {
 // awaitClaimed places a spawn on the node that it has claimed, as soon as that can take it.
 func awaitClaimed(tx *decide.Tx, s need) placement {
 	n := tx.Node(s.claimed)
+	if n.Withdrawn() {
+		s.claimed = ""
+		return choosePooled(tx, s)
+	}
 	if n.Removed || n.Pool.Retired != "" {
 		why := fault.New(fault.ProvisioningFailed, "pool %s gave up node %s", s.Pool.Name, n.Name)
 		if n.Pool.Retired != "" {
 			why.Message += ", as " + n.Pool.Retired
 		}
 		return placement{refusal: why}
-	}
-	if n.Described && !n.Online {
-		s.claimed = ""
-		return choosePooled(tx, s)
 	}
 	terms := *s.SpawnTerms
 	terms.TargetNodeID, terms.Queue, s.SpawnTerms = n.ID, true, &terms

@@ -47,22 +47,54 @@ func (c *spawn) poolTerms(tx *decide.Tx) (*events.PoolTerms, *fault.Error) {
 	return &events.PoolTerms{Name: name, Shared: c.in.Tier == api.TierShared}, nil
 }
 
-// reuse answers with the spawn of the caller's live or starting agent of this name, if it asked for that and has one.
-func (c *spawn) reuse(tx *decide.Tx) (decide.Outcome, bool) {
-	v := spawnHolding(tx, c.in.Name)
-	if !c.in.Reuse || c.in.ForceCreate || v == nil || v.CallerID != c.CallerID {
-		return decide.Outcome{}, false
+// reusable returns the spawn of the caller's live or starting agent of this name, if it asked for that and has one.
+func (c *spawn) reusable(tx *decide.Tx) *projections.Invocation {
+	if !c.in.Reuse || c.in.ForceCreate {
+		return nil
 	}
-	tx.Emit(tx.Request, &events.PoolPathTaken{AgentRef: v.Launch(), Pool: names.Normal(c.in.Pool), Path: events.PathReuse})
-	return decide.Outcome{ID: v.InvocationID, Path: events.PathReuse}, true
+	if v := spawnHolding(tx, c.in.Name); v != nil && v.CallerID == c.CallerID {
+		return v
+	}
+	return nil
+}
+
+func (c *spawn) reuse(tx *decide.Tx, v *projections.Invocation) (decide.Outcome, *fault.Error) {
+	if _, err := c.poolTerms(tx); err != nil {
+		return decide.Outcome{}, err
+	}
+	return c.takePath(tx, events.PathReuse, v.Launch()), nil
+}
+
+// takePath records a path that makes no invocation.
+func (c *spawn) takePath(tx *decide.Tx, path events.Path, agent events.AgentRef) decide.Outcome {
+	taken := &events.PoolPathTaken{AgentRef: agent, Pool: names.Normal(c.in.Pool), Path: path}
+	if c.IdempotencyKey != "" {
+		taken.IdempotencyKey, taken.Fingerprint = c.hashedKey(tx), c.fingerprint(tx)
+	}
+	tx.Emit(tx.Request, taken)
+	return outcomeOf(taken)
+}
+
+// outcomeOf has the id of the reused agent's spawn, or of the deferred agent, which has none.
+func outcomeOf(taken *events.PoolPathTaken) decide.Outcome {
+	return decide.Outcome{ID: cmp.Or(taken.InvocationID, taken.AgentID), Path: taken.Path}
+}
+
+// replayPath answers a request whose idempotency key has already taken such a path.
+func (c *spawn) replayPath(tx *decide.Tx, taken *events.PoolPathTaken) (decide.Outcome, *fault.Error) {
+	if taken.Fingerprint != c.fingerprint(tx) {
+		return decide.Outcome{}, fault.New(fault.IdempotencyKeyReused, "this idempotency key was used for %s, with other input", taken.AgentName)
+	}
+	out := outcomeOf(taken)
+	out.Replayed = true
+	return out, nil
 }
 
 // reserve puts the name on the roster and starts nothing. The outcome's id is the agent's.
-func (c *spawn) reserve(tx *decide.Tx, pool string) decide.Outcome {
+func (c *spawn) reserve(tx *decide.Tx) decide.Outcome {
 	ref := events.IdentityRef{AgentID: tx.NewID("agt"), AgentName: c.in.Name}
 	tx.Emit(tx.Request, &events.AgentDeferred{IdentityRef: ref, CallerID: c.CallerID, Input: c.shown, SealedEnv: sealEnv(tx, ref.AgentID, c.in.Env)})
-	tx.Emit(tx.Request, &events.PoolPathTaken{AgentRef: tx.Agent(ref.AgentID).Ref(), Pool: pool, Path: events.PathDeferred})
-	return decide.Outcome{ID: ref.AgentID, Path: events.PathDeferred}
+	return c.takePath(tx, events.PathDeferred, tx.Agent(ref.AgentID).Ref())
 }
 
 // deferred returns the entry that this spawn would start, or nil.
@@ -80,12 +112,17 @@ func (c *spawn) inherit(tx *decide.Tx, from *events.AgentDeferred) (*spawn, *fau
 	if err != nil {
 		return nil, err
 	}
-	own, merged := readInput(c.canonical), map[string]json.RawMessage{}
-	for k, value := range readInput(from.Input).all {
+	own, old, merged := readInput(c.canonical), readInput(from.Input), map[string]json.RawMessage{}
+	readSpawn(own)
+	readSpawn(old)
+	for k, value := range old.all {
+		// A field is left out only if it is there under none of its names.
+		_, label := old.rest[k]
+		leftOut := label || slices.ContainsFunc(own.absent, func(name string) bool { return fold(name) == fold(k) })
 		if fold(k) == "env" {
 			value = wire.JSON(env)
 		}
-		if len(own.spelt[fold(k)]) == 0 && fold(k) != "eager" {
+		if leftOut && fold(k) != "eager" {
 			merged[k] = value
 		}
 	}
@@ -97,6 +134,6 @@ func (c *spawn) inherit(tx *decide.Tx, from *events.AgentDeferred) (*spawn, *fau
 		return nil, err
 	}
 	heir.canonical = c.canonical // a retry is the same request as this one, not as their sum
-	heir.in.Tier = cmp.Or(c.in.Tier, api.TierDedicated)
+	heir.in.Tier = c.in.Tier     // a deferred agent has already passed the shared path
 	return heir, nil
 }

@@ -27,10 +27,11 @@ type SavePool events.PoolSpec
 // Decide implements [decide.Command].
 func (c SavePool) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	name, nameErr := names.Clean("name", c.Name)
-	harnesses, harnessErr := names.CleanAll("harnesses", c.Harnesses)
-	for i, h := range harnesses {
-		harnesses[i] = strings.TrimPrefix(h, wire.CapSpawn)
+	var bare []string
+	for _, h := range c.Harnesses {
+		bare = append(bare, strings.TrimPrefix(names.Normal(h), wire.CapSpawn))
 	}
+	harnesses, harnessErr := names.CleanAll("harnesses", bare)
 	spec := events.PoolSpec{
 		Name: name, Harnesses: harnesses, MinWarm: c.MinWarm, MaxNodes: c.MaxNodes, IdleMs: cmp.Or(c.IdleMs, api.DefaultIdleMs),
 		SharedSlots: cmp.Or(c.SharedSlots, api.DefaultSharedSlots), ProvisionMs: cmp.Or(c.ProvisionMs, api.DefaultProvisionMs),

@@ -38,8 +38,11 @@ func (c *spawn) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	} else if earlier != nil {
 		return replay(earlier), nil
 	}
-	if reused, ok := c.reuse(tx); ok {
-		return reused, nil
+	if taken := tx.PathKeyed(c.hashedKey(tx)); taken != nil {
+		return c.replayPath(tx, taken)
+	}
+	if v := c.reusable(tx); v != nil {
+		return c.reuse(tx, v)
 	}
 	if earlier := c.retried(tx); earlier != nil {
 		return replay(earlier), nil
@@ -68,7 +71,7 @@ func (c *spawn) start(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	where := choose(tx, need{SpawnTerms: terms, name: c.in.Name})
 	switch {
 	case c.lazy() && (where.claim == nil || where.claim.path != events.PathShared):
-		return c.reserve(tx, terms.Pool.Name), nil
+		return c.reserve(tx), nil
 	case where.refusal != nil && !where.waits:
 		return decide.Outcome{}, where.refusal
 	case where.node == nil && len(tx.InvocationsOn("")) >= maxWaiting:

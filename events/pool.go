@@ -88,6 +88,10 @@ type PoolPathTaken struct {
 	Pool string `json:"pool"`
 	// Path is "reuse", "shared", "deferred", "warm" or "cold".
 	Path Path `json:"path"`
+	// IdempotencyKey is a keyed hash of the caller's key, on the paths that make no invocation.
+	IdempotencyKey string `json:"idempotency_key,omitempty"`
+	// Fingerprint is a keyed hash of the input that came with it.
+	Fingerprint string `json:"fingerprint,omitempty"`
 }
 
 // AgentDeferred reserves a name on the roster and starts nothing. A later spawn

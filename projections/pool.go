@@ -22,6 +22,14 @@ type Pool struct {
 
 var pools = define(table[Pool]{name: "pool", live: func(p *Pool) bool { return !p.Removed || p.Nodes > 0 }})
 
+// keyedPaths holds, by hashed idempotency key, the paths that made no invocation to hold the key.
+var keyedPaths = define(table[events.PoolPathTaken]{name: "path"})
+
+// PathKeyed returns the reuse or deferral that a hashed idempotency key made, or nil.
+func (s *State) PathKeyed(hashedKey string) *events.PoolPathTaken {
+	return keyedPaths.get(s, hashedKey)
+}
+
 // Membership is what a node has that a pool made. Its zero value is no pool.
 type Membership struct {
 	Name        string `json:"name"`
@@ -50,6 +58,10 @@ func (n *Node) Provisioning() bool { return n.Pool.Name != "" && !n.Described &&
 
 // Idle reports whether no agent is on the node or on its way there.
 func (n *Node) Idle() bool { return n.Used()+n.Pool.Claims == 0 }
+
+// Withdrawn reports whether the node has stopped being worth a wait. The spawns
+// that claimed it look for another, and their claims no longer keep it.
+func (n *Node) Withdrawn() bool { return n.Drained || n.Quarantine != "" || n.Described && !n.Online }
 
 // Warm reports whether the node is ready and idle.
 func (n *Node) Warm() bool {
@@ -82,6 +94,14 @@ func (s *State) foldPool(e events.Event) {
 	case *events.PoolPathTaken:
 		if d.Path != events.PathReuse && d.Path != events.PathDeferred {
 			s.claim(e, d)
+		} else if d.IdempotencyKey != "" {
+			keyedPaths.put(s, d.IdempotencyKey, d)
+		}
+	case *events.InvocationDispatched:
+		if n := nodes.getLive(s, d.NodeID); n != nil && n.Pool.Shared {
+			if spawn := s.Invocation(d.InvocationID).Spawn; spawn != nil && spawn.Pool == nil {
+				nodes.edit(s, n.ID, func(n *Node) { n.Pool.Shared = false }) // this agent did not ask for company
+			}
 		}
 	case *events.PoolNodeRetired:
 		s.editNode(e, d.NodeID, func(n *Node) { n.Pool.Retired = d.Detail })

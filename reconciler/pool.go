@@ -95,7 +95,7 @@ func (t poolTask) run(r *Reconciler) {
 		}
 		if n.Pool.Retired != "" {
 			r.tearDown(p, n, mayEnqueue)
-		} else if n.Idle() || n.Provisioning() {
+		} else if n.Idle() || n.Provisioning() || n.Withdrawn() && n.Used() == 0 {
 			since, known := state.idleSince[n.ID]
 			if !known {
 				since = r.tx.Now

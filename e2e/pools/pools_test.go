@@ -269,3 +269,31 @@ func TestConcurrentSpawnsWhileHealthFlips(t *testing.T) {
 		t.Errorf("%d nodes were made, and the paths were %v", made, paths)
 	}
 }
+
+func TestASpawnLeavesAClaimedNodeThatIsDrained(t *testing.T) {
+	f := start(t, `until [ -e "$HOME/go" ]; do sleep 0.05; done; %s`, "%s", "--max-nodes", "1", "--idle", "500ms")
+	in := pooled("w1", api.PoolInput{})
+	in.Queue = true
+	spawn, err := f.Client.StartSpawn(f.Context(), in, nil)
+	check(t, err)
+	first := f.Events(events.TypeJobRequested)[0].Refs().NodeID
+	f.run("node", "drain", first)
+	f.WriteFile("go", "")
+	if spawn, err = f.Client.WaitInvocation(f.Context(), spawn.ID, nil); err != nil || *spawn.DispatchedNodeID == first {
+		t.Errorf("the spawn ended as %+v: %v", spawn, err)
+	}
+}
+
+func TestAgentsAreDestroyedWithANodeWhoseDaemonDied(t *testing.T) {
+	f := start(t, "%s --lost-after 1s", "%s", "--max-nodes", "1", "--idle", "500ms")
+	agent := f.spawn("w1", api.PoolInput{}, events.PathCold)
+	for pid, command := range f.Survivors() {
+		if strings.Contains(command, "node run --stop-agents") {
+			f.KillPID(pid)
+		}
+	}
+	f.awaitNoNode()
+	if rig.Alive(agent.PID) {
+		t.Error("the agent outlived its node")
+	}
+}

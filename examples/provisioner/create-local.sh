@@ -12,8 +12,7 @@ dir=$1/$MUSTER_NODE_NAME
 shift
 mkdir -p "$dir"
 
-# The node's own process writes its id before it becomes the node, so no moment
-# leaves a node that destroy-local.sh cannot find. If the job is run again, the
-# file is there, and with noclobber no second node starts.
+# The process that becomes the node first writes its id. If the job is run again,
+# that file is there, and with noclobber no second node starts.
 sh -C -c 'echo $$ >"$0/pid" && exec muster node run --stop-agents --name "$MUSTER_NODE_NAME" --data "$0/data" "$@"' \
 	"$dir" "$@" </dev/null >>"$dir/log" 2>&1 &

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/feed"
 	"github.com/muster/muster/internal/term"
 )
 
@@ -44,10 +45,13 @@ func (a *app) createTokenCommand() *cobra.Command {
 		Use:   "create NAME",
 		Short: "Make an observer token, and print it",
 		Example: `  TOKEN=$(muster tokens create wallboard)
-  muster tokens create pager --scope stream:read --type agent.exited --ttl 720h`,
+  muster tokens create pager --scope stream:read --scope activity:read --type agent.exited --ttl 720h`,
 		Args: needs("NAME"),
 		RunE: a.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
 			in.Name, in.Scopes, in.Filters.EventTypes = args[0], trimEach(in.Scopes), trimEach(in.Filters.EventTypes)
+			if err := feed.CheckTypes("--type", in.Filters.EventTypes); err != nil {
+				return configError(err)
+			}
 			if ttl > 0 {
 				in.ExpiresAt = events.At(time.Now().Add(ttl.duration()))
 			}

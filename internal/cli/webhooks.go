@@ -104,7 +104,7 @@ func (a *app) rotateWebhookCommand() *cobra.Command {
 		Args:    needs("ID"),
 	}
 	overlap, secret := millis(api.DefaultOverlapMs), addWebhookSecretFlag(cmd)
-	cmd.Flags().Var(&overlap, "overlap", "how long the old secret signs too")
+	cmd.Flags().Var(&overlap, "overlap", "how long the old secret signs too; the relaycast format switches at once")
 	cmd.RunE = a.withClient(func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
 		in := api.SecretRotation{OverlapMs: new(int64(overlap))}
 		if in.Secret, err = secret(); err != nil {

@@ -111,7 +111,7 @@ func diedYoung(a *projections.Agent, reason events.ExitReason, exit *wire.Exit) 
 	case exit.Signal != "":
 		how = fmt.Sprintf("was killed by %s after %d ms, before it was confirmed", exit.Signal, exit.RanMs)
 	case exit.Detail != "":
-		how = "did not start"
+		how = "failed"
 	}
 	if exit.Detail != "" {
 		how += ": " + exit.Detail

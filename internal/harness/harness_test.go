@@ -17,7 +17,7 @@ func TestShortForm(t *testing.T) {
 	if want := (Words{"sh", "-c", `echo "$A=1"; cat`, ""}); err != nil || name != "w" || !slices.Equal(h.Command, want) {
 		t.Errorf("got %q, %q, %v", name, h.Command, err)
 	}
-	for _, bad := range []string{"cat", "=cat", "w=", "w=echo 'open", "w=a && b", "w=a > b", "a b=cat", "w=echo {task}"} {
+	for _, bad := range []string{"A=caf\xe9\n", "cat", "=cat", "w=", "w=echo 'open", "w=a && b", "w=a > b", "a b=cat", "w=echo {task}"} {
 		if _, _, err := Parse(bad); !errors.Is(err, fault.InvalidRequest) {
 			t.Errorf("Parse(%q): %v", bad, err)
 		}

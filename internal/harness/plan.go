@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/joho/godotenv"
 
@@ -210,6 +211,9 @@ func (h Harness) env() (Env, error) {
 	text, err := textfile.Read(h.EnvFile)
 	if err != nil {
 		return nil, fmt.Errorf("env_file: %w", err)
+	}
+	if !utf8.ValidString(text) {
+		return nil, fmt.Errorf("env_file: %s is neither UTF-8 nor UTF-16 with a byte order mark: save it as UTF-8", h.EnvFile)
 	}
 	fromFile, err := godotenv.Unmarshal(text)
 	if _, nameless := fromFile[""]; err != nil || nameless { // The parser's message quotes the file, secrets included.

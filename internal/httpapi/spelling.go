@@ -49,5 +49,7 @@ func looksLike(key, name string) bool {
 		return false
 	}
 	key, name = withoutSeparators.Replace(strings.ToLower(key)), withoutSeparators.Replace(name)
-	return key == name || len(name) >= shortest && levenshtein.ComputeDistance(key, name) == 1
+	edits := levenshtein.ComputeDistance(key, name)
+	swapped := edits == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(key))), slices.Sorted(slices.Values([]byte(name))))
+	return edits == 0 || len(name) >= shortest && (edits == 1 || swapped)
 }

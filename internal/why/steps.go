@@ -43,7 +43,19 @@ var (
 
 // tell words an event. node is the name of the node that it concerns.
 func tell(e events.Event, node string) string {
-	return cmp.Or(tellInvocation(e, node), tellAgent(e, node), tellNode(e, node), string(e.Type()))
+	return cmp.Or(tellInvocation(e, node), tellAgent(e, node), tellNode(e, node), tellEntry(e), string(e.Type()))
+}
+
+func tellEntry(e events.Event) string {
+	switch d := e.Data.(type) {
+	case *events.AgentTokenRotated:
+		return d.AgentName + " was given a new token"
+	case *events.ChannelJoined:
+		return d.AgentName + " joined the channel " + d.Channel
+	case *events.ChannelLeft:
+		return d.AgentName + " left the channel " + d.Channel
+	}
+	return ""
 }
 
 func tellInvocation(e events.Event, node string) string {

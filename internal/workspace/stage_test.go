@@ -184,6 +184,8 @@ func (s *stage) do(command string) {
 		s.request(dispatcher.DrainNode{Node: subject, Drained: verb == "drain"})
 	case "remove":
 		s.request(dispatcher.RemoveNode{Node: subject})
+	case "pool":
+		decodeAndRequest(s, object, dispatcher.SavePool{})
 	case "identity":
 		s.request(dispatcher.RegisterIdentity{Name: subject})
 	case "spawn", "release":
