@@ -2,8 +2,11 @@ package journal
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -57,4 +60,11 @@ func (l *Log) state(ctx context.Context) (state jetstream.StreamState, err error
 	}
 	l.Reached(state.LastSeq)
 	return state, nil
+}
+
+// isOutage reports whether NATS failed for want of a leader or a connection, so that asking again may help.
+func isOutage(err error) bool {
+	refusal, refused := errors.AsType[*jetstream.APIError](err)
+	return refused && refusal.Code == http.StatusServiceUnavailable ||
+		errors.Is(err, nats.ErrNoResponders) || errors.Is(err, nats.ErrReconnectBufExceeded) || errors.Is(err, nats.ErrConnectionReconnecting)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster/muster/events"
@@ -39,6 +40,18 @@ func TestADeposedLeadersShortLogIsNotTakenForLoss(t *testing.T) {
 		l.Reached(9)
 		if err := l.Check(t.Context(), events.Cursor{Sequence: c.cursor}); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
+		}
+	}
+}
+
+func TestAnElectionIsUnavailableAndNotAnInternalError(t *testing.T) {
+	for cause, want := range map[error]fault.Code{
+		&jetstream.APIError{Code: 503, ErrorCode: 10008}: fault.Unavailable,
+		nats.ErrNoResponders:                             fault.Unavailable,
+		&jetstream.APIError{Code: 400}:                   fault.Internal,
+	} {
+		if err := streamError("ws", cause); fault.From(err).Code != want || !errors.Is(err, cause) {
+			t.Errorf("%v became %v, want %s", cause, err, want)
 		}
 	}
 }

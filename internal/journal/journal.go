@@ -103,6 +103,9 @@ func streamError(workspaceID string, err error) error {
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return damaged(workspaceID, "NATS has no stream %s", StreamName(workspaceID))
 	}
+	if isOutage(err) {
+		return fmt.Errorf("%w: %w", fault.New(fault.Unavailable, "the log cannot be read now: NATS is electing a leader, or is out of reach"), err)
+	}
 	return fmt.Errorf("read the log of %s: %w", workspaceID, err)
 }
 
