@@ -23,22 +23,35 @@ type dispatch struct {
 	claimed moment
 }
 
+// maxAwaited bounds what is remembered for a node that answers nothing.
+const maxAwaited = 1 << 14
+
 func (r *Reconciler) send(l *link, d *dispatch, invoke *wire.Invoke) {
 	*d = dispatch{sent: true, link: l.id, nth: r.nextMoment(), waitFrom: r.tx.Now}
+	if len(l.awaited) >= maxAwaited {
+		clear(l.awaited)
+	}
+	if l.awaited[invoke.InvocationID] == 0 { // the first answer is to the first that was sent
+		l.awaited[invoke.InvocationID] = d.nth
+	}
 	r.tx.Send(l.id, invoke)
 }
 
 // accepted notes that a node has taken up the dispatch with this id.
 func (r *Reconciler) accepted(l *link, id string) {
+	// It is progress even if the dispatch has been cancelled since.
+	if nth := l.awaited[id]; nth != 0 {
+		delete(l.awaited, id)
+		l.answered, l.answeredAt = max(l.answered, nth), r.tx.Now
+	}
 	var d *dispatch
 	if s := r.stops[r.stopKeyOf(l.nodeID, id)]; s != nil {
 		d = &s.dispatch
 	} else if a := r.attempts[id]; a != nil {
 		d = &a.dispatch
 	}
-	if d != nil && d.link == l.id && !d.accepted {
+	if d != nil && d.link == l.id {
 		d.accepted = true
-		l.answered, l.answeredAt = max(l.answered, d.nth), r.tx.Now
 	}
 }
 

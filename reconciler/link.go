@@ -18,6 +18,8 @@ type link struct {
 	nodeID string
 	opened time.Duration
 	heard  time.Duration
+	// awaited has the place of each dispatch that the node has yet to take up, by its id.
+	awaited map[string]moment
 	// answered is the latest dispatch that the node has taken up, and answeredAt when.
 	answered   moment
 	answeredAt time.Duration
@@ -32,7 +34,7 @@ func (r *Reconciler) LinkOpened(id decide.LinkID, nodeID, tokenHash string) {
 		return
 	}
 	r.hangUp(nodeID, "a newer link replaced this one")
-	l := &link{id: id, nodeID: nodeID, opened: r.tx.Now, heard: r.tx.Now}
+	l := &link{id: id, nodeID: nodeID, opened: r.tx.Now, heard: r.tx.Now, awaited: map[string]moment{}}
 	r.links[id], r.nodes[nodeID].link = l, l
 	r.wake(nodeTask(nodeID))
 }
