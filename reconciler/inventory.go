@@ -104,7 +104,7 @@ func (r *Reconciler) findings(held holdings, since mark) (acts []func()) {
 		case entry != nil && !entry.Exited && unasked && !a.Stopping:
 			acts = append(acts, func() { r.tx.Emit(a.Cause, &events.AgentStarted{AgentRef: a.Ref(), Confirmed: true}) })
 		// A list proves the absence only of a launch that it could have known.
-		case entry == nil && (a.Started != 0 && a.Started <= since.sequence || unasked && r.tx.Wall.Sub(a.CreatedAt.Time) > unaskedStart):
+		case entry == nil && (a.Started != 0 && a.Started <= since.sequence || unasked && r.tx.Now-r.unasked[a.ID] > unaskedStart):
 			gone(a.Ref())
 		}
 	}

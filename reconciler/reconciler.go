@@ -37,6 +37,8 @@ type Reconciler struct {
 	stops    map[string]*stopping
 	pools    map[string]*poolState
 	fleet    fleet
+	// unasked has when each agent that has no spawn registered, until it starts. One that is missing counts from the start.
+	unasked map[string]time.Duration
 }
 
 // moment is a point in the order of things that the reconciler saw and did. 0 is never.
@@ -52,7 +54,7 @@ func New(tx *decide.Tx) *Reconciler {
 	r := &Reconciler{
 		tx: tx, agenda: newAgenda(), listeningSince: tx.Now,
 		links: map[decide.LinkID]*link{}, nodes: map[string]*presence{}, attempts: map[string]*attempt{}, stops: map[string]*stopping{},
-		pools: map[string]*poolState{},
+		pools: map[string]*poolState{}, unasked: map[string]time.Duration{},
 	}
 	before := tx.Now - 1 // so that each timer gets the grace
 	for _, n := range tx.Nodes() {
@@ -133,12 +135,19 @@ func (r *Reconciler) React(e events.Event) {
 		r.forget(d.InvocationID)
 		r.wake(placementTask{})
 
+	case *events.AgentRegistered:
+		if d.InvocationID == "" {
+			r.unasked[d.AgentID] = r.tx.Now
+		}
+	case *events.AgentStarted:
+		delete(r.unasked, d.AgentID)
 	case *events.AgentStopRequested:
 		r.askAgain(projections.StopKey(d.AgentRef))
 	case *events.AgentStopCompleted:
 		r.wake(stopTask(projections.StopKey(d.AgentRef)))
 		r.wake(placementTask{})
 	case *events.AgentExited:
+		delete(r.unasked, d.AgentID)
 		r.wake(stopTask(projections.StopKey(d.AgentRef)))
 		r.wake(placementTask{})
 

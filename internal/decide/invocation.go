@@ -71,7 +71,7 @@ func (tx *Tx) CompleteRelease(v *projections.Invocation, attester string) {
 	out := api.ReleaseOutput{Released: true, Name: v.AgentName, AgentID: v.AgentID, RosterAbsent: true}
 	switch earlier := tx.earlierAttempt(v); {
 	case earlier != nil && !v.Release.Force:
-		tx.Fail(v, fault.New(fault.ReleaseIncomplete, "the spawn of %s is cancelled, but node %s was sent it earlier and has yet to prove that it does not run it",
+		tx.Fail(v, fault.New(fault.ReleaseIncomplete, "the spawn of %s is cancelled, but node %s was sent it earlier and has yet to prove that it does not run it; force does without",
 			v.AgentName, earlier.Name))
 		return
 	case earlier == nil && attester != "":
@@ -86,9 +86,13 @@ func (tx *Tx) earlierAttempt(release *projections.Invocation) *projections.Node 
 	if release.AgentID != "" || release.Release.SpawnID == "" {
 		return nil
 	}
-	for _, nodeID := range tx.Invocation(release.Release.SpawnID).Tried {
-		if tx.Stop(projections.StopKey(events.AgentRef{NodeID: nodeID, InvocationID: release.Release.SpawnID})) != nil {
-			return tx.Node(nodeID)
+	spawn := tx.Invocation(release.Release.SpawnID)
+	for _, nodeID := range spawn.Tried {
+		// Removing a node drops the stops that it owed, which proves nothing, even if it has enrolled again.
+		n := tx.Node(nodeID)
+		writtenOff := !n.Exact() && (n.Removed || n.Trail[0] > spawn.Trail[0])
+		if writtenOff || tx.Stop(projections.StopKey(events.AgentRef{NodeID: nodeID, InvocationID: spawn.InvocationID})) != nil {
+			return n
 		}
 	}
 	return nil
