@@ -86,6 +86,9 @@ func (r *Reconciler) findings(held holdings, since mark) (acts []func()) {
 		if s := r.stops[stopKey]; s == nil || s.claimed == 0 || s.claimed > since.moment {
 			continue
 		}
+		if a := r.tx.Agent(stop.AgentID); !since.probed && (a == nil || a.Started == 0) {
+			continue // its spawn may still be waiting its turn on the node
+		}
 		judged[stop.AgentID] = true
 		if held.find(stop.AgentRef) == nil {
 			gone(stop.AgentRef)

@@ -17,9 +17,13 @@ type mark struct {
 	moment   moment
 	sequence uint64
 	at       time.Duration
+	// probed says that the list answers a probe, so the node has dealt with all that it was sent before.
+	probed bool
 }
 
-func (r *Reconciler) mark() mark { return mark{r.nextMoment(), r.tx.Head().Sequence, r.tx.Now} }
+func (r *Reconciler) mark() mark {
+	return mark{moment: r.nextMoment(), sequence: r.tx.Head().Sequence, at: r.tx.Now}
+}
 
 type probe struct {
 	id string
@@ -84,6 +88,7 @@ func (t probeTask) run(r *Reconciler) {
 		return
 	}
 	p := probe{r.tx.NewID("probe"), r.mark()}
+	p.probed = true
 	l.wanted, l.unanswered = false, append(l.unanswered[max(0, len(l.unanswered)-remembered):], p)
 	r.tx.Send(l.id, &wire.Invoke{InvocationID: p.id, Action: wire.ActionProbe, Input: []byte("{}")})
 	r.wake(t)
