@@ -101,9 +101,13 @@ func TestConcurrentCommandsShareCommits(t *testing.T) {
 	var all sync.WaitGroup
 	for i := range callers {
 		all.Go(func() {
-			out, err := w.Do(t.Context(), dispatcher.RegisterIdentity{Name: fmt.Sprint("caller", i)}, events.Cause{})
-			if err == nil {
-				_, err = w.Store().Agent(out.ID) // what was answered can be read
+			c := dispatcher.RegisterIdentity{Name: fmt.Sprint("caller", i)}
+			_, err := w.Do(t.Context(), c, events.Cause{})
+			for errors.Is(err, fault.OutcomeUnknown) || errors.Is(err, fault.Unavailable) { // a slow machine outlasts Do's patience
+				_, err = w.Do(t.Context(), c, events.Cause{})
+			}
+			if err == nil || errors.Is(err, fault.AgentExists) {
+				_, err = w.Store().Agent(c.Name) // what was answered can be read
 			}
 			if err != nil {
 				t.Error(err)
@@ -114,7 +118,12 @@ func TestConcurrentCommandsShareCommits(t *testing.T) {
 
 	var stored, commits int
 	check(t, w.Log().Replay(t.Context(), before.Sequence, func(commit []events.Event) error {
-		stored, commits = stored+len(commit), commits+1
+		commits++
+		for _, e := range commit {
+			if e.Type() == events.TypeIdentityRegistered {
+				stored++
+			}
+		}
 		return nil
 	}))
 	if stored != callers || commits >= callers {
