@@ -17,7 +17,7 @@ func TestShortForm(t *testing.T) {
 	if want := (Words{"sh", "-c", `echo "$A=1"; cat`, ""}); err != nil || name != "w" || !slices.Equal(h.Command, want) {
 		t.Errorf("got %q, %q, %v", name, h.Command, err)
 	}
-	for _, bad := range []string{"A=caf\xe9\n", "cat", "=cat", "w=", "w=echo 'open", "w=a && b", "w=a > b", "a b=cat", "w=echo {task}"} {
+	for _, bad := range []string{"cat", "=cat", "w=", "w=echo 'open", "w=a && b", "w=a > b", "a b=cat", "w=echo {task}"} {
 		if _, _, err := Parse(bad); !errors.Is(err, fault.InvalidRequest) {
 			t.Errorf("Parse(%q): %v", bad, err)
 		}
@@ -84,7 +84,7 @@ func TestEnvironmentIsOnlyWhatWasPassed(t *testing.T) {
 			t.Errorf("%s = %q, want %q (%v)", name, plan.Env[name], want, err)
 		}
 	}
-	for _, bad := range []string{`A="hunter2`, "hunter2"} {
+	for _, bad := range []string{`A="hunter2`, "hunter2", "A=caf\xe9\n"} {
 		write(bad)
 		if _, err := h.Plan(wire.Launch{}); err == nil || strings.Contains(err.Message, "hunter2") {
 			t.Errorf("env_file %q gives %v", bad, err)
