@@ -266,7 +266,7 @@ func (r *trial) checkLinearizable(steps []step) {
 		r.T.Errorf("porcupine did not decide on %d steps in %s", len(ops), rig.Patience)
 	case porcupine.Illegal:
 		_, info := porcupine.CheckOperationsVerbose(nameModel, ops, rig.Patience)
-		dir, err := os.MkdirTemp("", "chaos") //nolint:usetesting // it is for reading after the test
+		dir, err := os.MkdirTemp("", "chaos") // it is for reading after the test
 		picture := filepath.Join(dir, "history.html")
 		if err == nil {
 			err = porcupine.VisualizePath(nameModel, info, picture)

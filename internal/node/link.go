@@ -56,7 +56,7 @@ func newLink(ctx context.Context, conn *websocket.Conn, url string, log zerolog.
 
 func (l *link) read(conn *websocket.Conn, log zerolog.Logger) {
 	defer close(l.frames)
-	defer conn.CloseNow() //nolint:errcheck // The link has already ended.
+	defer conn.CloseNow()
 	for {
 		_, data, err := conn.Read(l.ctx)
 		if err != nil {

@@ -108,7 +108,7 @@ func (r *rig) serveLink(w http.ResponseWriter, req *http.Request) {
 	if err != nil {
 		return
 	}
-	defer conn.CloseNow() //nolint:errcheck // The node has hung up.
+	defer conn.CloseNow()
 	conn.SetReadLimit(wire.MaxFrameBytes)
 	p := &peer{t: r.t, conn: conn, frames: make(chan wire.Frame, 1024)}
 	defer close(p.frames)
