@@ -2,7 +2,9 @@
 package webhooktest
 
 import (
+	"context"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -49,7 +51,7 @@ type Endpoint struct {
 // Start runs an endpoint. It records each request and then calls answer, or says 200 if that is nil.
 func Start(t testing.TB, answer func(http.ResponseWriter, *http.Request, Request)) *Endpoint {
 	e := &Endpoint{t: t, grew: make(chan struct{})}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {
 			panic(http.ErrAbortHandler) // its sender was killed
@@ -65,10 +67,11 @@ func Start(t testing.TB, answer func(http.ResponseWriter, *http.Request, Request
 			answer(w, r, got)
 		}
 	}))
-	t.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-	})
+	// Close waits for every answer, and the sender outlives the endpoint. So each
+	// request's context ends with the test, even one that arrives after that.
+	server.Config.BaseContext = func(net.Listener) context.Context { return t.Context() }
+	server.Start()
+	t.Cleanup(server.Close)
 	e.URL = server.URL
 	return e
 }
