@@ -181,12 +181,21 @@ func (a *app) client() (*client.Client, error) {
 }
 
 func (a *app) clientFor(chosen contexts.Context) (*client.Client, error) {
-	tlsConfig, err := trust(chosen.CAFile)
+	cfg, err := a.clientConfig(chosen)
 	if err != nil {
 		return nil, err
 	}
+	c, err := client.New(cfg)
+	if err != nil {
+		return nil, usagef("%s", fault.From(err).Message)
+	}
+	return c, nil
+}
+
+func (a *app) clientConfig(chosen contexts.Context) (client.Config, error) {
+	tlsConfig, err := trust(chosen.CAFile)
 	var noticed atomic.Pointer[time.Time]
-	c, err := client.New(client.Config{
+	return client.Config{
 		URLs:     strings.Split(chosen.URL, ","),
 		Token:    chosen.Token,
 		TLS:      tlsConfig,
@@ -197,11 +206,7 @@ func (a *app) clientFor(chosen contexts.Context) (*client.Client, error) {
 				a.err.Linef("%s", term.Warn(fault.From(err).Message+"; trying again"))
 			}
 		},
-	})
-	if err != nil {
-		return nil, usagef("%s", fault.From(err).Message)
-	}
-	return c, nil
+	}, err
 }
 
 // withClient is the RunE of a command that calls the server.

@@ -37,10 +37,8 @@ MUSTER_TOKEN, else from the server's own directory with --data.`,
 			}
 			defer c.Close()
 			created, err := c.CreateWorkspace(cmd.Context(), api.NewWorkspace{Name: args[0]})
-			if admin.Token == "" && errors.Is(err, fault.Unauthorized) { // a server with open sign-up needs none
-				return usagef("this needs the server's admin token: set MUSTER_ADMIN_TOKEN, or pass --data with the server's directory")
-			} else if err != nil {
-				return err
+			if err != nil {
+				return needsAdmin(admin, err)
 			}
 			return a.show(created, func() {
 				a.out.Linef("%s", created.APIKey)
@@ -71,6 +69,14 @@ func (c *connection) admin(data string, dataFirst bool) (contexts.Context, error
 		chosen.Token, err = readSecret(filepath.Join(data, "admin-token"))
 	}
 	return chosen, err
+}
+
+// needsAdmin explains the refusal of a call that had no admin token. It is made all the same, as a server with open sign-up needs none.
+func needsAdmin(admin contexts.Context, err error) error {
+	if admin.Token == "" && errors.Is(err, fault.Unauthorized) {
+		return usagef("this needs the server's admin token: set MUSTER_ADMIN_TOKEN, or pass --data with the server's directory")
+	}
+	return err
 }
 
 func init() { register(groupRun, (*app).workspacesCommand) }

@@ -1,0 +1,139 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/client"
+	"github.com/muster/muster/internal/wire"
+)
+
+// atOnce is how many requests set a fleet up, or take it down, side by side.
+const atOnce = 256
+
+// fleet is a run's simulated nodes.
+type fleet struct {
+	*workspace
+	http    *http.Client
+	nodes   []*simulatedNode
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	// lastFailure is why a link last ended, or could not be made.
+	lastFailure atomic.Pointer[error]
+}
+
+// startFleet links the nodes and spawns the agents that stay. The fleet must be retired even with an error.
+func startFleet(ctx context.Context, w *workspace) (*fleet, error) {
+	f := &fleet{workspace: w, http: w.httpClient(), nodes: make([]*simulatedNode, w.Config.Nodes)}
+	var life context.Context
+	life, f.stop = context.WithCancel(context.WithoutCancel(ctx))
+	w.say("Linking %d nodes to workspace %s", len(f.nodes), w.name)
+	err := inParallel(ctx, len(f.nodes), func(ctx context.Context, next func() (int, bool)) error {
+		for i, more := next(); more; i, more = next() {
+			enrolled, err := w.EnrolNode(ctx, api.NewNode{Name: fmt.Sprintf("node-%d", i+1)})
+			if err != nil {
+				return err
+			}
+			n := &simulatedNode{Node: enrolled, fleet: f, linked: make(chan struct{}, 1), held: map[string]wire.Held{}}
+			f.nodes[i] = n
+			f.running.Go(func() { n.run(life) })
+			if err := f.awaitLink(ctx, n); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil || w.Config.Agents == 0 {
+		return f, err
+	}
+	w.say("Spawning %d agents that stay", w.Config.Agents)
+	return f, inParallel(ctx, w.Config.Agents, func(ctx context.Context, next func() (int, bool)) error {
+		c := newCaller(ctx, w)
+		defer c.hangUp()
+		for i, more := next(); more; i, more = next() {
+			if _, err := c.spawn(fmt.Sprintf("standing-%d", i+1)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (w *workspace) httpClient() *http.Client {
+	return &http.Client{Transport: &http.Transport{TLSClientConfig: w.Server.TLS.Clone(), DisableKeepAlives: true}}
+}
+
+func (f *fleet) awaitLink(ctx context.Context, n *simulatedNode) error {
+	select {
+	case <-n.linked:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(patience):
+		why := errors.New("the server does not answer")
+		if last := f.lastFailure.Load(); last != nil {
+			why = *last
+		}
+		return fmt.Errorf("%s could not link: %w", n.Name, why)
+	}
+}
+
+// relink drops every link at once, and returns when all nodes are back.
+func (f *fleet) relink(ctx context.Context) error {
+	for _, n := range f.nodes {
+		select {
+		case <-n.linked: // from an earlier link
+		default:
+		}
+		n.drop()
+	}
+	for _, n := range f.nodes {
+		if err := f.awaitLink(ctx, n); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// retire removes the nodes, and with them their agents, so that the server keeps none of them in memory.
+func (f *fleet) retire(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	f.stop()
+	f.running.Wait()
+	err := inParallel(ctx, len(f.nodes), func(ctx context.Context, next func() (int, bool)) error {
+		for i, more := next(); more; i, more = next() {
+			if n := f.nodes[i]; n != nil {
+				if _, err := f.RemoveNode(ctx, n.ID, &client.RemoveNodeOptions{Force: true}); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		f.say("Some nodes stay enrolled in %s: %s", f.name, err)
+	}
+}
+
+// inParallel runs workers that share the numbers from 0 to count-1, until one of them fails.
+func inParallel(ctx context.Context, count int, worker func(ctx context.Context, next func() (int, bool)) error) error {
+	workers, ctx := errgroup.WithContext(ctx)
+	var taken atomic.Int64
+	next := func() (int, bool) {
+		i := int(taken.Add(1)) - 1
+		return i, i < count
+	}
+	for range min(count, atOnce) {
+		workers.Go(func() error { return worker(ctx, next) })
+	}
+	return workers.Wait()
+}

@@ -1,0 +1,88 @@
+package bench
+
+import (
+	"context"
+	"math"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Lifecycles is the result of [MeasureLifecycles].
+type Lifecycles struct {
+	PerSecond float64 `json:"lifecycles_per_s"`
+	Latency
+	Run
+	Count   int     `json:"lifecycles"`
+	Seconds float64 `json:"seconds"`
+	// FeedEvents and WebhookEvents had arrived by the end, the first summed over all feeds.
+	FeedEvents    int64 `json:"feed_events,omitempty"`
+	WebhookEvents int64 `json:"webhook_events,omitempty"`
+}
+
+// MeasureLifecycles has each caller spawn an agent and release it, again and again.
+// A lifecycle counts only if the server confirmed both.
+func MeasureLifecycles(ctx context.Context, cfg Config) (Lifecycles, error) {
+	w, err := newWorkspace(ctx, cfg)
+	if err != nil {
+		return Lifecycles{}, err
+	}
+	defer w.Close()
+	f, err := startFleet(ctx, w)
+	defer f.retire(ctx)
+	if err != nil {
+		return Lifecycles{}, err
+	}
+	audience, err := attach(ctx, w)
+	defer audience.leave(ctx)
+	if err != nil {
+		return Lifecycles{}, err
+	}
+
+	w.say("Running %d callers for %s", w.Callers, w.For)
+	var (
+		result  = Lifecycles{Run: Run{Workspace: w.name}}
+		took    []time.Duration
+		mu      sync.Mutex
+		named   atomic.Int64
+		callers sync.WaitGroup
+		began   = time.Now()
+	)
+	for range w.Callers {
+		callers.Go(func() {
+			c := newCaller(ctx, w)
+			defer c.hangUp()
+			for time.Since(began) < w.For && ctx.Err() == nil {
+				start := time.Now()
+				err := c.lifecycle("agent-" + strconv.FormatInt(named.Add(1), 10))
+				end := time.Now()
+				mu.Lock()
+				if err == nil {
+					took = append(took, end.Sub(start))
+				} else {
+					result.fail(err)
+				}
+				mu.Unlock()
+				if err != nil {
+					_ = pause(ctx, afterError) // the loop looks at ctx
+				}
+			}
+		})
+	}
+	callers.Wait()
+	elapsed := time.Since(began)
+	result.Count, result.Seconds, result.Latency = len(took), elapsed.Round(time.Millisecond).Seconds(), Summarise(took)
+	result.PerSecond = math.Round(10*float64(len(took))/elapsed.Seconds()) / 10
+	result.FeedEvents, result.WebhookEvents = audience.streamed.Load(), audience.posted.Load()
+	if err := audience.lost.Load(); err != nil {
+		result.fail(*err)
+	}
+	if err := audience.unheard(ctx); err != nil {
+		result.fail(err)
+	}
+	return result, ctx.Err()
+}
+
+// afterError keeps callers from spinning on a server that is down or busy.
+const afterError = 100 * time.Millisecond
