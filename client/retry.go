@@ -42,8 +42,7 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 			return nil, giveUp(ctx.Err(), unsure)
 		}
 		if !f.transient {
-			// A server's verdict settles the earlier tries. A failure to get one does not.
-			return nil, giveUp(f.err, unsure && errors.Is(f.err, fault.Unavailable))
+			return nil, giveUp(f.err, unsure)
 		}
 
 		untried--
@@ -76,6 +75,9 @@ func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
 }
 
 // giveUp keeps a call that may have taken effect from looking like a refusal.
+//
+// A refusal speaks for its own try alone. An earlier one may still wait in a
+// paused server, or may be what revoked the token or reached the limit.
 func giveUp(err error, unsure bool) error {
 	if !unsure || errors.Is(err, fault.OutcomeUnknown) {
 		return err

@@ -94,6 +94,31 @@ func TestGivingUpSaysWhetherTheCallMayHaveTakenEffect(t *testing.T) {
 	}
 }
 
+func TestARefusalDoesNotSettleAnEarlierTry(t *testing.T) {
+	t.Parallel()
+	for _, code := range []fault.Code{fault.HandlerUnavailable, fault.AgentExists, fault.AgentTokenInvalid, fault.InvalidRequest} {
+		for name, test := range map[string]struct {
+			first string
+			want  fault.Code
+		}{
+			"got no answer":  {play(t, hangUp).URL, fault.OutcomeUnknown},
+			"was in doubt":   {play(t, refuse(fault.OutcomeUnknown, 1)).URL, fault.OutcomeUnknown},
+			"was refused":    {play(t, refuse(fault.Unavailable, 1)).URL, code},
+			"was never sent": {deadURL(t), code},
+		} {
+			_, err := connect(t, client.Config{}, test.first, play(t, refuse(code, 1)).URL).Spawn(t.Context(), worker, nil)
+			if !errors.Is(err, code) || fault.From(err).Code != test.want {
+				t.Errorf("%s after a try that %s: got %v, want %s", code, name, err, test.want)
+			}
+		}
+	}
+
+	s := play(t, hangUp, refuse(fault.AgentNotFound, 0))
+	if _, err := connect(t, client.Config{}, s.URL).Agent(t.Context(), "w1", nil); fault.From(err).Code != fault.AgentNotFound {
+		t.Errorf("a read has no effect to be unsure of: got %v", err)
+	}
+}
+
 func TestACallThatCannotBeRepeatedIsNot(t *testing.T) {
 	t.Parallel()
 	s := play(t, refuse(fault.Unavailable, 1), hangUp, refuse(fault.WorkspaceExists, 0))
