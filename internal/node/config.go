@@ -22,6 +22,7 @@ const Never time.Duration = -1
 const (
 	defaultHeartbeat   = 5 * time.Second
 	minHeartbeat       = 10 * time.Millisecond
+	beatsBeforeStop    = 3
 	defaultCheckEvery  = 30 * time.Second
 	defaultLogCapBytes = 16 << 20
 )
@@ -94,7 +95,7 @@ func (c Config) complete() (Config, error) {
 	c.Token, c.Name = strings.TrimSpace(c.Token), strings.TrimSpace(c.Name)
 	c.Heartbeat = cmp.Or(c.Heartbeat, defaultHeartbeat)
 	if c.StopAfter > 0 { // Answers to heartbeats are how the node knows that it is not cut off.
-		c.Heartbeat = max(min(c.Heartbeat, c.StopAfter/missedHeartbeats), minHeartbeat)
+		c.Heartbeat = max(min(c.Heartbeat, c.StopAfter/beatsBeforeStop), minHeartbeat)
 	}
 	c.CheckEvery = cmp.Or(c.CheckEvery, defaultCheckEvery)
 	c.LogCapBytes = cmp.Or(c.LogCapBytes, defaultLogCapBytes)

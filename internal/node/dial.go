@@ -75,7 +75,7 @@ func (d *dialer) dial(ctx context.Context, profile events.NodeProfile, again boo
 			d.id.Token = ""
 		case !errors.Is(err, fault.NodeNameConflict):
 			conflictSince = time.Time{}
-			d.next = (d.next + 1) % len(d.cfg.URLs)
+			d.moveOn()
 		case conflictSince.IsZero():
 			conflictSince = time.Now()
 		case time.Since(conflictSince) > conflictPatience:
@@ -87,6 +87,9 @@ func (d *dialer) dial(ctx context.Context, profile events.NodeProfile, again boo
 		}
 	}
 }
+
+// moveOn makes the next URL the one to try.
+func (d *dialer) moveOn() { d.next = (d.next + 1) % len(d.cfg.URLs) }
 
 // attempt makes a link that lasts no longer than life.
 func (d *dialer) attempt(life context.Context, url string, profile events.NodeProfile) (*link, error) {

@@ -11,6 +11,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -24,14 +25,14 @@ import (
 )
 
 const (
-	// missedHeartbeats unanswered mean that the link is half dead.
-	missedHeartbeats = 3
-	inventoryEvery   = time.Minute
+	inventoryEvery = time.Minute
 	// leaveTimeout is how long a node that is leaving waits for the server's answers.
 	leaveTimeout = 3 * time.Second
 	// drainTimeout covers the grace of a stop and the wait after KILL.
 	drainTimeout = shim.DefaultGraceMs*time.Millisecond + 10*time.Second
 )
+
+var errUnanswered = errors.New("a heartbeat went unanswered")
 
 type node struct {
 	cfg    Config
@@ -159,7 +160,7 @@ func (n *node) handle(frame wire.Frame) {
 }
 
 func (n *node) answered(id string, reply *wire.Reply, refusal *wire.Refusal) {
-	n.link.unanswered = 0
+	n.link.unanswered = false
 	n.cutOff.Reset(n.cfg.StopAfter)
 	if answer, ok := n.link.awaited[id]; ok {
 		delete(n.link.awaited, id)
@@ -199,23 +200,30 @@ func (n *node) linked(l *link) {
 }
 
 func (n *node) unlinked() {
+	cause := context.Cause(n.link.ctx)
 	if !n.leaving {
-		n.log.Warn().Err(context.Cause(n.link.ctx)).Msg("link lost")
+		n.log.Warn().Err(cause).Msg("link lost")
+	}
+	if errors.Is(cause, errUnanswered) { // A paused server takes connections too, and would hold the next attempt.
+		n.dialer.moveOn()
 	}
 	n.link = nil
 	n.relink(true)
 }
 
+// heartbeat beats, or leaves a link that has not answered since the last beat. The
+// server allows three periods of silence, so that leaves one in which to link again.
 func (n *node) heartbeat() {
 	l := n.link
 	if l == nil {
 		return
 	}
-	if l.unanswered >= missedHeartbeats {
-		l.close(fmt.Errorf("%d heartbeats went unanswered", missedHeartbeats))
+	if l.unanswered {
+		l.close(errUnanswered)
 		return
 	}
-	l.unanswered++
+	l.unanswered = true
+	n.heartbeats.Reset(n.cfg.Heartbeat) // A beat that is late still gets a whole period.
 	beat := &wire.Heartbeat{NodeID: l.registration.NodeID}
 	l.request(beat, &beat.Request, nil)
 }

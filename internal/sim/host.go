@@ -252,8 +252,9 @@ func (h *host) every(period time.Duration, do func()) {
 }
 
 // beat sends a heartbeat, unless the unanswered ones show that the link is half dead.
+// For muster's node, one is enough.
 func (h *host) beat() {
-	if h.unanswered >= missedHeartbeats {
+	if h.unanswered >= missedHeartbeats || h.unanswered > 0 && h.kind == exact {
 		h.w.reach("link: found dead by the node")
 		h.relink()
 		return
