@@ -17,12 +17,15 @@ func addWebhookFlags(cmd *cobra.Command, allowed ...string) func() (webhooks.Pol
 	allow := f.StringSlice("webhook-allow", nil, "let webhooks reach this private `network` or address, such as 10.0.0.0/8 (repeatable)")
 	f.DurationSliceVar(&policy.Retries, "webhook-retries", policy.Retries, "the `waits` between the tries of a webhook's event")
 	f.DurationVar(&policy.Timeout, "webhook-timeout", policy.Timeout, "how long a webhook's endpoint has to answer")
+	f.DurationVar(&policy.StallAfter, "webhook-stall-after", policy.StallAfter, "how long a webhook's NATS consumer may withhold an event before it is made again")
 
 	return func() (webhooks.Policy, error) {
 		const longestWait = 30 * 24 * time.Hour
 		switch {
 		case policy.Timeout <= 0:
 			return policy, usagef("--webhook-timeout must be more than 0")
+		case policy.StallAfter < time.Second:
+			return policy, usagef("--webhook-stall-after must be at least 1s")
 		case slices.Min(policy.Retries) <= 0 || slices.Max(policy.Retries) > longestWait:
 			return policy, usagef("each of --webhook-retries must be more than 0, and at most %s", longestWait)
 		}
