@@ -20,7 +20,6 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/rig"
-	"github.com/muster/muster/internal/subscribers/rightstest"
 )
 
 func check(t testing.TB, err error) {
@@ -91,7 +90,7 @@ func (f fleet) holds(names ...string) {
 
 func TestAWorkspaceOutlivesItsOwnerAndItsLeader(t *testing.T) {
 	t.Parallel()
-	c := rig.New(t).Cluster(rig.ClusterOptions{})
+	c := rig.New(t).Cluster(rig.ClusterOptions{Flags: []string{"--webhook-allow", "127.0.0.1", "--webhook-stall-after", "2s"}})
 	f := newFleet(c)
 	if replicas := c.StreamInfo(journal.StreamName(f.ID)).Config.Replicas; replicas != 3 {
 		t.Errorf("the log has %d replicas", replicas)
@@ -109,8 +108,7 @@ func TestAWorkspaceOutlivesItsOwnerAndItsLeader(t *testing.T) {
 			}
 		}
 	}()
-	consumer, err := f.Client.CreateConsumer(f.Context(), api.NewConsumer{Name: "c", EventTypes: []string{string(events.TypeIdentityRegistered)}})
-	check(t, err)
+	readers := newReaders(t, c, f.Workspace)
 
 	written := []string{write(t, viaOther)}
 	owner.Kill()
@@ -119,22 +117,18 @@ func TestAWorkspaceOutlivesItsOwnerAndItsLeader(t *testing.T) {
 		t.Fatal("the other server did not take over")
 	}
 	owner.Start()
-	c.LogLeader(f.Workspace).Kill()
+	leader := c.LogLeader(f.Workspace)
+	readers.leadFrom(leader)
+	stopFlow := readers.flow()
+	leader.Kill()
 	written = append(written, write(t, f.Client))
+	stopFlow()
 
 	f.holds(written...)
 	f.unharmed()
-	c.Eventually("the consumer to have a leader", func() bool {
-		got, err := f.Client.Consumer(f.Context(), consumer.ID)
-		return err == nil && got.Progress != nil
-	})
-	_, pull := rightstest.Pull(t, c.NATSURLs(), consumer)
-	for _, e := range f.Events(events.TypeIdentityRegistered) {
-		if got := rightstest.Take(t, pull); got.ID != e.ID {
-			t.Errorf("the consumer got event %d in place of %d", got.Sequence, e.Sequence)
-		}
-	}
-	for len(written) > 0 { // a write whose outcome was unknown may come between
+	readers.haveEverything()
+	readers.outlastAStall()
+	for len(written) > 0 { // other writes come between
 		select {
 		case name := <-followed:
 			if name == written[0] {
@@ -253,4 +247,19 @@ func TestTheMajorityGoesOnWithoutAnOwnerThatIsCutOff(t *testing.T) {
 	f.unharmed()
 	c.Restore()
 	f.holds(before, after, write(t, owner.Client(f.Key)))
+}
+
+func TestANodeLeavesAPausedForwarderInTime(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t).Cluster(rig.ClusterOptions{})
+	w := c.Workspace("test")
+	owner := c.Owner(w)
+	forwarder := c.Other(owner)
+	node := w.NodeVia(forwarder.URL+","+owner.URL, "alpha")
+	w.Client = owner.Client(w.Key)
+
+	forwarder.Signal(syscall.SIGSTOP)
+	c.Eventually("the node to link again", func() bool { return strings.Count(node.Stderr(), "linked") > 1 })
+	w.Spawn("w1", "sleep 600")
+	fleet{Workspace: w, agents: []string{"w1"}}.unharmed()
 }

@@ -73,12 +73,12 @@ func (c *Cluster) NATSURLs() string {
 	return strings.Join(urls, ",")
 }
 
-// StreamInfo asks NATS about a stream, as muster's own user, until it has a leader.
-func (c *Cluster) StreamInfo(name string) (info *jetstream.StreamInfo) {
+// AskNATS runs ask as muster's own user, on a new connection each time, until it returns true.
+func (c *Cluster) AskNATS(what string, ask func(context.Context, jetstream.JetStream) bool) {
 	c.T.Helper()
 	identity, err := natsauth.ParseIdentity(c.Secrets["MUSTER_NATS_SEED"])
 	c.must(err)
-	c.Eventually("the stream "+name+" to have a leader", func() bool {
+	c.Eventually(what, func() bool {
 		conn, err := nats.Connect(c.NATSURLs(), identity.Credential())
 		if err != nil {
 			return false
@@ -88,6 +88,14 @@ func (c *Cluster) StreamInfo(name string) (info *jetstream.StreamInfo) {
 		c.must(err)
 		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 		defer cancel()
+		return ask(ctx, js)
+	})
+}
+
+// StreamInfo asks NATS about a stream until it has a leader.
+func (c *Cluster) StreamInfo(name string) (info *jetstream.StreamInfo) {
+	c.T.Helper()
+	c.AskNATS("the stream "+name+" to have a leader", func(ctx context.Context, js jetstream.JetStream) bool {
 		stream, err := js.Stream(ctx, name)
 		if err == nil {
 			info = stream.CachedInfo()
