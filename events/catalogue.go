@@ -1,7 +1,8 @@
 package events
 
 import (
-	"encoding/json"
+	"github.com/goccy/go-json"
+
 	"reflect"
 	"slices"
 	"strings"

@@ -10,11 +10,12 @@
 package events
 
 import (
-	"bytes"
-	"encoding/json"
+	"github.com/goccy/go-json"
+
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // Format is the version of the log's format. A server refuses a newer one.
@@ -79,14 +80,11 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	if e.Data == nil {
 		return nil, errors.New("event has no data")
 	}
-	var out bytes.Buffer
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false) // escaping could grow a caller's text sixfold, past the message limit
-	err := enc.Encode(struct {
+	// Escaping HTML could grow a caller's text sixfold, past the message limit.
+	return json.MarshalWithOption(&struct {
 		attributes
 		Data Payload `json:"data"`
-	}{attributes{specVersion, e.ID, sourcePrefix + e.Workspace, e.Type(), e.Time, pad(e.Sequence), pad(e.CommitEnd), e.Cause}, e.Data})
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+	}{attributes{specVersion, e.ID, sourcePrefix + e.Workspace, e.Type(), e.Time, pad(e.Sequence), pad(e.CommitEnd), e.Cause}, e.Data}, json.DisableHTMLEscape())
 }
 
 // UnmarshalJSON reads an event as the log, a subject, the feed or a webhook carries it.
@@ -98,7 +96,7 @@ func (e *Event) UnmarshalJSON(b []byte) error {
 	if err := json.Unmarshal(b, &in); err != nil {
 		return fmt.Errorf("event: %w", err)
 	}
-	workspace, ours := bytes.CutPrefix([]byte(in.Source), []byte(sourcePrefix))
+	workspace, ours := strings.CutPrefix(in.Source, sourcePrefix)
 	if in.SpecVersion != specVersion || in.ID == "" || in.Type == "" || !ours {
 		return errors.New("event: specversion, id, source or type is missing or not muster's")
 	}
@@ -114,8 +112,11 @@ func (e *Event) UnmarshalJSON(b []byte) error {
 	if err != nil {
 		return fmt.Errorf("event %s: data of %s: %w", in.ID, in.Type, err)
 	}
-	*e = Event{in.ID, string(workspace), in.Time, sequence, end, in.Cause, data}
+	*e = Event{in.ID, workspace, in.Time, sequence, end, in.Cause, data}
 	return nil
 }
 
-func pad(n uint64) string { return fmt.Sprintf("%020d", n) }
+func pad(n uint64) string {
+	digits := strconv.FormatUint(n, 10)
+	return "00000000000000000000"[len(digits):] + digits
+}

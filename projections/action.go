@@ -91,7 +91,7 @@ func (s *Store) Actions() (List[api.Action], error) {
 
 // Action returns the custom action with this name. It fails with fault.ActionNotFound.
 func (s *Store) Action(name string) (*Action, error) {
-	return query(s, func(db pebble.Reader) (*Action, error) {
+	return lookup(s, func(db rows) (*Action, error) {
 		a, err := actions.read(db, name)
 		if err == nil && a == nil {
 			return nil, NoSuchAction(name)

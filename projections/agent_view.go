@@ -15,13 +15,13 @@ import (
 
 // agentViewer joins agents with their nodes, reading each node once.
 type agentViewer struct {
-	db        pebble.Reader
+	db        rows
 	workspace string
 	nodes     map[string]*Node
 	err       error
 }
 
-func newAgentViewer(db pebble.Reader) *agentViewer {
+func newAgentViewer(db rows) *agentViewer {
 	w, err := workspaces.read(db, theWorkspace)
 	v := &agentViewer{db: db, nodes: map[string]*Node{}, err: err}
 	if w != nil {
@@ -129,12 +129,12 @@ func (l *List[T]) goesOn(page Page, examined int, at string) bool {
 // Agent returns the entry with this id, or the latest that had this name. It may
 // have left the roster. It fails with fault.AgentNotFound.
 func (s *Store) Agent(nameOrID string) (*Agent, error) {
-	return query(s, func(db pebble.Reader) (*Agent, error) { return findAgent(db, nameOrID) })
+	return lookup(s, func(db rows) (*Agent, error) { return findAgent(db, nameOrID) })
 }
 
 // AgentView is Agent as the API shows it.
 func (s *Store) AgentView(nameOrID string) (api.Agent, error) {
-	return query(s, func(db pebble.Reader) (api.Agent, error) {
+	return lookup(s, func(db rows) (api.Agent, error) {
 		a, err := findAgent(db, nameOrID)
 		if err != nil {
 			return api.Agent{}, err
@@ -145,7 +145,7 @@ func (s *Store) AgentView(nameOrID string) (api.Agent, error) {
 	})
 }
 
-func findAgent(db pebble.Reader, nameOrID string) (*Agent, error) {
+func findAgent(db rows, nameOrID string) (*Agent, error) {
 	id := nameOrID
 	if use, err := lastUses.read(db, nameOrID); err != nil {
 		return nil, err

@@ -40,7 +40,7 @@ func (s *State) Consumers() []*Consumer { return consumers.all(s, liveIndex) }
 
 // Consumer returns the consumer with this id, deleted or not, or nil.
 func (s *Store) Consumer(id string) (*Consumer, error) {
-	return query(s, func(db pebble.Reader) (*Consumer, error) { return consumers.read(db, id) })
+	return consumers.lookup(s, id)
 }
 
 // Consumers lists those that are not deleted, oldest first.

@@ -13,5 +13,7 @@
 //  4. Only live rows stay in memory. History is on disk, so memory and start
 //     time do not grow with it.
 //
-// The Store is synced about once a second. The log supplies what a crash takes.
+// The Store keeps the latest changes in memory, where a read by id finds them.
+// They go to Pebble about once a second, and before any list is read. The log
+// supplies what a crash takes.
 package projections

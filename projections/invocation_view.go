@@ -51,7 +51,7 @@ func (v *Invocation) waitingFor() string {
 
 // Invocation returns the invocation with this id. It fails with fault.InvocationNotFound.
 func (s *Store) Invocation(id string) (*Invocation, error) {
-	return query(s, func(db pebble.Reader) (*Invocation, error) {
+	return lookup(s, func(db rows) (*Invocation, error) {
 		v, err := invocations.read(db, id)
 		if err == nil && v == nil {
 			return nil, fault.New(fault.InvocationNotFound, "no invocation has the id %.128q", id)

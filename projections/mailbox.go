@@ -280,7 +280,9 @@ func (c entrySweep) write(b *pebble.Batch) (err error) {
 	return err
 }
 
-func (entrySweep) settle(*State) {}
+func (c entrySweep) mergeInto(l *layer)       { l.changes = append(l.changes, c) }
+func (entrySweep) vacate(*pebble.Batch) error { return nil }
+func (entrySweep) settle(*State)              {}
 
 // Mailboxes returns the mailboxes that were changed or removed.
 func (c *Changes) Mailboxes() (changed []*Mailbox) {

@@ -26,11 +26,10 @@ type MailEntry struct{ Seq, Event uint64 }
 // limit. ownerID is "" for the workspace key. It fails with fault.AgentNotFound
 // if the owner is not on the roster.
 func (s *Store) Mail(ownerID string, after uint64, limit int) (Mail, error) {
-	return query(s, func(db pebble.Reader) (Mail, error) {
-		at, err := readCheckpoint(db)
-		m, readErr := mailboxes.read(db, mailboxID(ownerID))
-		mail := Mail{Sequence: at.At.Sequence}
-		if err := errors.Join(err, readErr); err != nil || m == nil {
+	return lookup(s, func(db rows) (Mail, error) {
+		m, err := mailboxes.read(db, mailboxID(ownerID))
+		mail := Mail{Sequence: s.Checkpoint().Sequence}
+		if err != nil || m == nil {
 			return mail, cmp.Or(err, checkOwner(db, ownerID))
 		}
 		mail.Mailbox = *m
@@ -47,7 +46,7 @@ func (s *Store) Mail(ownerID string, after uint64, limit int) (Mail, error) {
 	})
 }
 
-func checkOwner(db pebble.Reader, ownerID string) error {
+func checkOwner(db rows, ownerID string) error {
 	if ownerID == "" {
 		return nil
 	}
@@ -63,7 +62,7 @@ func NoMailbox(ownerID string) *fault.Error {
 	return fault.New(fault.AgentNotFound, "%.128s is not on the roster, so it has no mailbox", ownerID)
 }
 
-func readEntry(db pebble.Reader, m *Mailbox, seq uint64) (*entry, error) {
+func readEntry(db rows, m *Mailbox, seq uint64) (*entry, error) {
 	e, err := entries.read(db, m.entryID(seq))
 	if err == nil && e == nil {
 		return nil, m.lacks(seq)

@@ -75,7 +75,7 @@ func (s *Store) Import(r io.Reader, at events.Cursor, rows int) error {
 	if err := errors.Join(b.DeleteRange([]byte{0}, []byte{0xff}, nil), b.Set(checkpointKey, []byte(`{"format":0}`), nil)); err != nil {
 		return err
 	}
-	s.checkpoint.Store(new(events.Cursor))
+	s.startAt(events.Cursor{})
 	packed, err := gzip.NewReader(r)
 	if err != nil {
 		return unreadable(err)
@@ -104,7 +104,7 @@ func (s *Store) Import(r io.Reader, at events.Cursor, rows int) error {
 	if err := b.Commit(pebble.NoSync); err != nil {
 		return err
 	}
-	return s.Write(&Changes{head: at})
+	return errors.Join(s.Write(&Changes{head: at}), s.flush())
 }
 
 func (t *table[R]) importRow(b *pebble.Batch, in exportedRow) error {

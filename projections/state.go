@@ -23,14 +23,23 @@ type State struct {
 // Changes are the rows that a run of events changed.
 type Changes struct {
 	head events.Cursor
-	rows []interface {
-		write(*pebble.Batch) error
-		settle(*State)
-	}
+	rows []change
+}
+
+// change is what happened to one row, or to a run of them.
+type change interface {
+	mergeInto(*layer)
+	// vacate deletes the index keys that no longer lead to the row, and write does the rest.
+	vacate(*pebble.Batch) error
+	write(*pebble.Batch) error
+	settle(*State)
 }
 
 // Load returns the State at the store's checkpoint.
 func Load(store *Store) (*State, error) {
+	if err := store.flush(); err != nil {
+		return nil, err
+	}
 	s := &State{store: store, caches: make([]interface{ isCache() }, len(loaders)), head: store.Checkpoint(), open: new(Changes)}
 	for _, load := range loaders {
 		if err := load(s); err != nil {

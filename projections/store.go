@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +21,9 @@ import (
 // Snapshots outlive it: see [Format].
 const format = 2
 
+// memTableBytes holds several seconds of a busy workspace. Pebble starts at 256 KiB and doubles, so a quiet one stays small.
+const memTableBytes = 32 << 20
+
 var checkpointKey = []byte("checkpoint")
 
 type checkpoint struct {
@@ -27,13 +31,26 @@ type checkpoint struct {
 	At     events.Cursor `json:"at"`
 }
 
-// Store holds the committed read models of one workspace. Any goroutine may read it.
+// Store holds the committed read models of one workspace. Any goroutine may read
+// it. The rows that it returns must not be changed.
 type Store struct {
 	db         *pebble.DB
 	checkpoint atomic.Pointer[events.Cursor]
 
-	mu     sync.RWMutex // Pebble panics on use after Close, and readers may be late
+	// inUse is held by queries, and flushing by the one flush at a time. They are taken in that order, before layers.
+	inUse    sync.RWMutex
+	flushing sync.Mutex
+
+	layers sync.RWMutex
+	// unwritten is over writing, which is nil outside a flush. That is over Pebble, whose checkpoint is stored.
+	unwritten, writing *layer
+	stored             events.Cursor
+	// failed is the first error of a flush or a sync. Every later Write returns it.
+	failed error
+	// closed is set with inUse held too. Pebble panics on use after Close, and readers may be late.
 	closed bool
+	// principals has the workspace keys and observer tokens in use, by hash. Any change to a token empties it.
+	principals sync.Map
 }
 
 // Options say where a Store lives.
@@ -56,14 +73,13 @@ func Open(o Options) (*Store, error) {
 	if o.Logger == nil {
 		o.Logger = errorsOnly{pebble.DefaultLogger}
 	}
-	options := &pebble.Options{FS: o.FS, Cache: o.Cache, Logger: o.Logger, FormatMajorVersion: pebble.FormatValueSeparation}
+	options := &pebble.Options{FS: o.FS, Cache: o.Cache, Logger: o.Logger, FormatMajorVersion: pebble.FormatValueSeparation, MemTableSize: memTableBytes}
 	// Most look-ups of a name or an idempotency key find nothing. Deeper levels inherit the filter.
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	db, err := pebble.Open(o.Dir, options)
 	if err != nil {
 		return nil, fmt.Errorf("opening the read models in %s: %w", o.Dir, err)
 	}
-	s := &Store{db: db}
 	at, err := readCheckpoint(db)
 	switch {
 	case err != nil:
@@ -75,8 +91,18 @@ func Open(o Options) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	s.checkpoint.Store(&at.At)
+	s := &Store{db: db}
+	s.startAt(at.At)
 	return s, nil
+}
+
+// startAt notes that Pebble holds the fold up to a position, and that nothing else counts.
+func (s *Store) startAt(at events.Cursor) {
+	s.layers.Lock()
+	defer s.layers.Unlock()
+	s.unwritten, s.stored = newLayer(at), at
+	s.checkpoint.Store(&at)
+	s.principals.Clear()
 }
 
 func readCheckpoint(db pebble.Reader) (checkpoint, error) {
@@ -94,45 +120,40 @@ func readCheckpoint(db pebble.Reader) (checkpoint, error) {
 // Checkpoint is the position of the last event that the Store reflects.
 func (s *Store) Checkpoint() events.Cursor { return *s.checkpoint.Load() }
 
-// Write stores changes whose events are in the log. Calls must follow the order of Cut.
-func (s *Store) Write(c *Changes) error {
-	b := s.db.NewBatch()
-	defer b.Close()
-	for _, change := range c.rows {
-		if err := change.write(b); err != nil {
-			return err
-		}
-	}
-	at, err := json.Marshal(checkpoint{format, c.head})
-	if err := errors.Join(err, b.Set(checkpointKey, at, nil)); err != nil {
+// Sync puts all that was written on disk. It may run beside Write.
+func (s *Store) Sync() error {
+	if err := s.flush(); err != nil {
 		return err
 	}
-	if err := b.Commit(pebble.NoSync); err != nil {
-		return err
-	}
-	head := c.head // a copy, or the Store would keep the changes alive
-	s.checkpoint.Store(&head)
-	return nil
+	err := s.db.LogData(nil, pebble.Sync)
+	s.layers.Lock()
+	defer s.layers.Unlock()
+	s.failed = cmp.Or(s.failed, err)
+	return err
 }
-
-// Sync puts all that was written on disk.
-func (s *Store) Sync() error { return s.db.LogData(nil, pebble.Sync) }
 
 // Close waits for readers and closes the Store. Later reads fail with fault.Unavailable.
 func (s *Store) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.inUse.Lock()
+	defer s.inUse.Unlock()
+	err := s.flush()
+	s.layers.Lock()
+	defer s.layers.Unlock()
 	s.closed = true
-	return s.db.Close()
+	return errors.Join(err, s.db.Close())
 }
 
+func errClosed() error { return fault.New(fault.Unavailable, "the workspace is closed on this server") }
+
 // query runs read on one consistent view of the Store.
-func query[T any](s *Store, read func(db pebble.Reader) (T, error)) (T, error) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
+func query[T any](s *Store, read func(db pebble.Reader) (T, error)) (none T, _ error) {
+	s.inUse.RLock()
+	defer s.inUse.RUnlock()
 	if s.closed {
-		var none T
-		return none, fault.New(fault.Unavailable, "the workspace is closed on this server")
+		return none, errClosed()
+	}
+	if err := s.flush(); err != nil {
+		return none, err
 	}
 	snapshot := s.db.NewSnapshot()
 	defer snapshot.Close()

@@ -1,15 +1,19 @@
 package projections
 
 import (
-	"encoding/json"
+	"github.com/goccy/go-json"
+
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/tidwall/btree"
+
+	"github.com/muster/muster/internal/wire"
 )
 
 // table describes one kind of row. Its zero functions mean "never" and "none".
@@ -37,10 +41,19 @@ func define[R any](t table[R]) *table[R] {
 
 // key joins parts so that a key made of the first few is a prefix of it and of
 // no other. No name or id holds a control character.
-func key(parts ...string) string { return strings.Join(parts, "\x00") + "\x00" }
+func key(parts ...string) string {
+	joined := make([]byte, 0, 128)
+	for _, part := range parts {
+		joined = append(append(joined, part...), 0)
+	}
+	return string(joined)
+}
 
 // padded writes a number so that it sorts as text.
-func padded(n uint64) string { return fmt.Sprintf("%020d", n) }
+func padded(n uint64) string {
+	digits := strconv.FormatUint(n, 10)
+	return "00000000000000000000"[len(digits):] + digits
+}
 
 // Pebble holds each row under its id, and the id under each of its stored keys.
 func (t *table[R]) rowKey(id string) []byte  { return []byte("r" + t.name + "\x00" + id) }
@@ -72,7 +85,12 @@ func (t *table[R]) memoryKeys(id string, row *R) (keys []string) {
 }
 
 // read returns a committed row, or nil.
-func (t *table[R]) read(db pebble.Reader, id string) (*R, error) {
+func (t *table[R]) read(db rows, id string) (*R, error) {
+	if v, layered := db.(latest); layered {
+		if c := v.changed(rowID{t.slot, id}); c != nil {
+			return c.(*rowChange[R]).row, nil
+		}
+	}
 	value, closer, err := db.Get(t.rowKey(id))
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil, nil
@@ -85,6 +103,11 @@ func (t *table[R]) read(db pebble.Reader, id string) (*R, error) {
 		return nil, fmt.Errorf("decoding %s %s: %w", t.name, id, err)
 	}
 	return row, nil
+}
+
+// lookup returns a Store's row, or nil.
+func (t *table[R]) lookup(s *Store, id string) (*R, error) {
+	return lookup(s, func(db rows) (*R, error) { return t.read(db, id) })
 }
 
 // span selects stored keys.
@@ -167,7 +190,7 @@ func (t *table[R]) get(s *State, id string) *R {
 	if entry, ok := t.cache(s).rows[id]; ok || id == "" {
 		return entry.row
 	}
-	row, err := t.read(s.store.db, id)
+	row, err := t.lookup(s.store, id)
 	s.fail(err)
 	return row
 }
@@ -255,31 +278,41 @@ type rowChange[R any] struct {
 	old, row *R
 }
 
-func (c *rowChange[R]) write(b *pebble.Batch) error {
-	t := c.table
-	gone, added := difference(t.storedKeys(c.id, c.old), t.storedKeys(c.id, c.row))
-	var err error
-	for _, k := range gone {
-		err = errors.Join(err, b.Delete(t.indexKey(k), nil))
+func (c *rowChange[R]) vacate(b *pebble.Batch) (err error) {
+	if c.old == nil {
+		return nil
 	}
+	gone, _ := c.storedKeys()
+	for _, k := range gone {
+		err = errors.Join(err, b.Delete(c.table.indexKey(k), nil))
+	}
+	return err
+}
+
+func (c *rowChange[R]) write(b *pebble.Batch) (err error) {
+	t := c.table
+	if c.row == nil {
+		return b.Delete(t.rowKey(c.id), nil)
+	}
+	_, added := c.storedKeys()
 	for _, k := range added {
 		err = errors.Join(err, b.Set(t.indexKey(k), []byte(c.id), nil))
 	}
-	if c.row == nil {
-		return errors.Join(err, b.Delete(t.rowKey(c.id), nil))
-	}
-	value, encodeErr := json.Marshal(c.row)
-	return errors.Join(err, encodeErr, b.Set(t.rowKey(c.id), value, nil))
+	return errors.Join(err, b.Set(t.rowKey(c.id), wire.JSON(c.row), nil))
+}
+
+func (c *rowChange[R]) storedKeys() (gone, added []string) {
+	return difference(c.table.storedKeys(c.id, c.old), c.table.storedKeys(c.id, c.row))
 }
 
 // settle forgets the change, and with it a row that is history now.
 func (c *rowChange[R]) settle(s *State) {
-	rows := c.table.cache(s).rows
+	held := c.table.cache(s).rows
 	switch {
-	case rows[c.id].change != c: // a later group has changed it again
+	case held[c.id].change != c: // a later group has changed it again
 	case c.table.isLive(c.row):
-		rows[c.id] = cached[R]{row: c.row}
+		held[c.id] = cached[R]{row: c.row}
 	default:
-		delete(rows, c.id)
+		delete(held, c.id)
 	}
 }

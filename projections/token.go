@@ -73,35 +73,48 @@ type Principal struct {
 
 // Authenticate returns who holds the token with this hash at this time, or nil.
 func (s *Store) Authenticate(hash string, now time.Time) (*Principal, error) {
-	return query(s, func(db pebble.Reader) (*Principal, error) {
-		b, err := bearers.read(db, hash)
-		if b == nil {
+	p, err := lookup(s, func(db rows) (*Principal, error) {
+		if known, ok := s.principals.Load(hash); ok {
+			return known.(*Principal), nil
+		}
+		p, err := findPrincipal(db, hash)
+		if p != nil && (p.Kind == events.TokenWorkspace || p.Kind == events.TokenObserver) {
+			s.principals.Store(hash, p)
+		}
+		return p, err
+	})
+	if p != nil && !p.ExpiresAt.IsZero() && !now.Before(p.ExpiresAt) {
+		return nil, nil
+	}
+	return p, err
+}
+
+func findPrincipal(db rows, hash string) (*Principal, error) {
+	b, err := bearers.read(db, hash)
+	if b == nil {
+		return nil, err
+	}
+	p := &Principal{Kind: b.Kind, ID: b.ID, TokenHash: hash}
+	switch b.Kind {
+	case events.TokenAgent:
+		a, err := agents.read(db, b.ID)
+		if a == nil {
 			return nil, err
 		}
-		p := &Principal{Kind: b.Kind, ID: b.ID, TokenHash: hash}
-		switch b.Kind {
-		case events.TokenAgent:
-			a, err := agents.read(db, b.ID)
-			if a == nil {
-				return nil, err
-			}
-			p.Name = a.Name
-		case events.TokenNode:
-		default:
-			t, err := tokens.read(db, b.ID)
-			if t == nil || !t.ExpiresAt.IsZero() && !now.Before(t.ExpiresAt.Time) {
-				return nil, err
-			}
-			p.Name, p.Scopes, p.Filters, p.ExpiresAt = t.Name, t.Scopes, t.Filters, t.ExpiresAt.Time
+		p.Name = a.Name
+	case events.TokenNode:
+	default:
+		t, err := tokens.read(db, b.ID)
+		if t == nil {
+			return nil, err
 		}
-		return p, nil
-	})
+		p.Name, p.Scopes, p.Filters, p.ExpiresAt = t.Name, t.Scopes, t.Filters, t.ExpiresAt.Time
+	}
+	return p, nil
 }
 
 // Token returns the token with this id, or nil.
-func (s *Store) Token(id string) (*Token, error) {
-	return query(s, func(db pebble.Reader) (*Token, error) { return tokens.read(db, id) })
-}
+func (s *Store) Token(id string) (*Token, error) { return tokens.lookup(s, id) }
 
 // ObserverTokens lists the observer tokens, revoked ones too, oldest first.
 func (s *Store) ObserverTokens() (List[api.ObserverToken], error) {

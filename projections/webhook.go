@@ -143,7 +143,7 @@ func (s *State) IsDeadLetter(subscriptionID string, sequence uint64) bool {
 
 // Webhook returns the subscription with this id, deleted or not, or nil.
 func (s *Store) Webhook(id string) (*Webhook, error) {
-	return query(s, func(db pebble.Reader) (*Webhook, error) { return webhooks.read(db, id) })
+	return webhooks.lookup(s, id)
 }
 
 // Webhooks lists those that are not deleted, oldest first.
@@ -158,10 +158,8 @@ func (s *Store) Webhooks() (List[*Webhook], error) {
 
 // IsDeadLetter reports whether a subscription has given up on the event with this sequence.
 func (s *Store) IsDeadLetter(subscriptionID string, sequence uint64) (bool, error) {
-	return query(s, func(db pebble.Reader) (bool, error) {
-		letter, err := deadLetters.read(db, deadLetterID(subscriptionID, sequence))
-		return letter != nil, err
-	})
+	letter, err := deadLetters.lookup(s, deadLetterID(subscriptionID, sequence))
+	return letter != nil, err
 }
 
 // DeadLetters lists a subscription's dead letters, newest event first.

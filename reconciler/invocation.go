@@ -1,7 +1,8 @@
 package reconciler
 
 import (
-	"encoding/json"
+	"github.com/goccy/go-json"
+
 	"time"
 
 	"github.com/muster/muster/api"

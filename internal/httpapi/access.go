@@ -73,8 +73,10 @@ func (c *Call) authorise(access Access) (err error) {
 	if bearer == "" {
 		return fault.New(fault.Unauthorized, "no token was given: send the header \"Authorization: Bearer TOKEN\"")
 	}
-	if c.Caller, err = c.api.cfg.Tenants.Authenticate(c.Context(), bearer); err != nil {
-		return err
+	if c.Workspace == nil { // or an interceptor has found the caller
+		if c.Caller, err = c.api.cfg.Tenants.Authenticate(c.Context(), bearer); err != nil {
+			return err
+		}
 	}
 	switch p := c.Principal; {
 	case slices.Contains(access.Kinds, p.Kind):

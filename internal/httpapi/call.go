@@ -1,10 +1,10 @@
 package httpapi
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
+	"github.com/goccy/go-json"
+
 	"errors"
 	"net/http"
 	"net/url"
@@ -104,20 +104,20 @@ func (c *Call) IdempotencyKey() (key string, err error) {
 
 // reply writes an envelope, or returns an error with nothing written.
 func reply[T any](c *Call, status int, envelope api.Envelope[T]) error {
-	var body bytes.Buffer
-	enc := json.NewEncoder(&body)
-	enc.SetEscapeHTML(false) // escaping could grow a caller's text sixfold, and nosniff keeps it from being a page
-	if err := enc.Encode(envelope); err != nil {
+	// Escaping HTML could grow a caller's text sixfold, and nosniff keeps it from being a page.
+	body, err := json.MarshalWithOption(&envelope, json.DisableHTMLEscape())
+	if err != nil {
 		return err
 	}
+	body = append(body, '\n')
 	h := c.Writer.Header()
 	h.Set("Content-Type", "application/json")
-	h.Set("Content-Length", strconv.Itoa(body.Len()))
+	h.Set("Content-Length", strconv.Itoa(len(body)))
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("Cache-Control", "no-store")
 	c.allowWrite()
 	c.Writer.WriteHeader(status)
-	_, _ = c.Writer.Write(body.Bytes()) // a caller that has gone cannot be told
+	_, _ = c.Writer.Write(body) // a caller that has gone cannot be told
 	return nil
 }
 

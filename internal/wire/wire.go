@@ -7,9 +7,11 @@
 package wire
 
 import (
-	"bytes"
-	"encoding/json"
+	"github.com/goccy/go-json"
+
 	"fmt"
+	"slices"
+	"strconv"
 
 	"github.com/muster/muster/fault"
 )
@@ -123,22 +125,19 @@ func Decode(b []byte) (Frame, *fault.Error) {
 
 // Encode writes a frame.
 func Encode(f Frame) []byte {
-	out := fmt.Appendf(nil, `{"v":1,"type":%q`, f.frameType())
-	fields := JSON(f)[1:]
-	if len(fields) > len("}") {
-		out = append(out, ',')
+	head, fields := strconv.AppendQuote(append(make([]byte, 0, 64), `{"v":1,"type":`...), f.frameType()), JSON(f)
+	if fields[0] = ','; len(fields) == len("{}") {
+		fields = fields[1:]
 	}
-	return append(out, fields...)
+	return slices.Concat(head, fields)
 }
 
 // JSON encodes a value of one of muster's own types, which cannot fail. It does
 // not escape HTML, which could grow a caller's text sixfold.
 func JSON[T any](v T) json.RawMessage {
-	var out bytes.Buffer
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(v); err != nil {
+	out, err := json.MarshalWithOption(v, json.DisableHTMLEscape())
+	if err != nil {
 		panic(fmt.Sprintf("wire: encoding %T: %v", v, err))
 	}
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+	return out
 }

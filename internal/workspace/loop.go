@@ -32,8 +32,7 @@ type loop struct {
 
 	inFlight *Group
 	// stored takes the result of the commit in flight.
-	stored   chan error
-	lastSync time.Time // touched only by the commit in flight
+	stored chan error
 }
 
 func newLoop(w *Workspace) *loop {
@@ -48,6 +47,7 @@ func (l *loop) now() Time {
 func (l *loop) run(ctx context.Context) error {
 	defer l.hangUp("the server is stopping")
 	defer l.drain()
+	defer l.keepSyncing()()
 	ticks := time.NewTicker(TickEvery)
 	defer ticks.Stop()
 	for ctx.Err() == nil || l.inFlight != nil {
@@ -160,14 +160,38 @@ func (l *loop) commit(g *Group) error {
 		return appendError{err, g}
 	}
 	logNews(l.cfg.Logger, g.Events)
-	err = l.cfg.Store.Write(g.Changes)
-	if err == nil && time.Since(l.lastSync) >= syncEvery {
-		l.lastSync, err = time.Now(), l.cfg.Store.Sync()
-	}
-	if err != nil {
+	if err := l.cfg.Store.Write(g.Changes); err != nil {
 		return fmt.Errorf("writing the read models: %w", err)
 	}
 	return nil
+}
+
+// keepSyncing puts the read models on disk soon after each commit, and off its path.
+// The Store keeps a failure, and returns it from the next Write.
+func (l *loop) keepSyncing() (stop func()) {
+	done, ended := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(ended)
+		for {
+			select {
+			case <-time.After(syncEvery):
+			case <-done:
+				return
+			}
+			_, moved := l.Tail()
+			if l.cfg.Store.Sync() != nil {
+				return
+			}
+			select {
+			case <-moved:
+			case <-done:
+			}
+		}
+	}()
+	return func() {
+		close(done)
+		<-ended
+	}
 }
 
 // hangUp ends every link, those that are still queued too. Their nodes link again.

@@ -1,0 +1,128 @@
+package projections
+
+import (
+	"cmp"
+	"errors"
+	"io"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/wire"
+)
+
+// maxUnwritten is the number of rows at which Write does not wait for the next Sync.
+const maxUnwritten = 1 << 16
+
+// layer holds committed changes on their way to Pebble, one for each row. A short
+// agent's rows change five times and its node's at every step, and are stored once.
+type layer struct {
+	head    events.Cursor
+	changes []change
+	byRow   map[rowID]change
+}
+
+type rowID struct {
+	table int
+	id    string
+}
+
+func newLayer(head events.Cursor) *layer { return &layer{head: head, byRow: map[rowID]change{}} }
+
+func (c *rowChange[R]) mergeInto(l *layer) {
+	id := rowID{c.table.slot, c.id}
+	if earlier := l.byRow[id]; earlier != nil {
+		earlier.(*rowChange[R]).row = c.row
+		return
+	}
+	merged := &rowChange[R]{table: c.table, id: c.id, old: c.old, row: c.row} // a copy, as the State still reads c
+	l.byRow[id], l.changes = merged, append(l.changes, merged)
+}
+
+// Write takes changes whose events are in the log. Calls must follow the order of Cut.
+func (s *Store) Write(c *Changes) error {
+	s.layers.Lock()
+	for _, change := range c.rows {
+		if _, ofToken := change.(*rowChange[Token]); ofToken {
+			s.principals.Clear()
+		}
+		change.mergeInto(s.unwritten)
+	}
+	s.unwritten.head = c.head
+	s.checkpoint.Store(new(c.head))
+	full, failed := len(s.unwritten.changes) >= maxUnwritten, s.failed
+	s.layers.Unlock()
+	if full {
+		return s.flush()
+	}
+	return failed
+}
+
+// flush returns once Pebble has all that was written before the call. Write and lookups go on meanwhile.
+func (s *Store) flush() error {
+	s.flushing.Lock()
+	defer s.flushing.Unlock()
+	s.layers.Lock()
+	l := s.unwritten
+	if failed := s.failed; failed != nil || l.head == s.stored {
+		s.layers.Unlock()
+		return failed
+	}
+	s.writing, s.unwritten = l, newLayer(l.head)
+	s.layers.Unlock()
+
+	err := l.store(s.db)
+	s.layers.Lock()
+	defer s.layers.Unlock()
+	if s.failed = err; err == nil {
+		s.writing, s.stored = nil, l.head
+	}
+	return err
+}
+
+func (l *layer) store(db *pebble.DB) error {
+	const usualRowBytes = 512
+	b := db.NewBatchWithSize(usualRowBytes * len(l.changes))
+	defer b.Close()
+	var err error
+	// A key that one row gave up may be another's by now, whichever of them changed first.
+	for _, c := range l.changes {
+		err = cmp.Or(err, c.vacate(b))
+	}
+	for _, c := range l.changes {
+		err = cmp.Or(err, c.write(b))
+	}
+	if err := errors.Join(err, b.Set(checkpointKey, wire.JSON(checkpoint{format, l.head}), nil)); err != nil {
+		return err
+	}
+	return b.Commit(pebble.NoSync)
+}
+
+// rows is where a row is found by its id: a snapshot of Pebble, or the latest view.
+type rows interface {
+	Get(key []byte) ([]byte, io.Closer, error)
+}
+
+// latest is Pebble under the layers, for as long as Store.layers is held. It cannot be scanned.
+type latest struct{ store *Store }
+
+func (v latest) Get(key []byte) ([]byte, io.Closer, error) { return v.store.db.Get(key) }
+
+// changed returns a row's last change, if Pebble may lack it.
+func (v latest) changed(id rowID) change {
+	c := v.store.unwritten.byRow[id]
+	if c == nil && v.store.writing != nil {
+		return v.store.writing.byRow[id]
+	}
+	return c
+}
+
+// lookup is query for a read that finds its rows by id, and so need not wait for Pebble to have them.
+func lookup[T any](s *Store, read func(db rows) (T, error)) (none T, _ error) {
+	s.layers.RLock()
+	defer s.layers.RUnlock()
+	if s.closed {
+		return none, errClosed()
+	}
+	return read(latest{s})
+}
