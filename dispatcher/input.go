@@ -2,7 +2,8 @@ package dispatcher
 
 import (
 	"cmp"
-	"encoding/json"
+	"github.com/goccy/go-json"
+
 	"errors"
 	"fmt"
 	"maps"
@@ -27,7 +28,8 @@ type input struct {
 }
 
 func readInput(raw json.RawMessage) *input {
-	in := &input{spelt: map[string][]string{}}
+	const mostFields = 32
+	in := &input{spelt: map[string][]string{}, absent: make([]string, 0, mostFields)}
 	if !utf8.Valid(raw) {
 		in.err = fault.New(fault.InvalidJSON, "input is not UTF-8")
 	} else if len(raw) > 0 && json.Unmarshal(raw, &in.all) != nil {
@@ -37,24 +39,28 @@ func readInput(raw json.RawMessage) *input {
 		in.all = map[string]json.RawMessage{}
 	}
 	in.rest = maps.Clone(in.all)
-	for k := range in.all {
-		in.spelt[fold(k)] = append(in.spelt[fold(k)], k)
+	for _, k := range slices.Sorted(maps.Keys(in.all)) {
+		folded := fold(k)
+		in.spelt[folded] = append(in.spelt[folded], k)
 	}
 	return in
 }
 
 // fold makes "stableMs", "Stable-ms" and "stable_ms " one key.
 func fold(key string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || r == ' ' {
-			return -1
-		}
-		return r
-	}, strings.ToLower(key))
+	return string(slices.DeleteFunc([]byte(strings.ToLower(key)), func(c byte) bool { return c == '_' || c == '-' || c == ' ' }))
 }
 
 func (in *input) refuse(format string, args ...any) {
 	in.err = cmp.Or(in.err, fault.New(fault.InvalidRequest, format, args...))
+}
+
+// spellings returns the keys that stand for a field, in order.
+func (in *input) spellings(field string) []string {
+	if len(in.rest) == 0 { // as it is for most fields of most inputs
+		return nil
+	}
+	return in.spelt[fold(field)]
 }
 
 // take decodes a field that has one or more names, of which the first present
@@ -62,7 +68,7 @@ func (in *input) refuse(format string, args ...any) {
 func take[T any](in *input, into *T, names ...string) {
 	found := ""
 	for _, name := range names {
-		for _, k := range slices.Sorted(slices.Values(in.spelt[fold(name)])) {
+		for _, k := range in.spellings(name) {
 			value := in.all[k]
 			delete(in.rest, k)
 			switch {

@@ -62,6 +62,8 @@ type admission struct {
 	// canonical is the input with its keys in order, and shown that with its secrets redacted.
 	canonical, shown json.RawMessage
 	warnings         []string
+	// keyDigest is hashedKey's answer, once it has been asked.
+	keyDigest string
 }
 
 func admit(r Invoke, action string, in *input) admission {
@@ -75,19 +77,19 @@ func digest(tx *decide.Tx, parts ...string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func (a admission) fingerprint(tx *decide.Tx) string {
+func (a *admission) fingerprint(tx *decide.Tx) string {
 	return digest(tx, "input", a.CallerID, a.Action, a.Node, string(a.canonical))
 }
 
-func (a admission) hashedKey(tx *decide.Tx) string {
-	if a.IdempotencyKey == "" {
-		return ""
+func (a *admission) hashedKey(tx *decide.Tx) string {
+	if a.IdempotencyKey != "" && a.keyDigest == "" {
+		a.keyDigest = digest(tx, "idempotency", a.CallerID, a.action, a.IdempotencyKey)
 	}
-	return digest(tx, "idempotency", a.CallerID, a.action, a.IdempotencyKey)
+	return a.keyDigest
 }
 
 // earlier returns the invocation that this request's idempotency key has already made, if any.
-func (a admission) earlier(tx *decide.Tx) (*projections.Invocation, *fault.Error) {
+func (a *admission) earlier(tx *decide.Tx) (*projections.Invocation, *fault.Error) {
 	v := tx.InvocationKeyed(a.hashedKey(tx))
 	if v != nil && v.Fingerprint != a.fingerprint(tx) {
 		err := fault.New(fault.IdempotencyKeyReused, "this idempotency key made %s, with other input", v.InvocationID)
@@ -102,7 +104,7 @@ func replay(v *projections.Invocation) decide.Outcome {
 }
 
 // accept completes requested with the common fields, and emits it.
-func (a admission) accept(tx *decide.Tx, requested events.InvocationRequested) *projections.Invocation {
+func (a *admission) accept(tx *decide.Tx, requested events.InvocationRequested) *projections.Invocation {
 	if requested.InvocationID == "" {
 		requested.InvocationID = tx.NewID("inv")
 	}
@@ -114,7 +116,7 @@ func (a admission) accept(tx *decide.Tx, requested events.InvocationRequested) *
 }
 
 // findNode resolves a node's name, its id, or "self".
-func (a admission) findNode(tx *decide.Tx, name string) (*projections.Node, *fault.Error) {
+func (a *admission) findNode(tx *decide.Tx, name string) (*projections.Node, *fault.Error) {
 	if name != self {
 		if n := tx.FindNode(name); n != nil {
 			return n, nil

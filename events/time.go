@@ -26,6 +26,9 @@ func At(t time.Time) Time {
 
 // MarshalJSON implements json.Marshaler.
 func (t Time) MarshalJSON() ([]byte, error) {
-	const layout = `"2006-01-02T15:04:05.000Z"`
-	return At(t.Time).AppendFormat(make([]byte, 0, len(layout)), layout), nil
+	// Package time writes RFC 3339 several times faster than any other layout, but it drops trailing zeros.
+	t = At(t.Time)
+	out := t.AppendFormat(append(make([]byte, 0, len(`"2006-01-02T15:04:05.000Z"`)), '"'), time.RFC3339)
+	ms := t.Nanosecond() / 1e6
+	return append(out[:len(out)-len("Z")], '.', '0'+byte(ms/100), '0'+byte(ms/10%10), '0'+byte(ms%10), 'Z', '"'), nil
 }

@@ -82,7 +82,7 @@ func (n *simulatedNode) serveLink(ctx context.Context) error {
 	n.mu.Unlock()
 	go n.beat(ctx)
 	for message := new(bytes.Buffer); ; message.Reset() {
-		_, reader, err := socket.Reader(context.WithoutCancel(ctx))
+		_, reader, err := socket.Reader(context.Background())
 		if err == nil {
 			_, err = message.ReadFrom(reader)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/internal/bench"
+	"github.com/muster/muster/internal/gcpace"
 	"github.com/muster/muster/internal/term"
 )
 
@@ -71,6 +72,7 @@ The exit status is 1 if there was any error.`,
 		if cfg.Server, err = a.clientConfig(admin); err != nil {
 			return err
 		}
+		gcpace.Start()
 		cfg.Progress = func(doing string) { a.err.Linef("%s", term.Faint(doing)) }
 		return needsAdmin(admin, a.bench(cmd.Context(), mode, cfg))
 	}

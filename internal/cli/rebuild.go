@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/internal/gcpace"
 	"github.com/muster/muster/internal/server"
 	"github.com/muster/muster/internal/term"
 )
@@ -36,6 +37,7 @@ This also accepts a log that is older than the read models: what only they held 
 		if cfg.Cluster, err = cluster(); err != nil {
 			return err
 		}
+		gcpace.Start()
 		cfg.Log = logger()
 		results, err := server.Rebuild(cmd.Context(), cfg, *only, func(r server.Rebuilt) {
 			a.err.Linef("%s: %d of %d events (%d%%)", r.Name, r.Sequence, r.Last, 100*r.Sequence/max(r.Last, 1))

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/gcpace"
 	"github.com/muster/muster/internal/server"
 	"github.com/muster/muster/internal/version"
 	"github.com/muster/muster/internal/workspace"
@@ -76,6 +77,7 @@ share. Each needs its own --data, and the same secrets: see 'muster cluster secr
 		if cfg.SealKey, err = givenSecret("seal-key", sealKeyFile); err != nil {
 			return err
 		}
+		gcpace.Start()
 		cfg.Log = logger()
 		s, err := server.Start(cmd.Context(), cfg)
 		if err != nil {

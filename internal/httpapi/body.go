@@ -31,6 +31,15 @@ func Decode[T any](c *Call) (T, error) {
 	return unmarshal[T](body)
 }
 
+// Peek is Decode with no check of spelling, for an interceptor that knows only some of the fields.
+func Peek[T any](c *Call) (T, error) {
+	body, err := c.body()
+	if err != nil {
+		return *new(T), err
+	}
+	return unmarshal[T](body)
+}
+
 // readBody returns the request's body as UTF-8, whatever its content type.
 func (c *Call) readBody() ([]byte, error) {
 	if encoding := c.Request.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {

@@ -45,7 +45,7 @@ var (
 
 func (a *API) newCall(w http.ResponseWriter, r *http.Request) *Call {
 	id := r.Header.Get("X-Request-Id")
-	if len(id) > api.MaxNameBytes || !requestIDForm.MatchString(id) {
+	if id == "" || len(id) > api.MaxNameBytes || !requestIDForm.MatchString(id) {
 		id = "req_" + ulid.Make().String()
 	}
 	w.Header().Set("X-Request-Id", id)

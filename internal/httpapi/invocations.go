@@ -65,16 +65,12 @@ func invokeWithBody(action string) func(*Call) error {
 }
 
 func invoke(c *Call) error {
-	body, err := c.body()
+	in, err := Peek[api.Invoke](c)
+	if err == nil && in.Input == nil {
+		in.Input, err = c.body() // the caller left the wrapper out
+	}
 	if err != nil {
 		return err
-	}
-	in, err := unmarshal[api.Invoke](body)
-	if err != nil {
-		return err
-	}
-	if in.Input == nil {
-		in.Input = body // the caller left the wrapper out
 	}
 	return c.answer(c.Path("action"), in.Input)
 }

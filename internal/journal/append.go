@@ -46,7 +46,7 @@ func (l *Log) Append(ctx context.Context, evs []events.Event) error {
 	if err != nil {
 		return fmt.Errorf("append to the log of %s: %w", l.workspace, err)
 	}
-	if err := l.publish(ctx, msgs); err != nil {
+	if err := l.publish(ctx, evs[0].Sequence, msgs); err != nil {
 		return fmt.Errorf("append to the log of %s at sequence %d: %w", l.workspace, evs[0].Sequence, err)
 	}
 	l.Reached(evs[len(evs)-1].Sequence)
@@ -73,37 +73,33 @@ func (l *Log) encode(evs []events.Event) ([]nats.Msg, error) {
 		if len(data) > 2*maxJSONDepth && !json.Valid(data) {
 			return nil, fmt.Errorf("event %d is nested too deeply to be read back", e.Sequence)
 		}
-		msgs[i] = nats.Msg{Subject: appendSubject(l.workspace, e.Type()), Data: data, Header: nats.Header{}}
+		msgs[i] = nats.Msg{Subject: appendSubject(l.workspace, e.Type()), Data: data}
 	}
-	return asBatch(msgs, first), nil
+	return msgs, nil
 }
 
-// asBatch marks messages to be stored together, from a sequence on.
-func asBatch(msgs []nats.Msg, first uint64) []nats.Msg {
-	msgs[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(first-1, 10))
-	if len(msgs) > 1 { // a batch is staged on disk first, which a lone event can do without
-		id := rand.Text()
-		for i := range msgs {
-			msgs[i].Header.Set(batchIDHeader, id)
-			msgs[i].Header.Set(batchSequenceHeader, strconv.Itoa(i+1))
-		}
-		msgs[len(msgs)-1].Header.Set(batchCommitHeader, "1")
-	}
-	return msgs
-}
-
-// publish waits only for the last message's answer. If an earlier one is lost
-// or refused, NATS abandons the batch and says so there.
-func (l *Log) publish(ctx context.Context, msgs []nats.Msg) error {
+// publish has messages stored together, from a sequence on. It waits only for the
+// last one's answer. If an earlier one is lost or refused, NATS abandons the batch and says so there.
+func (l *Log) publish(ctx context.Context, first uint64, msgs []nats.Msg) error {
 	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
 	defer cancel()
+	// One header serves them all, since each is written out before the next is touched.
+	header, place := nats.Header{jetstream.ExpectedLastSeqHeader: {strconv.FormatUint(first-1, 10)}}, []string{"1"}
 	conn, last := l.js.Conn(), len(msgs)-1
+	if last > 0 { // a batch is staged on disk first, which a lone event can do without
+		header[batchIDHeader], header[batchSequenceHeader] = []string{rand.Text()}, place
+	}
 	for i := range last {
-		if err := conn.PublishMsg(&msgs[i]); err != nil {
+		if err := conn.PublishMsg(&nats.Msg{Subject: msgs[i].Subject, Data: msgs[i].Data, Header: header}); err != nil {
 			return err
 		}
+		delete(header, jetstream.ExpectedLastSeqHeader)
+		place[0] = strconv.Itoa(i + 2)
 	}
-	reply, err := conn.RequestMsgWithContext(ctx, &msgs[last])
+	if last > 0 {
+		header.Set(batchCommitHeader, "1")
+	}
+	reply, err := conn.RequestMsgWithContext(ctx, &nats.Msg{Subject: msgs[last].Subject, Data: msgs[last].Data, Header: header})
 	if err != nil {
 		return err
 	}

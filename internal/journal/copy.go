@@ -57,7 +57,7 @@ func Import(ctx context.Context, js jetstream.JetStream, workspaceID string, rep
 
 // Add takes the next event.
 func (i *Importer) Add(ctx context.Context, t events.Type, stored []byte) error {
-	i.waiting = append(i.waiting, nats.Msg{Subject: appendSubject(i.workspace, t), Data: stored, Header: nats.Header{}})
+	i.waiting = append(i.waiting, nats.Msg{Subject: appendSubject(i.workspace, t), Data: stored})
 	if i.bytes += len(stored); len(i.waiting) < MaxBatch && i.bytes < pageBytes {
 		return nil
 	}
@@ -69,7 +69,7 @@ func (i *Importer) Flush(ctx context.Context) error {
 	if len(i.waiting) == 0 {
 		return nil
 	}
-	if err := i.publish(ctx, asBatch(i.waiting, i.first)); err != nil {
+	if err := i.publish(ctx, i.first, i.waiting); err != nil {
 		return fmt.Errorf("write the log of %s at sequence %d: %w", i.workspace, i.first, err)
 	}
 	i.first, i.waiting, i.bytes = i.first+uint64(len(i.waiting)), nil, 0

@@ -1,9 +1,11 @@
 package nodelink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"os"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -12,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/cork"
 	"github.com/muster/muster/internal/tenants"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/internal/workspace"
@@ -30,6 +33,7 @@ type Link struct {
 
 	hub    *Hub
 	socket *websocket.Conn
+	conn   *cork.Conn // under socket
 	// Ending ctx closes the socket with no farewell.
 	ctx context.Context
 	cut context.CancelFunc
@@ -50,6 +54,8 @@ type Link struct {
 func (l *Link) run() {
 	defer l.socket.CloseNow()
 	defer l.cut()
+	// The socket is given no context that can end: it would watch that afresh for every frame.
+	context.AfterFunc(l.ctx, func() { l.conn.Close() })
 	attached, err := l.Node.Workspace.Attach(l.ctx, l.Node.Principal.ID, l.Node.Principal.TokenHash, l)
 	if err == nil {
 		err = l.read(attached)
@@ -68,7 +74,7 @@ func (l *Link) run() {
 
 func (l *Link) read(attached *workspace.Link) error {
 	for first := true; ; first = false {
-		kind, reader, err := l.socket.Reader(l.ctx)
+		kind, reader, err := l.socket.Reader(context.Background())
 		if err != nil {
 			return err
 		}
@@ -167,7 +173,7 @@ func (l *Link) write() {
 	for sent := 0; ; {
 		l.mu.Lock()
 		messages, farewell := l.queue, l.farewell
-		l.queue, l.queued, sent = nil, l.queued-sent, 0
+		l.queue, l.queued = nil, l.queued-sent
 		l.writing = len(messages) > 0
 		l.mu.Unlock()
 		select {
@@ -181,24 +187,24 @@ func (l *Link) write() {
 			}
 			return
 		}
-		for _, message := range messages {
-			if err := l.writeOne(message); err != nil {
-				l.cut()
-				return
+		var err error
+		if sent, err = l.writeAll(messages); err != nil {
+			if errors.Is(err, os.ErrDeadlineExceeded) {
+				l.log(zerolog.WarnLevel).Msg("dropping a node that does not read its link")
 			}
-			sent += len(message)
+			l.cut()
+			return
 		}
 	}
 }
 
-func (l *Link) writeOne(message []byte) error {
-	ctx, cancel := context.WithTimeout(l.ctx, l.hub.cfg.WriteTimeout)
-	defer cancel()
-	err := l.socket.Write(ctx, websocket.MessageText, message)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		l.log(zerolog.WarnLevel).Msg("dropping a node that does not read its link")
+// writeAll sends what one commit had for the node, as a rule in one packet.
+func (l *Link) writeAll(messages [][]byte) (bytes int, err error) {
+	l.conn.Cork()
+	for i := 0; i < len(messages) && err == nil; i++ {
+		bytes, err = bytes+len(messages[i]), l.socket.Write(context.Background(), websocket.MessageText, messages[i])
 	}
-	return err
+	return bytes, cmp.Or(l.conn.Uncork(), err)
 }
 
 func (l *Link) log(level zerolog.Level) *zerolog.Event {

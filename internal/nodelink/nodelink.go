@@ -7,7 +7,9 @@
 package nodelink
 
 import (
+	"bufio"
 	"context"
+	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -16,6 +18,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/cork"
 	"github.com/muster/muster/internal/quota"
 	"github.com/muster/muster/internal/tenants"
 	"github.com/muster/muster/internal/wire"
@@ -66,14 +69,15 @@ func (h *Hub) Accept(w http.ResponseWriter, r *http.Request, node tenants.Caller
 		return err
 	}
 	h.links.Add(1) // while the HTTP server still waits for this request, and so before Close
-	socket, err := Upgrade(w, r)
+	conn := &cork.Conn{Timeout: h.cfg.WriteTimeout}
+	socket, err := Upgrade(corking{w, conn}, r)
 	if err != nil {
 		release()
 		h.links.Done()
 		return err
 	}
 	socket.SetReadLimit(-1) // the library's limit would close the link before the node is told why
-	l := &Link{Node: node, hub: h, socket: socket, translator: plain{}, drained: make(chan struct{}, 1)}
+	l := &Link{Node: node, hub: h, socket: socket, conn: conn, translator: plain{}, drained: make(chan struct{}, 1)}
 	l.ctx, l.cut = context.WithCancel(h.ctx)
 	go func() {
 		defer h.links.Done()
@@ -110,6 +114,20 @@ func (u upgradeOnly) WriteHeader(status int) {
 	if status == http.StatusSwitchingProtocols {
 		u.ResponseWriter.WriteHeader(status)
 	}
+}
+
+// corking puts a cork.Conn under the WebSocket that a reply becomes.
+type corking struct {
+	http.ResponseWriter
+	conn *cork.Conn
+}
+
+func (c corking) Hijack() (_ net.Conn, buffers *bufio.ReadWriter, err error) {
+	if c.conn.Conn, buffers, err = http.NewResponseController(c.ResponseWriter).Hijack(); err != nil {
+		return nil, nil, err
+	}
+	const controlFrame = 128 // the cork gathers any other
+	return c.conn, bufio.NewReadWriter(buffers.Reader, bufio.NewWriterSize(c.conn, controlFrame)), nil
 }
 
 // plain is the Translator of a node that speaks package wire.

@@ -14,7 +14,7 @@ import (
 // reportRoutes take what brokers send on the routes that callers use too.
 func (a *adapter) reportRoutes() []httpapi.Route {
 	return []httpapi.Route{
-		httpapi.Body(httpapi.Route{Pattern: "POST /v1/agents/release", Access: httpapi.Operator}, reportedExit),
+		httpapi.Data(httpapi.Route{Pattern: "POST /v1/agents/release", Access: httpapi.Operator}, reportedExit),
 		httpapi.Raw(httpapi.Route{Pattern: "PATCH /v1/agents/{agent}", Access: httpapi.Members}, a.reportedStatus),
 		httpapi.Raw(httpapi.Route{Pattern: "POST /v1/agents", Access: httpapi.Operator}, refuseFallback),
 		httpapi.Raw(httpapi.Route{Pattern: "POST /v1/agents/{agent}/rotate-token", Access: httpapi.Operator}, refuseFallbackRotation),
@@ -46,9 +46,12 @@ type receipt struct {
 
 // reportedExit answers at once, since the broker takes no dispatch until it is
 // answered. The report has only a name and may be late, so it releases nothing.
-func reportedExit(c *httpapi.Call, in exitReport) (receipt, error) {
+func reportedExit(c *httpapi.Call) (receipt, error) {
+	in, err := httpapi.Peek[exitReport](c)
 	if in.ExpectedTokenHash == "" && !fromBroker(c) {
 		return receipt{}, httpapi.ErrPass
+	} else if err != nil {
+		return receipt{}, err
 	}
 	hint(c, names.Normal(in.Name))
 	return receipt{c.RequestID, events.ActionRelease, api.Completed, map[string]string{"name": in.Name}, events.At(time.Now())}, nil

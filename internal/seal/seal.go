@@ -32,7 +32,7 @@ func NewKey(secret string) *Key {
 
 // Derive returns a secret that only the key's holder can compute from parts.
 func (k *Key) Derive(parts ...string) [32]byte {
-	var message []byte
+	message := make([]byte, 0, 256)
 	for _, part := range parts {
 		message = append(binary.AppendUvarint(message, uint64(len(part))), part...)
 	}

@@ -1,0 +1,41 @@
+// Package gcpace gives a small heap room to grow between collections.
+//
+// Go collects whenever the heap has doubled. A busy server with little alive in
+// it would do so several times a second, and each time scan every caller's stack.
+package gcpace
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// headroom is the least that may be allocated between two collections.
+const headroom = 192 << 20
+
+// Start sets the pace of this process's collector after each collection, unless GOGC sets it.
+func Start() {
+	if os.Getenv("GOGC") == "" {
+		adjust(struct{}{})
+	}
+}
+
+func adjust(struct{}) {
+	// These are what the runtime multiplies by the percentage.
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
+	metrics.Read(samples)
+	var scanned uint64
+	for _, s := range samples {
+		scanned += s.Value.Uint64()
+	}
+	debug.SetGCPercent(percent(scanned))
+	// The cleanup runs after the next collection. An object with no pointer might share its block with a live one.
+	runtime.AddCleanup(new(*byte), adjust, struct{}{})
+}
+
+// percent is the growth that is allowed to a heap of this size.
+func percent(scanned uint64) int {
+	const smallest = 8 << 20 // the runtime scales its 4 MiB minimum by the percentage too
+	return max(100, int(100*headroom/max(scanned, smallest)))
+}
