@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
@@ -28,8 +29,7 @@ type input struct {
 }
 
 func readInput(raw json.RawMessage) *input {
-	const mostFields = 32
-	in := &input{spelt: map[string][]string{}, absent: make([]string, 0, mostFields)}
+	in := &input{spelt: map[string][]string{}}
 	if !utf8.Valid(raw) {
 		in.err = fault.New(fault.InvalidJSON, "input is not UTF-8")
 	} else if len(raw) > 0 && json.Unmarshal(raw, &in.all) != nil {
@@ -47,8 +47,15 @@ func readInput(raw json.RawMessage) *input {
 }
 
 // fold makes "stableMs", "Stable-ms" and "stable_ms " one key.
-func fold(key string) string {
-	return string(slices.DeleteFunc([]byte(strings.ToLower(key)), func(c byte) bool { return c == '_' || c == '-' || c == ' ' }))
+func fold(key string) string { return string(appendFolded(nil, key)) }
+
+func appendFolded(to []byte, key string) []byte {
+	for _, r := range key {
+		if r != '_' && r != '-' && r != ' ' {
+			to = utf8.AppendRune(to, unicode.ToLower(r))
+		}
+	}
+	return to
 }
 
 func (in *input) refuse(format string, args ...any) {
@@ -57,10 +64,7 @@ func (in *input) refuse(format string, args ...any) {
 
 // spellings returns the keys that stand for a field, in order.
 func (in *input) spellings(field string) []string {
-	if len(in.rest) == 0 { // as it is for most fields of most inputs
-		return nil
-	}
-	return in.spelt[fold(field)]
+	return in.spelt[string(appendFolded(make([]byte, 0, 32), field))] // this allocates nothing
 }
 
 // take decodes a field that has one or more names, of which the first present

@@ -18,7 +18,7 @@ type Action struct {
 var actions = define(table[Action]{
 	name:  "action",
 	live:  func(*Action) bool { return true },
-	index: func(a *Action) []string { return []string{key("handler", a.HandlerAgentID, a.HandlerNodeID, a.Name)} },
+	index: func(a *Action) paths { return paths{{"handler", a.HandlerAgentID, a.HandlerNodeID, a.Name}} },
 })
 
 // Action returns the custom action with this name, or nil.

@@ -49,7 +49,7 @@ type Agent struct {
 var agents = define(table[Agent]{
 	name:  "agent",
 	live:  (*Agent).OnRoster,
-	index: func(a *Agent) []string { return []string{key("name", a.Name), key("node", a.NodeID, a.ID)} },
+	index: func(a *Agent) paths { return paths{{"name", a.Name}, {"node", a.NodeID, a.ID}} },
 	stored: func(a *Agent) []string {
 		if a.OnRoster() {
 			return append(a.channelKeys(), key("node", a.NodeID, a.ID))

@@ -17,7 +17,7 @@ type Consumer struct {
 var consumers = define(table[Consumer]{
 	name:  "consumer",
 	live:  func(c *Consumer) bool { return !c.Deleted },
-	index: func(c *Consumer) []string { return []string{key("name", c.Name)} },
+	index: func(c *Consumer) paths { return paths{{"name", c.Name}} },
 })
 
 func (s *State) foldConsumer(e events.Event) {
@@ -36,7 +36,7 @@ func (s *State) Consumer(id string) *Consumer { return consumers.get(s, id) }
 func (s *State) ConsumerNamed(name string) *Consumer { return consumers.first(s, key("name", name)) }
 
 // Consumers returns those that are not deleted.
-func (s *State) Consumers() []*Consumer { return consumers.all(s, liveIndex) }
+func (s *State) Consumers() []*Consumer { return consumers.allLive(s) }
 
 // Consumer returns the consumer with this id, deleted or not, or nil.
 func (s *Store) Consumer(id string) (*Consumer, error) {

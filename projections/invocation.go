@@ -35,18 +35,18 @@ type Invocation struct {
 var invocations = define(table[Invocation]{
 	name: "invocation",
 	live: (*Invocation).Open,
-	index: func(v *Invocation) []string {
+	index: func(v *Invocation) paths {
 		if handler := v.HandlerAgentID(); handler != "" {
-			return []string{key("handler", handler, v.InvocationID)}
+			return paths{{"handler", handler, v.InvocationID}}
 		}
-		keys := []string{key("node", v.NodeID, v.InvocationID)}
+		found := paths{{"node", v.NodeID, v.InvocationID}}
 		switch {
 		case v.Spawn != nil:
-			keys = append(keys, key("spawn", v.AgentName))
+			found[1] = path{"spawn", v.AgentName}
 		case v.Release != nil:
-			keys = append(keys, key("stop", v.StopKey(), v.InvocationID))
+			found[1] = path{"stop", v.StopKey(), v.InvocationID}
 		}
-		return keys
+		return found
 	},
 	stored: func(v *Invocation) []string {
 		keys := []string{key("all", v.InvocationID), key("agent", v.AgentName, v.InvocationID)}
@@ -99,7 +99,7 @@ func (s *State) InvocationKeyed(hashedKey string) *Invocation {
 }
 
 // OpenInvocations returns all open invocations, oldest first.
-func (s *State) OpenInvocations() []*Invocation { return invocations.all(s, liveIndex) }
+func (s *State) OpenInvocations() []*Invocation { return invocations.allLive(s) }
 
 // InvocationsOn returns a node's open invocations, oldest first. For "" it returns those that wait for a node.
 func (s *State) InvocationsOn(nodeID string) []*Invocation {

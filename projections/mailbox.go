@@ -111,7 +111,7 @@ func (s *State) Mailbox(ownerID string) *Mailbox {
 }
 
 // Mailboxes returns every mailbox that has had an entry.
-func (s *State) Mailboxes() []*Mailbox { return mailboxes.all(s, liveIndex) }
+func (s *State) Mailboxes() []*Mailbox { return mailboxes.allLive(s) }
 
 // MessageKeyed returns the message that a hashed idempotency key made, or nil.
 func (s *State) MessageKeyed(hashedKey string) *KeyedMessage { return messageKeys.get(s, hashedKey) }

@@ -46,11 +46,14 @@ var nodes = define(table[Node]{
 	name: "node",
 	// A removed node stays until the reconciler has dealt with what it held.
 	live: func(n *Node) bool { return !n.Removed || n.Used() > 0 },
-	index: func(n *Node) []string {
-		if n.Removed {
-			return nil
+	index: func(n *Node) (found paths) {
+		if !n.Removed {
+			found = paths{{"name", n.Name}, {"rank", n.rank(), n.Name}}
 		}
-		return append(n.keys(), n.rank())
+		if !n.Removed && n.Pool.Name != "" {
+			found[2] = path{"pool", n.Pool.Name, n.ID}
+		}
+		return found
 	},
 	stored: (*Node).keys,
 })
@@ -65,14 +68,14 @@ func (n *Node) keys() []string {
 	return []string{key("name", n.Name)}
 }
 
-// rank is the node's place in the order of placement.
+// rank is the node's place in the order of placement, but for its name.
 func (n *Node) rank() string {
-	k := []byte(key("rank") + "0")
+	k := append(make([]byte, 0, 9), 0)
 	if !n.Online {
-		k[len(k)-1] = '1'
+		k[0] = 1
 	}
 	k = binary.BigEndian.AppendUint32(k, uint32(min(n.Load(), 1)*1e6))
-	return string(binary.BigEndian.AppendUint32(k, uint32(n.Used()))) + n.Name
+	return string(binary.BigEndian.AppendUint32(k, uint32(n.Used())))
 }
 
 // Node returns the node with this id, removed or not, or nil.
@@ -87,7 +90,7 @@ func (s *State) FindNode(nameOrID string) *Node {
 }
 
 // Nodes returns the live nodes by id.
-func (s *State) Nodes() []*Node { return nodes.all(s, liveIndex) }
+func (s *State) Nodes() []*Node { return nodes.allLive(s) }
 
 // NodesByLoad yields online nodes before offline ones, then by lowest load,
 // fewest agents and name. No event may be applied meanwhile.

@@ -73,7 +73,7 @@ func (n *Node) Warm() bool {
 func (s *State) Pool(name string) *Pool { return pools.getLive(s, name) }
 
 // Pools returns the pools by name.
-func (s *State) Pools() []*Pool { return pools.all(s, liveIndex) }
+func (s *State) Pools() []*Pool { return pools.allLive(s) }
 
 // NodesIn returns a pool's nodes, oldest first.
 func (s *State) NodesIn(pool string) []*Node { return nodes.all(s, key("pool", pool)) }

@@ -21,7 +21,7 @@ func StopKey(ref events.AgentRef) string {
 var stops = define(table[Stop]{
 	name:  "stop",
 	live:  func(*Stop) bool { return true },
-	index: func(s *Stop) []string { return []string{key("node", s.NodeID, s.AgentName, StopKey(s.AgentRef))} },
+	index: func(s *Stop) paths { return paths{{"node", s.NodeID, s.AgentName, StopKey(s.AgentRef)}} },
 })
 
 // Stop returns the stop with this key, or nil if none is owed.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +23,7 @@ type table[R any] struct {
 	// live says whether a row stays in memory.
 	live func(*R) bool
 	// index gives the keys under which the writer finds a live row.
-	index func(*R) []string
+	index func(*R) paths
 	// stored gives the keys under which readers find a row.
 	stored func(*R) []string
 
@@ -59,7 +60,7 @@ func padded(n uint64) string {
 func (t *table[R]) rowKey(id string) []byte  { return []byte("r" + t.name + "\x00" + id) }
 func (t *table[R]) indexKey(k string) []byte { return []byte("i" + t.name + "\x00" + k) }
 
-// liveIndex lists a table's live rows by id, in memory and on disk.
+// liveIndex lists a table's live rows by id, on disk.
 var liveIndex = key("live")
 
 func (t *table[R]) isLive(row *R) bool { return row != nil && t.live != nil && t.live(row) }
@@ -74,14 +75,19 @@ func (t *table[R]) storedKeys(id string, row *R) (keys []string) {
 	return keys
 }
 
-func (t *table[R]) memoryKeys(id string, row *R) (keys []string) {
-	if !t.isLive(row) {
-		return nil
+// path is the parts of a key in the writer's index. The first names the index, and is empty for no key.
+// Most edits move no key, which comparing parts shows without building any.
+type path [4]string
+
+type paths [3]path
+
+func (p path) key() string { return key(p[:]...) }
+
+func (t *table[R]) paths(row *R) paths {
+	if t.index == nil || !t.isLive(row) {
+		return paths{}
 	}
-	if t.index != nil {
-		keys = t.index(row)
-	}
-	return append(keys, liveIndex+id)
+	return t.index(row)
 }
 
 // read returns a committed row, or nil.
@@ -173,14 +179,25 @@ func (t *table[R]) cache(s *State) *cache[R] { return s.caches[t.slot].(*cache[R
 
 func (*cache[R]) isCache() {}
 
+func (c *cache[R]) reindex(id string, before, after paths) {
+	for _, p := range before {
+		if p[0] != "" && !slices.Contains(after[:], p) {
+			c.index.Delete(p.key())
+		}
+	}
+	for _, p := range after {
+		if p[0] != "" && !slices.Contains(before[:], p) {
+			c.index.Set(p.key(), id)
+		}
+	}
+}
+
 func (t *table[R]) load(s *State) error {
 	c := &cache[R]{rows: map[string]cached[R]{}}
 	s.caches[t.slot] = c
 	return t.scan(s.store.db, span{prefix: liveIndex}, func(id string, row *R) bool {
 		c.rows[id] = cached[R]{row: row}
-		for _, k := range t.memoryKeys(id, row) {
-			c.index.Set(k, id)
-		}
+		c.reindex(id, paths{}, t.paths(row))
 		return true
 	})
 }
@@ -215,6 +232,16 @@ func (t *table[R]) walk(s *State, prefix string) iter.Seq[*R] {
 
 func (t *table[R]) all(s *State, prefix string) []*R { return slices.Collect(t.walk(s, prefix)) }
 
+// allLive returns the live rows by id. It sorts them, so it is for small tables and rare occasions.
+func (t *table[R]) allLive(s *State) (live []*R) {
+	for _, id := range slices.Sorted(maps.Keys(t.cache(s).rows)) {
+		if row := t.getLive(s, id); row != nil {
+			live = append(live, row)
+		}
+	}
+	return live
+}
+
 func (t *table[R]) first(s *State, prefix string) *R {
 	for row := range t.walk(s, prefix) {
 		return row
@@ -243,13 +270,7 @@ func (t *table[R]) remove(s *State, id string) { t.put(s, id, nil) }
 
 func (t *table[R]) replace(s *State, id string, old, row *R) {
 	c := t.cache(s)
-	gone, added := difference(t.memoryKeys(id, old), t.memoryKeys(id, row))
-	for _, k := range gone {
-		c.index.Delete(k)
-	}
-	for _, k := range added {
-		c.index.Set(k, id)
-	}
+	c.reindex(id, t.paths(old), t.paths(row))
 	change := c.rows[id].change
 	if change == nil || change.in != s.open {
 		change = &rowChange[R]{table: t, in: s.open, id: id, old: old}

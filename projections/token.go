@@ -22,7 +22,7 @@ type Token struct {
 var tokens = define(table[Token]{
 	name:   "token",
 	live:   func(t *Token) bool { return t.Kind == events.TokenObserver && t.RevokedAt.IsZero() },
-	index:  func(t *Token) []string { return []string{key("name", t.Name)} },
+	index:  func(t *Token) paths { return paths{{"name", t.Name}} },
 	stored: func(t *Token) []string { return []string{key("kind", string(t.Kind), t.TokenID)} },
 })
 

@@ -134,7 +134,7 @@ func (s *State) settleDelivery(subscriptionID string, sequence uint64, letter *d
 func (s *State) Webhook(id string) *Webhook { return webhooks.getLive(s, id) }
 
 // Webhooks returns those that are not deleted.
-func (s *State) Webhooks() []*Webhook { return webhooks.all(s, liveIndex) }
+func (s *State) Webhooks() []*Webhook { return webhooks.allLive(s) }
 
 // IsDeadLetter reports whether a subscription has given up on the event with this sequence.
 func (s *State) IsDeadLetter(subscriptionID string, sequence uint64) bool {

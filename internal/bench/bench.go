@@ -8,6 +8,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -72,6 +73,10 @@ func newWorkspace(ctx context.Context, cfg Config) (*workspace, error) {
 	w.url = strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(cfg.Server.URLs[0]), "/"), "/v1")
 	w.Client, err = client.New(cfg.Server)
 	return w, err
+}
+
+func (w *workspace) httpClient() *http.Client {
+	return &http.Client{Transport: &http.Transport{TLSClientConfig: w.Server.TLS, DisableKeepAlives: true}}
 }
 
 func (w *workspace) say(format string, args ...any) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,7 +21,6 @@ const atOnce = 256
 // fleet is a run's simulated nodes.
 type fleet struct {
 	*workspace
-	http    *http.Client
 	nodes   []*simulatedNode
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -32,7 +30,7 @@ type fleet struct {
 
 // startFleet links the nodes and spawns the agents that stay. The fleet must be retired even with an error.
 func startFleet(ctx context.Context, w *workspace) (*fleet, error) {
-	f := &fleet{workspace: w, http: w.httpClient(), nodes: make([]*simulatedNode, w.Config.Nodes)}
+	f := &fleet{workspace: w, nodes: make([]*simulatedNode, w.Config.Nodes)}
 	var life context.Context
 	life, f.stop = context.WithCancel(context.WithoutCancel(ctx))
 	w.say("Linking %d nodes to workspace %s", len(f.nodes), w.name)
@@ -65,10 +63,6 @@ func startFleet(ctx context.Context, w *workspace) (*fleet, error) {
 		}
 		return nil
 	})
-}
-
-func (w *workspace) httpClient() *http.Client {
-	return &http.Client{Transport: &http.Transport{TLSClientConfig: w.Server.TLS.Clone(), DisableKeepAlives: true}}
 }
 
 func (f *fleet) awaitLink(ctx context.Context, n *simulatedNode) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/cork"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -66,8 +68,10 @@ func (n *simulatedNode) run(ctx context.Context) {
 
 func (n *simulatedNode) serveLink(ctx context.Context) error {
 	header := http.Header{"Authorization": {"Bearer " + n.Token}}
+	conn := &flushOnRead{cork.Conn{Timeout: patience}}
+	dialer := &http.Client{Transport: &http.Transport{TLSClientConfig: n.fleet.Server.TLS, DialContext: conn.dial}}
 	//nolint:bodyclose // The library owns the body.
-	socket, _, err := websocket.Dial(ctx, n.fleet.url+wire.Path, &websocket.DialOptions{HTTPClient: n.fleet.http, HTTPHeader: header})
+	socket, _, err := websocket.Dial(ctx, n.fleet.url+wire.Path, &websocket.DialOptions{HTTPClient: dialer, HTTPHeader: header})
 	if err != nil {
 		return err
 	}
@@ -87,12 +91,28 @@ func (n *simulatedNode) serveLink(ctx context.Context) error {
 			_, err = message.ReadFrom(reader)
 		}
 		if err == nil {
+			conn.Cork()
 			err = n.receive(message.Bytes())
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// flushOnRead lets the answers to frames that came together leave together.
+type flushOnRead struct{ cork.Conn }
+
+func (c *flushOnRead) dial(ctx context.Context, network, address string) (_ net.Conn, err error) {
+	c.Conn.Conn, err = (&net.Dialer{Timeout: patience}).DialContext(ctx, network, address)
+	return c, err
+}
+
+func (c *flushOnRead) Read(p []byte) (int, error) {
+	if err := c.Uncork(); err != nil {
+		return 0, err
+	}
+	return c.Conn.Read(p)
 }
 
 // beat sends heartbeats and inventories until ctx ends.

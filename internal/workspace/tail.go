@@ -6,10 +6,11 @@ import (
 	"sync"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/projections"
 )
 
-// recentEvents is about how many events are kept in memory, so that subscribers
+// recentEvents is how many events at least are kept in memory, so that subscribers
 // who keep up cost the log nothing.
 const recentEvents = 4096
 
@@ -35,7 +36,10 @@ func (t *tail) advance(commit []events.Event) {
 			t.ended(id)
 		}
 	}
-	t.recent = append(t.recent[max(0, len(t.recent)-recentEvents):], commit...)
+	if old := len(t.recent) - recentEvents; old >= recentEvents {
+		t.recent = append(make([]events.Event, 0, 2*recentEvents+journal.MaxBatch), t.recent[old:]...) // readers keep the old array
+	}
+	t.recent = append(t.recent, commit...)
 	close(t.moved)
 	t.moved = make(chan struct{})
 	for _, e := range commit {
