@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/muster/muster/events"
@@ -20,9 +19,6 @@ import (
 // emptied and folded again from the log, so raise it whenever they change.
 // Snapshots outlive it: see [Format].
 const format = 2
-
-// memTableBytes holds several seconds of a busy workspace. Pebble starts at 256 KiB and doubles, so a quiet one stays small.
-const memTableBytes = 32 << 20
 
 var checkpointKey = []byte("checkpoint")
 
@@ -64,19 +60,9 @@ type Options struct {
 	Logger pebble.Logger
 }
 
-type errorsOnly struct{ pebble.Logger }
-
-func (errorsOnly) Infof(string, ...any) {}
-
 // Open opens a Store, or makes an empty one.
 func Open(o Options) (*Store, error) {
-	if o.Logger == nil {
-		o.Logger = errorsOnly{pebble.DefaultLogger}
-	}
-	options := &pebble.Options{FS: o.FS, Cache: o.Cache, Logger: o.Logger, FormatMajorVersion: pebble.FormatValueSeparation, MemTableSize: memTableBytes}
-	// Most look-ups of a name or an idempotency key find nothing. Deeper levels inherit the filter.
-	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
-	db, err := pebble.Open(o.Dir, options)
+	db, err := pebble.Open(o.Dir, pebbleOptions(o))
 	if err != nil {
 		return nil, fmt.Errorf("opening the read models in %s: %w", o.Dir, err)
 	}

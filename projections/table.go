@@ -167,6 +167,8 @@ func prefixBounds(prefix []byte) *pebble.IterOptions {
 type cache[R any] struct {
 	rows  map[string]cached[R]
 	index btree.Map[string, string]
+	// unused says that the table has no row, so that a feature which a workspace does without costs it no look-ups.
+	unused bool
 }
 
 type cached[R any] struct {
@@ -195,6 +197,14 @@ func (c *cache[R]) reindex(id string, before, after paths) {
 func (t *table[R]) load(s *State) error {
 	c := &cache[R]{rows: map[string]cached[R]{}}
 	s.caches[t.slot] = c
+	it, err := s.store.db.NewIter(prefixBounds(t.rowKey("")))
+	if err != nil {
+		return err
+	}
+	c.unused = !it.First()
+	if err := it.Close(); err != nil {
+		return err
+	}
 	return t.scan(s.store.db, span{prefix: liveIndex}, func(id string, row *R) bool {
 		c.rows[id] = cached[R]{row: row}
 		c.reindex(id, paths{}, t.paths(row))
@@ -204,7 +214,8 @@ func (t *table[R]) load(s *State) error {
 
 // get returns the writer's row, or nil.
 func (t *table[R]) get(s *State, id string) *R {
-	if entry, ok := t.cache(s).rows[id]; ok || id == "" {
+	c := t.cache(s)
+	if entry, ok := c.rows[id]; ok || id == "" || c.unused {
 		return entry.row
 	}
 	row, err := t.lookup(s.store, id)
@@ -276,7 +287,7 @@ func (t *table[R]) replace(s *State, id string, old, row *R) {
 		change = &rowChange[R]{table: t, in: s.open, id: id, old: old}
 		s.open.rows = append(s.open.rows, change)
 	}
-	change.row = row
+	change.row, c.unused = row, false
 	c.rows[id] = cached[R]{row, change}
 }
 

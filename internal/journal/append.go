@@ -42,64 +42,69 @@ const (
 // With nil they are on disk. After an error, but for ErrConflict on a single
 // replica, the outcome is unknown, and stays so until a later Append succeeds.
 func (l *Log) Append(ctx context.Context, evs []events.Event) error {
-	msgs, err := l.encode(evs)
-	if err != nil {
-		return fmt.Errorf("append to the log of %s: %w", l.workspace, err)
+	if len(evs) == 0 || len(evs) > MaxBatch {
+		return fmt.Errorf("append to the log of %s: a commit has 1 to %d events, not %d", l.workspace, MaxBatch, len(evs))
 	}
-	if err := l.publish(ctx, evs[0].Sequence, msgs); err != nil {
+	// NATS stages each event while the next is encoded.
+	if err := l.publish(ctx, evs[0].Sequence, len(evs), func(i int) (stored, error) { return l.encode(evs, i) }); err != nil {
 		return fmt.Errorf("append to the log of %s at sequence %d: %w", l.workspace, evs[0].Sequence, err)
 	}
 	l.Reached(evs[len(evs)-1].Sequence)
 	return nil
 }
 
-// encode refuses what a reader would take for damage, since a stored event is stored for good.
-func (l *Log) encode(evs []events.Event) ([]nats.Msg, error) {
-	if len(evs) == 0 || len(evs) > MaxBatch {
-		return nil, fmt.Errorf("a commit has 1 to %d events, not %d", MaxBatch, len(evs))
-	}
-	first := evs[0].Sequence
-	last := first + uint64(len(evs)) - 1
-	msgs := make([]nats.Msg, len(evs))
-	for i, e := range evs {
-		if first == 0 || e.ID == "" || e.Workspace != l.workspace || e.Sequence != first+uint64(i) || e.CommitEnd < e.Sequence || e.CommitEnd > last {
-			return nil, fmt.Errorf("event %d of %d is stamped wrongly: id %q, workspace %q, sequence %d, commit end %d",
-				i+1, len(evs), e.ID, e.Workspace, e.Sequence, e.CommitEnd)
-		}
-		data, err := e.MarshalJSON()
-		if err != nil {
-			return nil, fmt.Errorf("event %d: %w", e.Sequence, err)
-		}
-		if len(data) > 2*maxJSONDepth && !json.Valid(data) {
-			return nil, fmt.Errorf("event %d is nested too deeply to be read back", e.Sequence)
-		}
-		msgs[i] = nats.Msg{Subject: appendSubject(l.workspace, e.Type()), Data: data}
-	}
-	return msgs, nil
+// stored is an event as the log holds it.
+type stored struct {
+	eventType events.Type
+	data      []byte
 }
 
-// publish has messages stored together, from a sequence on. It waits only for the
-// last one's answer. If an earlier one is lost or refused, NATS abandons the batch and says so there.
-func (l *Log) publish(ctx context.Context, first uint64, msgs []nats.Msg) error {
+// encode refuses what a reader would take for damage, since a stored event is stored for good.
+func (l *Log) encode(evs []events.Event, i int) (stored, error) {
+	e, first := evs[i], evs[0].Sequence
+	if first == 0 || e.ID == "" || e.Workspace != l.workspace || e.Sequence != first+uint64(i) || e.CommitEnd < e.Sequence || e.CommitEnd >= first+uint64(len(evs)) {
+		return stored{}, fmt.Errorf("event %d of %d is stamped wrongly: id %q, workspace %q, sequence %d, commit end %d",
+			i+1, len(evs), e.ID, e.Workspace, e.Sequence, e.CommitEnd)
+	}
+	data, err := e.MarshalJSON()
+	if err != nil {
+		return stored{}, fmt.Errorf("event %d: %w", e.Sequence, err)
+	}
+	if len(data) > 2*maxJSONDepth && !json.Valid(data) {
+		return stored{}, fmt.Errorf("event %d is nested too deeply to be read back", e.Sequence)
+	}
+	return stored{e.Type(), data}, nil
+}
+
+// publish has count events stored together, from a sequence on. It waits only for the last one's
+// answer. If an earlier one is lost or refused, NATS abandons the batch and says so there. It
+// also abandons one whose last event never comes.
+func (l *Log) publish(ctx context.Context, first uint64, count int, event func(i int) (stored, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
 	defer cancel()
-	// One header serves them all, since each is written out before the next is touched.
-	header, place := nats.Header{jetstream.ExpectedLastSeqHeader: {strconv.FormatUint(first-1, 10)}}, []string{"1"}
-	conn, last := l.js.Conn(), len(msgs)-1
-	if last > 0 { // a batch is staged on disk first, which a lone event can do without
-		header[batchIDHeader], header[batchSequenceHeader] = []string{rand.Text()}, place
+	// One message serves for them all, since each is written out before the next is made.
+	msg, place := &nats.Msg{Header: nats.Header{jetstream.ExpectedLastSeqHeader: {strconv.FormatUint(first-1, 10)}}}, []string{""}
+	if count > 1 { // a batch is staged on disk first, which a lone event can do without
+		msg.Header[batchIDHeader], msg.Header[batchSequenceHeader] = []string{rand.Text()}, place
 	}
-	for i := range last {
-		if err := conn.PublishMsg(&nats.Msg{Subject: msgs[i].Subject, Data: msgs[i].Data, Header: header}); err != nil {
+	for i := range count {
+		e, err := event(i)
+		if err != nil {
 			return err
 		}
-		delete(header, jetstream.ExpectedLastSeqHeader)
-		place[0] = strconv.Itoa(i + 2)
+		msg.Subject, msg.Data, place[0] = appendSubject(l.workspace, e.eventType), e.data, strconv.Itoa(i+1)
+		if i == count-1 {
+			break
+		}
+		if err := l.js.Conn().PublishMsg(msg); err != nil {
+			return err
+		}
+		delete(msg.Header, jetstream.ExpectedLastSeqHeader)
 	}
-	if last > 0 {
-		header.Set(batchCommitHeader, "1")
+	if count > 1 {
+		msg.Header.Set(batchCommitHeader, "1")
 	}
-	reply, err := conn.RequestMsgWithContext(ctx, &nats.Msg{Subject: msgs[last].Subject, Data: msgs[last].Data, Header: header})
+	reply, err := l.js.Conn().RequestMsgWithContext(ctx, msg)
 	if err != nil {
 		return err
 	}

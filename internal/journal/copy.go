@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster/muster/events"
@@ -44,7 +43,7 @@ func (l *Log) Export(ctx context.Context, first, last uint64, each func(stored [
 // Importer fills a log that nothing else uses yet. It takes no care of commits, so the log is sound only after Flush.
 type Importer struct {
 	*Log
-	waiting []nats.Msg
+	waiting []stored
 	first   uint64 // the sequence of waiting[0]
 	bytes   int
 }
@@ -56,9 +55,9 @@ func Import(ctx context.Context, js jetstream.JetStream, workspaceID string, rep
 }
 
 // Add takes the next event.
-func (i *Importer) Add(ctx context.Context, t events.Type, stored []byte) error {
-	i.waiting = append(i.waiting, nats.Msg{Subject: appendSubject(i.workspace, t), Data: stored})
-	if i.bytes += len(stored); len(i.waiting) < MaxBatch && i.bytes < pageBytes {
+func (i *Importer) Add(ctx context.Context, t events.Type, data []byte) error {
+	i.waiting = append(i.waiting, stored{t, data})
+	if i.bytes += len(data); len(i.waiting) < MaxBatch && i.bytes < pageBytes {
 		return nil
 	}
 	return i.Flush(ctx)
@@ -69,7 +68,7 @@ func (i *Importer) Flush(ctx context.Context) error {
 	if len(i.waiting) == 0 {
 		return nil
 	}
-	if err := i.publish(ctx, i.first, i.waiting); err != nil {
+	if err := i.publish(ctx, i.first, len(i.waiting), func(n int) (stored, error) { return i.waiting[n], nil }); err != nil {
 		return fmt.Errorf("write the log of %s at sequence %d: %w", i.workspace, i.first, err)
 	}
 	i.first, i.waiting, i.bytes = i.first+uint64(len(i.waiting)), nil, 0

@@ -22,14 +22,11 @@ import (
 	"github.com/muster/muster/internal/directory"
 	"github.com/muster/muster/internal/lease"
 	"github.com/muster/muster/internal/workspace"
+	"github.com/muster/muster/projections"
 )
 
-const (
-	// cacheBytes is the block cache that all read models share.
-	cacheBytes = 64 << 20
-	// startPatience is how long a request waits for a workspace that is starting.
-	startPatience = 5 * time.Second
-)
+// startPatience is how long a request waits for a workspace that is starting.
+const startPatience = 5 * time.Second
 
 // Service is background work for one workspace. It is called each time the
 // workspace starts, and must return when ctx ends. The writer outlives it.
@@ -53,7 +50,7 @@ type Config struct {
 // Set is the workspaces that this server runs.
 type Set struct {
 	cfg   Config
-	cache *pebble.Cache
+	cache *pebble.Cache // shared by all read models
 	// starting bounds the logs that are replayed at once.
 	starting chan struct{}
 
@@ -71,7 +68,7 @@ type Set struct {
 
 // New returns a Set that runs nothing yet.
 func New(cfg Config) *Set {
-	s := &Set{cfg: cfg, cache: pebble.NewCache(cacheBytes), starting: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), byID: map[string]*tenant{}}
+	s := &Set{cfg: cfg, cache: pebble.NewCache(projections.CacheBytes), starting: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), byID: map[string]*tenant{}}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	return s
 }
