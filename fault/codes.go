@@ -170,7 +170,7 @@ var catalogue = []Info{
 	{HandlerTimeout, http.StatusGatewayTimeout, true, "The agent that handles the action did not answer in time. It may have done the work."},
 	{HandlerLost, http.StatusBadGateway, true, "The action's handler exited or went offline before it answered. It may have done the work."},
 
-	{WorkspaceBusy, http.StatusTooManyRequests, true, "The workspace's write queue is full."},
+	{WorkspaceBusy, http.StatusTooManyRequests, true, "The workspace is at a limit on its queues, connections or rate."},
 	{Unavailable, http.StatusServiceUnavailable, true, "The server is starting, stopping or cut off from its log. Nothing changed."},
 	{OutcomeUnknown, http.StatusServiceUnavailable, true, "The request may have taken effect. Repeat it with the same idempotency key."},
 	{StorageFull, http.StatusInsufficientStorage, true, "The server's disk is below its reserve. Nothing changed."},

@@ -63,7 +63,7 @@ func (t nodeTask) run(r *Reconciler) {
 		r.wantProbe(p.link, r.tx.Now+r.tx.Policy.AcceptTimeout)
 	case linked:
 	case n.Online:
-		if r.reached(t, r.due(p.since, r.tx.Policy.OfflineAfter)) {
+		if r.reached(t, r.offlineAt(p.since)) {
 			reason := events.OfflineDisconnected
 			if p.leaving {
 				reason = events.OfflineDeregistered

@@ -31,6 +31,9 @@ func (r *Reconciler) register(l *link, n *projections.Node, f *wire.Register) ([
 		r.tx.Emit(events.Cause{}, &events.NodeOnline{NodeRef: n.Ref()})
 	}
 	if r.registered(n.ID) == nil {
+		if n.Online {
+			r.returned()
+		}
 		r.tx.Links[n.ID], r.nodes[n.ID].leaving = l.id, false
 		r.wakeNode(n.ID)
 	}

@@ -37,6 +37,7 @@ type Reconciler struct {
 	stops    map[string]*stopping
 	pools    map[string]*poolState
 	fleet    fleet
+	crowd    crowd
 	// unasked has when each agent that has no spawn registered, until it starts. One that is missing counts from the start.
 	unasked map[string]time.Duration
 }

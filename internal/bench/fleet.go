@@ -16,7 +16,7 @@ import (
 )
 
 // atOnce is how many requests set a fleet up, or take it down, side by side.
-const atOnce = 256
+const atOnce = 1024
 
 // fleet is a run's simulated nodes.
 type fleet struct {

@@ -23,6 +23,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/nodelink"
+	"github.com/muster/muster/internal/quota"
 	"github.com/muster/muster/internal/tenants"
 	"github.com/muster/muster/internal/webhooks"
 )
@@ -38,8 +39,10 @@ type Config struct {
 	// AdminToken guards the making of workspaces, unless OpenSignup is set.
 	AdminToken string
 	OpenSignup bool
-	// WorkspaceRequests is how many requests one workspace may have in progress, and as many again that wait to read.
-	WorkspaceRequests int
+	// Connections bounds each workspace's requests in progress.
+	Connections *quota.Connections
+	// WorkspaceRate is how many requests one workspace may make in a second, and as many releases again. 0 is no limit.
+	WorkspaceRate int
 	// Ready returns why the server should be sent no requests, or nil.
 	Ready func() error
 	// Stopping ends when the server begins to stop. Every wait and stream ends with it.
@@ -85,7 +88,7 @@ const fallback = "/"
 
 // New returns an API with all of [Routes].
 func New(cfg Config) *API {
-	a := &API{cfg: cfg, mux: http.NewServeMux(), peers: newPeerTransport(cfg.PeerTLS), load: newLoad(cfg.WorkspaceRequests), interceptors: map[string]Route{}}
+	a := &API{cfg: cfg, mux: http.NewServeMux(), peers: newPeerTransport(cfg.PeerTLS), load: newLoad(cfg.Connections, cfg.WorkspaceRate), interceptors: map[string]Route{}}
 	a.Handle(Routes()...)
 	a.Handle(Raw(Route{Pattern: fallback, Access: Anyone}, a.noRoute))
 	return a
@@ -97,6 +100,9 @@ func (a *API) Handle(routes ...Route) {
 		a.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
 			c := a.newCall(w, r)
 			if err := c.serveAtOwner(&route); err != nil {
+				if errors.Is(err, fault.WorkspaceBusy) {
+					a.load.holdRefusal(c)
+				}
 				c.refuse(err)
 			}
 		})
@@ -129,7 +135,7 @@ func (c *Call) serve(route *Route) (err error) {
 	if err := c.readQuery(route.Query); err != nil {
 		return err
 	}
-	release, err := c.api.load.admit(c)
+	release, err := c.api.load.admit(c, route)
 	if err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ type progress struct {
 
 func push(ctx context.Context, w *workspace.Workspace, watched string, send Send, waiting func() ([]*projections.Mailbox, error)) (err error) {
 	var pushed map[string]progress
-	look := func() (failed bool) {
+	look := func() {
 		var boxes []*projections.Mailbox
 		boxes, err = waiting()
 		next := make(map[string]progress, len(boxes)) // so that agents that have gone are forgotten
@@ -67,14 +67,20 @@ func push(ctx context.Context, w *workspace.Workspace, watched string, send Send
 			}
 		}
 		pushed = next
-		return err != nil
 	}
 	for {
-		round, cancel := context.WithTimeout(ctx, resendAfter)
-		failed := w.AwaitMail(round, watched, look)
-		timeUp := round.Err() != nil && ctx.Err() == nil
+		// Most links have nothing that may need sending again, and so no timer.
+		timed, round, cancel := len(pushed) > 0, ctx, func() {}
+		if timed {
+			round, cancel = context.WithTimeout(ctx, resendAfter)
+		}
+		changed := w.AwaitMail(round, watched, func() bool {
+			look()
+			return err != nil || timed != (len(pushed) > 0)
+		})
+		timeUp := round.Err() != nil
 		cancel()
-		if failed || !timeUp {
+		if err != nil || ctx.Err() != nil || !changed && !timeUp {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package nodelink
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -74,23 +75,11 @@ func (l *Link) run() {
 
 func (l *Link) read(attached *workspace.Link) error {
 	for first := true; ; first = false {
-		kind, reader, err := l.socket.Reader(context.Background())
+		frames, err := l.next(first)
 		if err != nil {
 			return err
 		}
-		message, err := io.ReadAll(io.LimitReader(reader, wire.MaxFrameBytes+1))
-		if err != nil {
-			return err
-		}
-		if len(message) > wire.MaxFrameBytes {
-			refusal := fault.New(fault.TooLarge, "a frame is at most %d bytes", wire.MaxFrameBytes)
-			l.Send(wire.Refuse("", refusal))
-			return refusal
-		}
-		if first {
-			l.chooseTranslator(message)
-		}
-		for _, f := range l.decode(kind, message) {
+		for _, f := range frames {
 			if err := attached.Receive(l.ctx, f); err != nil {
 				return err
 			}
@@ -99,6 +88,32 @@ func (l *Link) read(attached *workspace.Link) error {
 			}
 		}
 	}
+}
+
+// buffers are borrowed by a link only once a message has begun to arrive.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// next waits for a message, and returns its frames.
+func (l *Link) next(first bool) ([]wire.Frame, error) {
+	kind, reader, err := l.socket.Reader(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	message := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(message)
+	message.Reset()
+	if _, err := message.ReadFrom(io.LimitReader(reader, wire.MaxFrameBytes+1)); err != nil {
+		return nil, err
+	}
+	if message.Len() > wire.MaxFrameBytes {
+		refusal := fault.New(fault.TooLarge, "a frame is at most %d bytes", wire.MaxFrameBytes)
+		l.Send(wire.Refuse("", refusal))
+		return nil, refusal
+	}
+	if first {
+		l.chooseTranslator(message.Bytes())
+	}
+	return l.decode(kind, message.Bytes()), nil
 }
 
 func (l *Link) chooseTranslator(first []byte) {
@@ -199,12 +214,12 @@ func (l *Link) write() {
 }
 
 // writeAll sends what one commit had for the node, as a rule in one packet.
-func (l *Link) writeAll(messages [][]byte) (bytes int, err error) {
+func (l *Link) writeAll(messages [][]byte) (sent int, err error) {
 	l.conn.Cork()
 	for i := 0; i < len(messages) && err == nil; i++ {
-		bytes, err = bytes+len(messages[i]), l.socket.Write(context.Background(), websocket.MessageText, messages[i])
+		sent, err = sent+len(messages[i]), l.socket.Write(context.Background(), websocket.MessageText, messages[i])
 	}
-	return bytes, cmp.Or(l.conn.Uncork(), err)
+	return sent, cmp.Or(l.conn.Uncork(), err)
 }
 
 func (l *Link) log(level zerolog.Level) *zerolog.Event {

@@ -28,6 +28,7 @@ import (
 // a dialect of package wire. Its methods may run at the same time, and must not block.
 type Translator interface {
 	// Decode returns the frames that a node's message means. With an error, the message is refused.
+	// It must not keep message.
 	Decode(message []byte) ([]wire.Frame, *fault.Error)
 	// Encode returns the messages that say a frame to the node.
 	Encode(wire.Frame) [][]byte
@@ -38,8 +39,8 @@ type Config struct {
 	// Translate, if set, sees the first message on each link before it is decoded.
 	// It returns nil for a node that speaks package wire.
 	Translate func(l *Link, first []byte) Translator
-	// WorkspaceLinks is how many links one workspace may hold.
-	WorkspaceLinks int
+	// Connections bounds the links of each workspace.
+	Connections *quota.Connections
 	// WriteTimeout is how long a node may take to read one frame.
 	WriteTimeout time.Duration
 	Log          zerolog.Logger
@@ -51,12 +52,11 @@ type Hub struct {
 	ctx   context.Context
 	cut   context.CancelFunc
 	links sync.WaitGroup
-	quota *quota.Quota
 }
 
 // NewHub returns a Hub with no links.
 func NewHub(cfg Config) *Hub {
-	h := &Hub{cfg: cfg, quota: quota.New(cfg.WorkspaceLinks, "node links")}
+	h := &Hub{cfg: cfg}
 	h.ctx, h.cut = context.WithCancel(context.Background())
 	return h
 }
@@ -64,7 +64,7 @@ func NewHub(cfg Config) *Hub {
 // Accept turns a node's request into a link, and returns while that runs on.
 // With an error, nothing has been written.
 func (h *Hub) Accept(w http.ResponseWriter, r *http.Request, node tenants.Caller) error {
-	release, err := h.quota.Take(node.Workspace.ID())
+	release, err := h.cfg.Connections.Take(node.Workspace.ID(), quota.Link)
 	if err != nil {
 		return err
 	}
@@ -122,12 +122,12 @@ type corking struct {
 	conn *cork.Conn
 }
 
-func (c corking) Hijack() (_ net.Conn, buffers *bufio.ReadWriter, err error) {
-	if c.conn.Conn, buffers, err = http.NewResponseController(c.ResponseWriter).Hijack(); err != nil {
+func (c corking) Hijack() (_ net.Conn, both *bufio.ReadWriter, err error) {
+	if c.conn.Conn, both, err = http.NewResponseController(c.ResponseWriter).Hijack(); err != nil {
 		return nil, nil, err
 	}
 	const controlFrame = 128 // the cork gathers any other
-	return c.conn, bufio.NewReadWriter(buffers.Reader, bufio.NewWriterSize(c.conn, controlFrame)), nil
+	return c.conn, bufio.NewReadWriter(both.Reader, bufio.NewWriterSize(c.conn, controlFrame)), nil
 }
 
 // plain is the Translator of a node that speaks package wire.

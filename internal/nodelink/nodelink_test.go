@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/nodelink"
+	"github.com/muster/muster/internal/quota"
 	"github.com/muster/muster/internal/server"
 	"github.com/muster/muster/internal/server/servertest"
 	"github.com/muster/muster/internal/wire"
@@ -88,7 +89,7 @@ func TestTheFirstMessageChoosesATranslator(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	hub := nodelink.NewHub(nodelink.Config{WorkspaceLinks: 10, WriteTimeout: servertest.Patience, Translate: func(_ *nodelink.Link, first []byte) nodelink.Translator {
+	hub := nodelink.NewHub(nodelink.Config{Connections: &quota.Connections{OfAKind: 10, InAll: 10}, WriteTimeout: servertest.Patience, Translate: func(_ *nodelink.Link, first []byte) nodelink.Translator {
 		if string(first) == "HELLO" {
 			return shouting{}
 		}

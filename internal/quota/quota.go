@@ -1,5 +1,5 @@
-// Package quota bounds how much of something each workspace may hold at once, so
-// that one cannot use up what the server has for all.
+// Package quota bounds how much of something each workspace may hold at once, or
+// do in a second, so that one cannot use up what the server has for all.
 package quota
 
 import (
@@ -8,29 +8,48 @@ import (
 	"github.com/muster/muster/fault"
 )
 
-// Quota counts one kind of thing. It is safe for concurrent use.
-type Quota struct {
-	most int
-	what string
+// Connections counts what each workspace holds of a server's connections, by kind. It is safe for concurrent use.
+type Connections struct {
+	// OfAKind and InAll are the most that one workspace may hold.
+	OfAKind, InAll int
 
 	mu   sync.Mutex
-	held map[string]int
+	held map[string]*[len(kinds)]int
 }
 
-// New returns a Quota of things that a refusal calls what.
-func New(most int, what string) *Quota { return &Quota{most: most, what: what, held: map[string]int{}} }
+// Kind is a use of a connection.
+type Kind int
+
+// Readers that wait are counted apart, so that they cannot keep out their workspace's releases or nodes.
+const (
+	Link Kind = iota
+	Wait
+	Request
+)
+
+var kinds = [...]string{Link: "node links", Wait: "long polls and streams", Request: "requests in progress"}
 
 // Take counts one more for a workspace, until release is called, or fails with fault.WorkspaceBusy.
-func (q *Quota) Take(workspaceID string) (release func(), _ error) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.held[workspaceID] >= q.most {
-		return nil, fault.New(fault.WorkspaceBusy, "the workspace has %d %s on this server, which is the most that --workspace-connections allows", q.most, q.what)
+func (c *Connections) Take(workspaceID string, kind Kind) (release func(), _ error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.held == nil {
+		c.held = map[string]*[len(kinds)]int{}
 	}
-	q.held[workspaceID]++
+	if c.held[workspaceID] == nil {
+		c.held[workspaceID] = new([len(kinds)]int)
+	}
+	held := c.held[workspaceID]
+	switch {
+	case held[kind] >= c.OfAKind:
+		return nil, fault.New(fault.WorkspaceBusy, "the workspace has %d %s on this server, which is the most that --workspace-connections allows", c.OfAKind, kinds[kind])
+	case held[Link]+held[Wait]+held[Request] >= c.InAll:
+		return nil, fault.New(fault.WorkspaceBusy, "the workspace has %d connections to this server, which is the most that the server's limit on open files allows", c.InAll)
+	}
+	held[kind]++
 	return func() {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		q.held[workspaceID]--
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		held[kind]--
 	}, nil
 }

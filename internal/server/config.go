@@ -54,6 +54,8 @@ type Config struct {
 	// WorkspaceConnections is how many node links one workspace may hold, and as
 	// many readers that wait, and as many other requests. 0 is [DefaultWorkspaceConnections].
 	WorkspaceConnections int
+	// WorkspaceRate is how many requests one workspace may make in a second, and as many releases again. 0 is no limit.
+	WorkspaceRate int
 	// Retain is how long events are kept. 0 is for ever.
 	Retain time.Duration
 	// DiskReserve is the free space, in bytes, below which new work is refused.

@@ -1,11 +1,14 @@
 package server
 
 import (
+	"cmp"
 	"syscall"
+
+	"github.com/muster/muster/internal/quota"
 )
 
-// mostWorkspaceConnections is over what a workspace's queues hold, and over the size of the largest fleets.
-const mostWorkspaceConnections = 16_384
+// DefaultWorkspaceConnections is over what a workspace's queues hold, and over the size of the largest fleets.
+const DefaultWorkspaceConnections = 16_384
 
 // maxConnections leaves a quarter of the process's open files to the log and the
 // read models, neither of which survives being refused one.
@@ -15,5 +18,7 @@ func maxConnections() int {
 	return int(min(limit.Cur, 1<<20) / 4 * 3)
 }
 
-// DefaultWorkspaceConnections keeps the three kinds of a workspace's connections to half of the server's.
-func DefaultWorkspaceConnections() int { return min(mostWorkspaceConnections, maxConnections()/6) }
+// connections leaves a sixth of the server's to the others, whatever one workspace does.
+func (cfg Config) connections() *quota.Connections {
+	return &quota.Connections{OfAKind: cmp.Or(cfg.WorkspaceConnections, DefaultWorkspaceConnections), InAll: maxConnections() / 6 * 5}
+}

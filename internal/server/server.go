@@ -68,7 +68,6 @@ type Server struct {
 func Start(ctx context.Context, cfg Config) (*Server, error) {
 	cfg.Listen = cmp.Or(cfg.Listen, DefaultListen)
 	cfg.WriteTimeout = cmp.Or(cfg.WriteTimeout, DefaultWriteTimeout)
-	cfg.WorkspaceConnections = cmp.Or(cfg.WorkspaceConnections, DefaultWorkspaceConnections())
 	cfg.Policy = cmp.Or(cfg.Policy, new(decide.DefaultPolicy()))
 	s := &Server{cfg: cfg, metrics: metrics.New(cfg.Version), done: make(chan struct{})}
 	s.life, s.end = context.WithCancelCause(context.Background())
@@ -107,14 +106,15 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.startNATS(ctx); err != nil {
 		return err
 	}
-	links := nodelink.NewHub(nodelink.Config{WorkspaceLinks: s.cfg.WorkspaceConnections, Translate: relaycast.Translate, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log})
+	connections := s.cfg.connections()
+	links := nodelink.NewHub(nodelink.Config{Connections: connections, Translate: relaycast.Translate, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log})
 	s.onStop(links.Close)
 	if err := s.openTenants(ctx); err != nil {
 		return err
 	}
 	api := httpapi.New(httpapi.Config{
 		Tenants: s.tenants, Links: links, Webhooks: s.webhooks, AdminToken: s.cfg.AdminToken, OpenSignup: s.cfg.OpenSignup,
-		NATS: httpapi.NATS{JetStream: s.nats.js, URLs: s.natsURLs}, PeerTLS: s.cfg.PeerTLS, WorkspaceRequests: s.cfg.WorkspaceConnections,
+		NATS: httpapi.NATS{JetStream: s.nats.js, URLs: s.natsURLs}, PeerTLS: s.cfg.PeerTLS, Connections: connections, WorkspaceRate: s.cfg.WorkspaceRate,
 		Ready: s.readiness, Stopping: s.life, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log,
 	})
 	api.Handle(openAPIRoute, s.metricsRoute(), httpapi.BackupRoute(s.prepareBackup))

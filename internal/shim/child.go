@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"sync"
 	"syscall"
 	"time"
 
@@ -92,18 +93,24 @@ func (s *shim) startChild() (*child, error) {
 	return c, nil
 }
 
-// reap collects the agent and every orphan that the shim has adopted.
+// reap collects the agent and every orphan that the shim has adopted. Before it
+// tells of the agent's end it asks whether any child is left. As a rule none is,
+// and the exit is then reported with no search of the process table.
 func (c *child) reap() {
+	announce := sync.OnceFunc(func() { close(c.exited) })
+	defer announce()
 	defer close(c.childless)
-	for agent := c.id.PID; ; {
+	for agent, options := c.id.PID, 0; ; {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, 0, nil)
-		if errors.Is(err, syscall.ECHILD) {
+		switch pid, err := syscall.Wait4(-1, &status, options, nil); {
+		case errors.Is(err, syscall.ECHILD):
 			return
-		}
-		if err == nil && pid == agent {
-			c.status, c.ran, agent = status, time.Since(c.started), 0
-			close(c.exited)
+		case err != nil:
+		case pid == 0:
+			announce()
+			options = 0
+		case pid == agent:
+			c.status, c.ran, agent, options = status, time.Since(c.started), -1, syscall.WNOHANG
 		}
 	}
 }
