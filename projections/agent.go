@@ -47,9 +47,10 @@ type Agent struct {
 }
 
 var agents = define(table[Agent]{
-	name:  "agent",
-	live:  (*Agent).OnRoster,
-	index: func(a *Agent) paths { return paths{{"name", a.Name}, {"node", a.NodeID, a.ID}} },
+	name:    "agent",
+	live:    (*Agent).OnRoster,
+	dormant: func(a *Agent) bool { return a.Started != 0 && !a.Stopping },
+	index:   func(a *Agent) paths { return paths{{"name", a.Name}, {"node", a.NodeID, a.ID}} },
 	stored: func(a *Agent) []string {
 		if a.OnRoster() {
 			return append(a.channelKeys(), key("node", a.NodeID, a.ID))

@@ -76,6 +76,7 @@ func (s *Store) flush() error {
 	defer s.layers.Unlock()
 	if s.failed = err; err == nil {
 		s.writing, s.stored = nil, l.head
+		s.seeker.forget()
 	}
 	return err
 }
@@ -106,21 +107,8 @@ type rows interface {
 // latest is Pebble under the layers, for as long as Store.layers is held. It cannot be scanned.
 type latest struct{ store *Store }
 
-// Get is Pebble's, but that skips the filters of the lowest level, where most rows
-// are. Most look-ups that get this far are of a new name or idempotency key, and find nothing.
 func (v latest) Get(key []byte) ([]byte, io.Closer, error) {
-	it, err := v.store.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
-	if err != nil {
-		return nil, nil, err
-	}
-	if !it.SeekPrefixGE(key) { // a key's prefix is all of it
-		return nil, nil, cmp.Or(it.Close(), pebble.ErrNotFound)
-	}
-	value, err := it.ValueAndErr()
-	if err != nil {
-		return nil, nil, errors.Join(err, it.Close())
-	}
-	return value, it, nil
+	return v.store.seeker.get(v.store.db, key)
 }
 
 // changed returns a row's last change, if Pebble may lack it.

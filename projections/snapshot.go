@@ -104,6 +104,7 @@ func (s *Store) Import(r io.Reader, at events.Cursor, rows int) error {
 	if err := b.Commit(pebble.NoSync); err != nil {
 		return err
 	}
+	s.startAt(events.Cursor{})
 	return errors.Join(s.Write(&Changes{head: at}), s.flush())
 }
 

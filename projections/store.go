@@ -41,6 +41,7 @@ type Store struct {
 	// unwritten is over writing, which is nil outside a flush. That is over Pebble, whose checkpoint is stored.
 	unwritten, writing *layer
 	stored             events.Cursor
+	seeker             seeker
 	// failed is the first error of a flush or a sync. Every later Write returns it.
 	failed error
 	// closed is set with inUse held too. Pebble panics on use after Close, and readers may be late.
@@ -89,6 +90,7 @@ func (s *Store) startAt(at events.Cursor) {
 	s.unwritten, s.stored = newLayer(at), at
 	s.checkpoint.Store(&at)
 	s.principals.Clear()
+	s.seeker.forget()
 }
 
 func readCheckpoint(db pebble.Reader) (checkpoint, error) {
@@ -126,6 +128,7 @@ func (s *Store) Close() error {
 	s.layers.Lock()
 	defer s.layers.Unlock()
 	s.closed = true
+	s.seeker.forget()
 	return errors.Join(err, s.db.Close())
 }
 

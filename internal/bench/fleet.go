@@ -18,19 +18,37 @@ import (
 // atOnce is how many requests set a fleet up, or take it down, side by side.
 const atOnce = 1024
 
-// fleet is a run's simulated nodes.
-type fleet struct {
+// Fleet is a workspace of simulated nodes, which can be measured any number of times.
+type Fleet struct {
 	*workspace
 	nodes   []*simulatedNode
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	// named counts the agents of lifecycles, each of which has a new name.
+	named atomic.Int64
 	// lastFailure is why a link last ended, or could not be made.
 	lastFailure atomic.Pointer[error]
 }
 
-// startFleet links the nodes and spawns the agents that stay. The fleet must be retired even with an error.
-func startFleet(ctx context.Context, w *workspace) (*fleet, error) {
-	f := &fleet{workspace: w, nodes: make([]*simulatedNode, w.Config.Nodes)}
+// StartFleet makes a workspace, links its nodes and spawns the agents that stay. Retire must follow.
+func StartFleet(ctx context.Context, cfg Config) (*Fleet, error) {
+	w, err := newWorkspace(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	f := &Fleet{workspace: w, nodes: make([]*simulatedNode, cfg.Nodes)}
+	if err := f.start(ctx); err != nil {
+		f.Retire(ctx)
+		return nil, err
+	}
+	return f, nil
+}
+
+// Key is the key of the fleet's workspace.
+func (f *Fleet) Key() string { return f.key }
+
+func (f *Fleet) start(ctx context.Context) error {
+	w := f.workspace
 	var life context.Context
 	life, f.stop = context.WithCancel(context.WithoutCancel(ctx))
 	w.say("Linking %d nodes to workspace %s", len(f.nodes), w.name)
@@ -50,10 +68,10 @@ func startFleet(ctx context.Context, w *workspace) (*fleet, error) {
 		return nil
 	})
 	if err != nil || w.Config.Agents == 0 {
-		return f, err
+		return err
 	}
 	w.say("Spawning %d agents that stay", w.Config.Agents)
-	return f, inParallel(ctx, w.Config.Agents, func(ctx context.Context, next func() (int, bool)) error {
+	return inParallel(ctx, w.Config.Agents, func(ctx context.Context, next func() (int, bool)) error {
 		c := newCaller(ctx, w)
 		defer c.hangUp()
 		for i, more := next(); more; i, more = next() {
@@ -65,7 +83,7 @@ func startFleet(ctx context.Context, w *workspace) (*fleet, error) {
 	})
 }
 
-func (f *fleet) awaitLink(ctx context.Context, n *simulatedNode) error {
+func (f *Fleet) awaitLink(ctx context.Context, n *simulatedNode) error {
 	select {
 	case <-n.linked:
 		return nil
@@ -81,7 +99,7 @@ func (f *fleet) awaitLink(ctx context.Context, n *simulatedNode) error {
 }
 
 // relink drops every link at once, and returns when all nodes are back.
-func (f *fleet) relink(ctx context.Context) error {
+func (f *Fleet) relink(ctx context.Context) error {
 	for _, n := range f.nodes {
 		select {
 		case <-n.linked: // from an earlier link
@@ -97,8 +115,9 @@ func (f *fleet) relink(ctx context.Context) error {
 	return nil
 }
 
-// retire removes the nodes, and with them their agents, so that the server keeps none of them in memory.
-func (f *fleet) retire(ctx context.Context) {
+// Retire removes the nodes, and with them their agents, so that the server keeps none of them in memory.
+func (f *Fleet) Retire(ctx context.Context) {
+	defer f.Close()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	f.stop()

@@ -14,7 +14,7 @@ import (
 	"github.com/muster/muster/client"
 )
 
-// Idle is the result of [MeasureIdle].
+// Idle is the result of [Fleet.MeasureIdle].
 type Idle struct {
 	Nodes  int `json:"nodes"`
 	Agents int `json:"agents"`
@@ -28,18 +28,8 @@ type Idle struct {
 }
 
 // MeasureIdle holds a fleet that only heartbeats. Half-way through, every node loses its link at once.
-func MeasureIdle(ctx context.Context, cfg Config) (Idle, error) {
-	w, err := newWorkspace(ctx, cfg)
-	if err != nil {
-		return Idle{}, err
-	}
-	defer w.Close()
-	f, err := startFleet(ctx, w)
-	defer f.retire(ctx)
-	if err != nil {
-		return Idle{}, err
-	}
-
+func (f *Fleet) MeasureIdle(ctx context.Context) (Idle, error) {
+	w := f.workspace
 	result := Idle{Run: Run{Workspace: w.name}}
 	hold := func() error {
 		w.say("Holding the fleet for %s", w.For/2)

@@ -5,11 +5,10 @@ import (
 	"math"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
-// Lifecycles is the result of [MeasureLifecycles].
+// Lifecycles is the result of [Fleet.MeasureLifecycles].
 type Lifecycles struct {
 	PerSecond float64 `json:"lifecycles_per_s"`
 	Latency
@@ -23,17 +22,8 @@ type Lifecycles struct {
 
 // MeasureLifecycles has each caller spawn an agent and release it, again and again.
 // A lifecycle counts only if the server confirmed both.
-func MeasureLifecycles(ctx context.Context, cfg Config) (Lifecycles, error) {
-	w, err := newWorkspace(ctx, cfg)
-	if err != nil {
-		return Lifecycles{}, err
-	}
-	defer w.Close()
-	f, err := startFleet(ctx, w)
-	defer f.retire(ctx)
-	if err != nil {
-		return Lifecycles{}, err
-	}
+func (f *Fleet) MeasureLifecycles(ctx context.Context) (Lifecycles, error) {
+	w := f.workspace
 	audience, err := attach(ctx, w)
 	defer audience.leave(ctx)
 	if err != nil {
@@ -45,7 +35,6 @@ func MeasureLifecycles(ctx context.Context, cfg Config) (Lifecycles, error) {
 		result  = Lifecycles{Run: Run{Workspace: w.name}}
 		took    []time.Duration
 		mu      sync.Mutex
-		named   atomic.Int64
 		callers sync.WaitGroup
 		began   = time.Now()
 	)
@@ -55,7 +44,7 @@ func MeasureLifecycles(ctx context.Context, cfg Config) (Lifecycles, error) {
 			defer c.hangUp()
 			for time.Since(began) < w.For && ctx.Err() == nil {
 				start := time.Now()
-				err := c.lifecycle("agent-" + strconv.FormatInt(named.Add(1), 10))
+				err := c.lifecycle("agent-" + strconv.FormatInt(f.named.Add(1), 10))
 				end := time.Now()
 				mu.Lock()
 				if err == nil {

@@ -44,7 +44,7 @@ var profile = events.NodeProfile{
 // It starts no process, so its agents start and stop at once.
 type simulatedNode struct {
 	api.Node
-	fleet *fleet
+	fleet *Fleet
 	// linked is given a token at each registration.
 	linked chan struct{}
 	// onlineSince is what the answer to its first registration said.

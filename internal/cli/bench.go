@@ -42,7 +42,7 @@ func (a *app) benchCommand() *cobra.Command {
   idle       A simulated fleet only heartbeats, and half-way through loses all its links at once.
 
 Each run makes a workspace of its own, so it needs the admin token, as 'muster workspaces create'
-does. That workspace's log stays on the server: about 7 KB for each lifecycle.
+does. That workspace's log stays on the server: about 8 KB for each lifecycle.
 The exit status is 1 if there was any error.`,
 		Example: `  muster bench --data ./data --nodes 100 --callers 512 --for 10s --json
   muster bench --mode exit
@@ -104,15 +104,20 @@ func checkBench(cmd *cobra.Command, mode benchMode, cfg bench.Config) error {
 }
 
 func (a *app) bench(ctx context.Context, mode benchMode, cfg bench.Config) error {
-	switch mode {
-	case benchExit:
+	if mode == benchExit {
 		r, err := bench.MeasureExits(ctx, cfg)
 		return showBench(a, r, r.Run, err, "exits=%d p50_ms=%g p99_ms=%g", r.Count, r.P50Ms, r.P99Ms)
-	case benchIdle:
-		r, err := bench.MeasureIdle(ctx, cfg)
+	}
+	fleet, err := bench.StartFleet(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer fleet.Retire(ctx)
+	if mode == benchIdle {
+		r, err := fleet.MeasureIdle(ctx)
 		return showBench(a, r, r.Run, err, "nodes=%d agents=%d server_mib=%g relink_ms=%g false_offline=%d", r.Nodes, r.Agents, r.ServerMiB, r.RelinkMs, r.FalseOffline)
 	}
-	r, err := bench.MeasureLifecycles(ctx, cfg)
+	r, err := fleet.MeasureLifecycles(ctx)
 	heard := ""
 	if cfg.Feeds > 0 || cfg.Webhook {
 		heard = fmt.Sprintf(" feed_events=%d webhook_events=%d", r.FeedEvents, r.WebhookEvents)

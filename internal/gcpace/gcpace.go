@@ -1,4 +1,4 @@
-// Package gcpace gives a small heap room to grow between collections.
+// Package gcpace gives the heap more room to grow between collections.
 //
 // Go collects whenever the heap has doubled. A busy server with little alive in
 // it would do so several times a second, and each time scan every caller's stack.
@@ -11,8 +11,8 @@ import (
 	"runtime/metrics"
 )
 
-// headroom is the least that may be allocated between two collections.
-const headroom = 192 << 20
+// Between two collections, at least this much may be allocated, and this share of what is alive.
+const headroom, leastPercent = 192 << 20, 150
 
 // Start sets the pace of this process's collector after each collection, unless GOGC sets it.
 func Start() {
@@ -37,5 +37,5 @@ func adjust(struct{}) {
 // percent is the growth that is allowed to a heap of this size.
 func percent(scanned uint64) int {
 	const smallest = 8 << 20 // the runtime scales its 4 MiB minimum by the percentage too
-	return max(100, int(100*headroom/max(scanned, smallest)))
+	return max(leastPercent, int(100*headroom/max(scanned, smallest)))
 }

@@ -31,14 +31,14 @@ const (
 // acknowledged by HTTP.
 type Send func(*wire.Deliver) error
 
-// PushToNode sends a node's agents their deliveries until ctx or the writer
-// ends, or something fails. Call it once for each link that has registered.
+// PushToNode sends a node's agents their deliveries until all are acknowledged, ctx
+// or the writer ends, or something fails. One call at a time serves a link that has registered.
 func PushToNode(ctx context.Context, w *workspace.Workspace, nodeID string, send Send) error {
 	return push(ctx, w, nodeID, send, func() ([]*projections.Mailbox, error) { return w.Store().MailboxesOn(nodeID) })
 }
 
-// PushToOwner is PushToNode for an identity that has a link of its own. That
-// link's acknowledgements go to a cumulative dispatcher.Acknowledge, with
+// PushToOwner is PushToNode for an identity that has a link of its own, and goes on
+// waiting for more. That link's acknowledgements go to a cumulative dispatcher.Acknowledge, with
 // projections.DeliveryID(ownerID, seq).
 func PushToOwner(ctx context.Context, w *workspace.Workspace, ownerID string, send Send) error {
 	return push(ctx, w, ownerID, send, func() ([]*projections.Mailbox, error) {
@@ -57,7 +57,7 @@ type progress struct {
 
 func push(ctx context.Context, w *workspace.Workspace, watched string, send Send, waiting func() ([]*projections.Mailbox, error)) (err error) {
 	var pushed map[string]progress
-	look := func() {
+	look := func() (over bool) {
 		var boxes []*projections.Mailbox
 		boxes, err = waiting()
 		next := make(map[string]progress, len(boxes)) // so that agents that have gone are forgotten
@@ -67,20 +67,14 @@ func push(ctx context.Context, w *workspace.Workspace, watched string, send Send
 			}
 		}
 		pushed = next
+		return err != nil || len(boxes) == 0
 	}
 	for {
-		// Most links have nothing that may need sending again, and so no timer.
-		timed, round, cancel := len(pushed) > 0, ctx, func() {}
-		if timed {
-			round, cancel = context.WithTimeout(ctx, resendAfter)
-		}
-		changed := w.AwaitMail(round, watched, func() bool {
-			look()
-			return err != nil || timed != (len(pushed) > 0)
-		})
-		timeUp := round.Err() != nil
+		round, cancel := context.WithTimeout(ctx, resendAfter)
+		over := w.AwaitMail(round, watched, look)
+		timeUp := round.Err() != nil && ctx.Err() == nil
 		cancel()
-		if err != nil || ctx.Err() != nil || !changed && !timeUp {
+		if over || !timeUp {
 			return err
 		}
 	}

@@ -40,13 +40,13 @@ type Link struct {
 	cut context.CancelFunc
 	// drained is signalled when the queue has shrunk.
 	drained chan struct{}
-	mail    sync.Once
 
 	mu         sync.Mutex
 	translator Translator
 	queue      [][]byte
 	queued     int // bytes, those being written too
 	writing    bool
+	mail       mailState
 	// farewell follows the queue. Once it is set, nothing more is taken.
 	farewell *websocket.CloseError
 }
@@ -84,7 +84,9 @@ func (l *Link) read(attached *workspace.Link) error {
 				return err
 			}
 			if register, ok := f.(*wire.Register); ok && register.ID == "" { // it waits for no reply
-				l.startMail()
+				l.mu.Lock()
+				l.openMail()
+				l.mu.Unlock()
 			}
 		}
 	}
@@ -160,7 +162,7 @@ func (l *Link) Send(f wire.Frame) {
 	}
 	l.wake()
 	if _, granted := f.(*wire.Reply); granted { // so the node has registered
-		l.startMail()
+		l.openMail()
 	}
 }
 

@@ -15,23 +15,55 @@ const mailQueuedBytes = 256 << 10
 
 const mailRetryAfter = 5 * time.Second
 
-func (l *Link) startMail() { l.mail.Do(func() { go l.pushMail() }) }
+// mailState says whether a link's deliveries are being pushed. Link.mu guards it.
+type mailState struct {
+	// open says that the node has registered, and due that a mailbox has changed since the last look.
+	open, due, pushing bool
+}
 
-// pushMail sends the node its agents' deliveries for as long as the link lasts.
+// openMail sends what was waiting when the node registered. The caller holds mu.
+func (l *Link) openMail() {
+	if !l.mail.open {
+		l.mail.open = true
+		l.wakeMail()
+	}
+}
+
+// MailChanged has the mailboxes of the node's agents looked at again.
+func (l *Link) MailChanged() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.wakeMail()
+}
+
+func (l *Link) wakeMail() {
+	if l.mail.due = true; l.mail.open && !l.mail.pushing {
+		l.mail.pushing = true
+		go l.pushMail()
+	}
+}
+
+// pushMail sends the node its agents' deliveries for as long as there are any.
 // A log that cannot be read is no reason to drop a node, so it only tries again.
 func (l *Link) pushMail() {
-	for {
+	for again := false; l.takeMailTurn(again); {
 		err := mailbox.PushToNode(l.ctx, l.Node.Workspace, l.Node.Principal.ID, l.sendMail)
-		if err == nil || l.ctx.Err() != nil {
-			return
-		}
-		l.log(zerolog.WarnLevel).Err(err).Msg("deliveries cannot be read; trying again")
-		select {
-		case <-time.After(mailRetryAfter):
-		case <-l.ctx.Done():
-			return
+		if again = err != nil && l.ctx.Err() == nil; again {
+			l.log(zerolog.WarnLevel).Err(err).Msg("deliveries cannot be read; trying again")
+			select {
+			case <-time.After(mailRetryAfter):
+			case <-l.ctx.Done():
+			}
 		}
 	}
+}
+
+// takeMailTurn reports whether the pusher is to go on. If not, the next change starts another.
+func (l *Link) takeMailTurn(again bool) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.mail.pushing, l.mail.due = (l.mail.due || again) && l.ctx.Err() == nil, false
+	return l.mail.pushing
 }
 
 func (l *Link) sendMail(f *wire.Deliver) error {

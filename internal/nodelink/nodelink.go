@@ -1,7 +1,7 @@
 // Package nodelink is the server's end of each node's WebSocket.
 //
-// A link has one goroutine that reads, one that waits for its agents' mail, and
-// one that writes only while there is something to send, so an idle link is small.
+// A link has one goroutine that reads. Those that write and that push its agents'
+// mail run only while there is something to send, so an idle link is small.
 // Frames keep their order in both directions. The workspace never waits for a
 // node: one that does not read is dropped, and links again.
 package nodelink
@@ -126,8 +126,12 @@ func (c corking) Hijack() (_ net.Conn, both *bufio.ReadWriter, err error) {
 	if c.conn.Conn, both, err = http.NewResponseController(c.ResponseWriter).Hijack(); err != nil {
 		return nil, nil, err
 	}
-	const controlFrame = 128 // the cork gathers any other
-	return c.conn, bufio.NewReadWriter(both.Reader, bufio.NewWriterSize(c.conn, controlFrame)), nil
+	// HTTP's buffers would be most of an idle link. The cork gathers writes, and a large frame is read past the buffer.
+	const readBytes, writeBytes = 1024, 128
+	if both.Reader.Buffered() == 0 {
+		both.Reader = bufio.NewReaderSize(c.conn, readBytes)
+	}
+	return c.conn, bufio.NewReadWriter(both.Reader, bufio.NewWriterSize(c.conn, writeBytes)), nil
 }
 
 // plain is the Translator of a node that speaks package wire.

@@ -41,6 +41,9 @@ func (r *Rig) NewServer(flags ...string) *Server {
 	return s
 }
 
+// Rig is the rig that the server runs in.
+func (s *Server) Rig() *Rig { return s.rig }
+
 // Start starts the server, and waits until it is ready.
 func (s *Server) Start() {
 	s.rig.T.Helper()

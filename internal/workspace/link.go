@@ -10,9 +10,11 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-// Conn is the writer's end of a node's connection. Neither method may block.
+// Conn is the writer's end of a node's connection. No method may block.
 type Conn interface {
 	Send(wire.Frame)
+	// MailChanged says that the mailbox of one of the node's agents has.
+	MailChanged()
 	// Close ends the connection after what has been sent.
 	Close(why string)
 }

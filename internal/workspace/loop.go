@@ -111,7 +111,7 @@ func (l *loop) settle(err error) error {
 	if err != nil {
 		return err
 	}
-	defer l.tail.announceMail(changes.Mailboxes())
+	defer l.announceMail(changes.Mailboxes())
 	return l.step(Committed{})
 }
 

@@ -10,13 +10,14 @@ import (
 func mailTopic(ownerOrNodeID string) string { return "mail/" + ownerOrNodeID }
 
 // announceMail wakes those who watch the mailboxes that a commit changed.
-func (t *tail) announceMail(changed []*projections.Mailbox) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (l *loop) announceMail(changed []*projections.Mailbox) {
 	for _, m := range changed {
-		t.ended(mailTopic(m.Owner.AgentID))
+		l.tail.announce(mailTopic(m.Owner.AgentID))
 		if m.NodeID != "" {
-			t.ended(mailTopic(m.NodeID))
+			l.tail.announce(mailTopic(m.NodeID))
+		}
+		if conn := l.conns[l.machine.tx.Links[m.NodeID]]; conn != nil {
+			conn.MailChanged()
 		}
 	}
 }

@@ -52,6 +52,12 @@ func (t *tail) advance(commit []events.Event) {
 	}
 }
 
+func (t *tail) announce(id string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.ended(id)
+}
+
 func (t *tail) ended(id string) {
 	for _, waiter := range t.ending[id] {
 		close(waiter)

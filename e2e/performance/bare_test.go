@@ -1,0 +1,74 @@
+package performance_test
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster/muster/internal/bench"
+	"github.com/muster/muster/internal/natsd"
+	"github.com/muster/muster/internal/rig"
+)
+
+// This file measures NATS with none of muster's code on the path, as a yardstick.
+
+// bareBatch returns the median time in which a plain stream commits the smallest atomic batch, synced.
+func bareBatch(b *testing.B) (ms float64) {
+	const batches, size = 200, 2
+	server, err := natsd.Start(natsd.Options{Dir: b.TempDir()})
+	must(b, err)
+	defer server.Close()
+	_, err = server.JetStream().CreateStream(b.Context(), jetstream.StreamConfig{Name: "bare", Storage: jetstream.FileStorage, AllowAtomicPublish: true})
+	must(b, err)
+	var took []time.Duration
+	for range batches {
+		id, began := rand.Text(), time.Now()
+		for n := 1; n <= size; n++ {
+			msg := &nats.Msg{Subject: "bare", Data: make([]byte, 400), Header: nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(n)}}}
+			if n < size {
+				must(b, server.JetStream().Conn().PublishMsg(msg))
+				continue
+			}
+			msg.Header.Set("Nats-Batch-Commit", "1")
+			_, err := server.JetStream().PublishMsg(b.Context(), msg)
+			must(b, err)
+		}
+		took = append(took, time.Since(began))
+	}
+	return bench.Summarise(took).P50Ms
+}
+
+// bareReplay returns the rate at which a stopped server's log can be read and dropped, by
+// batched direct gets. That is faster than a consumer, and nothing is decoded.
+func bareReplay(b *testing.B, dir string) (eventsPerSecond float64) {
+	server, err := natsd.Start(natsd.Options{Dir: dir})
+	must(b, err)
+	defer server.Close()
+	var log *jetstream.StreamInfo
+	for stream := range server.JetStream().ListStreams(b.Context()).Info() {
+		if strings.HasPrefix(stream.Config.Name, "MUSTER_LOG_") {
+			log = stream
+		}
+	}
+	conn := server.JetStream().Conn()
+	inbox, err := conn.SubscribeSync(conn.NewInbox())
+	must(b, err)
+	began := time.Now()
+	for next := uint64(1); next <= log.State.LastSeq; {
+		must(b, conn.PublishRequest("$JS.API.DIRECT.GET."+log.Config.Name, inbox.Subject, fmt.Appendf(nil, `{"seq":%d,"batch":1000,"no_hdr":true}`, next)))
+		for {
+			msg, err := inbox.NextMsg(rig.Patience)
+			if must(b, err); len(msg.Data) == 0 { // the end of the batch
+				break
+			}
+			next++
+		}
+	}
+	return float64(log.State.Msgs) / time.Since(began).Seconds()
+}
