@@ -17,7 +17,7 @@ func pebbleOptions(o Options) *pebble.Options {
 	options := &pebble.Options{
 		FS: o.FS, Cache: o.Cache, CacheSize: CacheBytes, Logger: o.Logger, FormatMajorVersion: pebble.FormatValueSeparation,
 		// A table starts at 256 KiB and doubles, so a quiet workspace's stays small.
-		MemTableSize: 16 << 20,
+		MemTableSize: 32 << 20,
 		// Each compaction of level 0 rewrites all the keys that are hashes, so it waits for about eight flushes.
 		L0CompactionThreshold: 16, L0StopWritesThreshold: 48,
 	}

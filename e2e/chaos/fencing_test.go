@@ -17,7 +17,7 @@ type cut struct{ file, old, replacement string }
 
 // fences are all that keep a deposed owner from acting.
 var fences = []cut{
-	{"internal/journal/append.go", "msgs[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(first-1, 10))", ""},
+	{"internal/journal/append.go", "jetstream.ExpectedLastSeqHeader: {strconv.FormatUint(first-1, 10)}", ""},
 	{"internal/workspace/confirm.go", "round.err = w.reachEnd()", ""},
 	{"internal/tenants/locate.go", "case t.cfg.Leases.Unrenewed() >= lease.Term:", "case false:"},
 }

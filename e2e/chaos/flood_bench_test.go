@@ -4,7 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"slices"
+	"net/http"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -14,48 +14,51 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/bench"
 	"github.com/muster/muster/internal/rig"
 )
 
-// floodLimit is the flooded workspace's limit on requests in progress.
-const floodLimit = 32
+// A flood is ten times one of the two limits that a workspace can be given.
+const floodRate, floodConnections, overload = 100, 32, 10
 
-// BenchmarkFloodedNeighbour times one workspace's writes while another has ten
-// times as many callers as its limit. Quiet and flooded spells alternate, so that
-// whatever else the machine does falls on both.
+// BenchmarkFloodedNeighbour times one workspace's writes while another is flooded.
+// Quiet and flooded spells alternate, so that whatever else the machine does falls on both.
 func BenchmarkFloodedNeighbour(b *testing.B) {
-	for _, callers := range []struct {
-		name     string
-		retryFor time.Duration
-	}{{"heeding_retry_after", rig.Patience}, {"ignoring_retry_after", -1}} {
-		b.Run(callers.name, func(b *testing.B) {
-			s := rig.New(b).Serve("--workspace-connections", strconv.Itoa(floodLimit))
+	byRate, byConnections := "--workspace-rate="+strconv.Itoa(floodRate), "--workspace-connections="+strconv.Itoa(floodConnections)
+	for _, c := range []struct {
+		name, limit string
+		flood       func(ctx context.Context, write func())
+	}{
+		{"rate/on_time", byRate, onTime(overload * floodRate)},
+		{"rate/without_pause", byRate, withoutPause(overload * floodRate)},
+		{"connections/without_pause", byConnections, withoutPause(overload * floodConnections)},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			s := rig.New(b).Serve(c.limit)
 			neighbour, target := s.Workspace("neighbour"), s.Workspace("flooded")
 			target.Unreadable = true // checking so long a log would take longer than the measurement
-			var accepted, refused atomic.Int64
+			// It ignores Retry-After, and keeps its connections.
 			flooder, err := client.New(client.Config{
-				URLs: []string{s.URL}, Token: target.Key, RetryFor: callers.retryFor,
-				OnRetry: func(error, time.Duration) { refused.Add(1) },
+				URLs: []string{s.URL}, Token: target.Key, RetryFor: -1, HTTPClient: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1 << 12}},
 			})
 			must(b, err)
 			defer flooder.Close()
+			var accepted, refused atomic.Int64
+			write := func() {
+				if _, err := flooder.CreateIdentity(b.Context(), api.NewIdentity{Name: rand.Text()}); err == nil {
+					accepted.Add(1)
+				} else if errors.Is(err, fault.WorkspaceBusy) {
+					refused.Add(1)
+				}
+			}
 
 			var quiet, flooded []time.Duration
 			for b.Loop() {
 				quiet = append(quiet, timeWrites(b, neighbour.Client)...)
 				ctx, stop := context.WithCancel(b.Context())
 				var flood sync.WaitGroup
-				for range 10 * floodLimit {
-					flood.Go(func() {
-						for ctx.Err() == nil {
-							if _, err := flooder.CreateIdentity(ctx, api.NewIdentity{Name: rand.Text()}); err == nil {
-								accepted.Add(1)
-							} else if errors.Is(err, fault.WorkspaceBusy) {
-								refused.Add(1)
-							}
-						}
-					})
-				}
+				flood.Go(func() { c.flood(ctx, write) })
+				<-time.After(floodOnset)
 				flooded = append(flooded, timeWrites(b, neighbour.Client)...)
 				stop()
 				flood.Wait()
@@ -64,18 +67,48 @@ func BenchmarkFloodedNeighbour(b *testing.B) {
 				b.Fatal("the flood never reached the limit")
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(p99(quiet), "quiet-p99-ms")
-			b.ReportMetric(p99(flooded), "flooded-p99-ms")
-			b.ReportMetric(p99(flooded)/p99(quiet), "ratio")
+			b.ReportMetric(bench.Summarise(quiet).P99Ms, "quiet-p99-ms")
+			b.ReportMetric(bench.Summarise(flooded).P99Ms, "flooded-p99-ms")
+			b.ReportMetric(bench.Summarise(flooded).P99Ms/bench.Summarise(quiet).P99Ms, "ratio")
 			b.ReportMetric(float64(accepted.Load()), "accepted")
 			b.ReportMetric(float64(refused.Load()), "refused")
 		})
 	}
 }
 
+// floodOnset is the time that a flood is given to reach its full strength.
+const floodOnset = 2 * time.Second
+
+// onTime starts writes at a rate, whatever becomes of them.
+func onTime(perSecond int) func(context.Context, func()) {
+	return func(ctx context.Context, write func()) {
+		var writes sync.WaitGroup
+		defer writes.Wait()
+		for due := time.Now(); ctx.Err() == nil; due = due.Add(time.Second / time.Duration(perSecond)) {
+			<-time.After(time.Until(due))
+			writes.Go(write)
+		}
+	}
+}
+
+// withoutPause has callers write again as soon as they are answered. They join over a second.
+func withoutPause(callers int) func(context.Context, func()) {
+	return func(ctx context.Context, write func()) {
+		var running sync.WaitGroup
+		defer running.Wait()
+		for i := range callers {
+			running.Go(func() {
+				for <-time.After(time.Duration(i) * time.Second / time.Duration(callers)); ctx.Err() == nil; {
+					write()
+				}
+			})
+		}
+	}
+}
+
 // timeWrites starts each write on time, whether or not the last has ended, so that a stall counts in full.
 func timeWrites(b *testing.B, c *client.Client) []time.Duration {
-	const count, pace = 200, 10 * time.Millisecond
+	const count, pace = 200, 20 * time.Millisecond
 	took := make([]time.Duration, count)
 	var writes sync.WaitGroup
 	tick := time.NewTicker(pace)
@@ -92,9 +125,4 @@ func timeWrites(b *testing.B, c *client.Client) []time.Duration {
 	}
 	writes.Wait()
 	return took
-}
-
-func p99(took []time.Duration) (milliseconds float64) {
-	slices.Sort(took)
-	return took[len(took)*99/100].Seconds() * 1000
 }

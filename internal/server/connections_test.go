@@ -3,6 +3,7 @@ package server_test
 import (
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/coder/websocket"
@@ -29,6 +30,31 @@ func TestAWorkspaceAtItsConnectionLimitHoldsUpNoOther(t *testing.T) {
 		servertest.Data[any](other.Get("/v1/events?wait=1"))
 	}
 	other.Node("a")
+}
+
+func TestAWorkspaceOverItsRateCanStillReleaseAndLink(t *testing.T) {
+	s := servertest.Start(t, func(cfg *server.Config) { cfg.WorkspaceRate = 1 })
+	greedy, other := s.Workspace("greedy"), s.Workspace("other")
+	node := greedy.Enrol("alpha")
+	refusals := make(chan servertest.Reply, 1)
+	var flood sync.WaitGroup
+	for range 4 { // two can be waiting their turns
+		flood.Go(func() {
+			for len(refusals) == 0 {
+				if reply := greedy.Get("/v1/nodes"); !reply.OK {
+					select {
+					case refusals <- reply:
+					default:
+					}
+				}
+			}
+		})
+	}
+	flood.Wait()
+	(<-refusals).Refused(fault.WorkspaceBusy, "--workspace-rate")
+	greedy.Post("/v1/actions/release/invoke", `{"name":"nobody"}`).Refused(fault.AgentNotFound)
+	node.Link()
+	other.Identity("unaffected")
 }
 
 func TestAFrameThatIsNestedTooDeeplyIsRefused(t *testing.T) {

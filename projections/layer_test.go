@@ -1,0 +1,92 @@
+package projections_test
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/projections"
+)
+
+// Names pass from node to node, so one row's old key is another's new one.
+func TestPebbleEndsTheSameWheneverItIsWritten(t *testing.T) {
+	for seed := range uint64(20) {
+		random, eager, lazy := rand.New(rand.NewPCG(seed, 0)), newPostOffice(t), newPostOffice(t)
+		for range 100 {
+			ref := events.NodeRef{NodeID: fmt.Sprint("node_", random.IntN(4)), NodeName: fmt.Sprint("name", random.IntN(3))}
+			var e events.Payload = &events.NodeEnrolled{NodeRef: ref, TokenHash: fmt.Sprint(random.Uint64())}
+			if holder := eager.FindNode(ref.NodeName); holder != nil {
+				e = &events.NodeRemoved{NodeRef: holder.Ref()}
+			}
+			eager.emit(e)
+			eager.dump()
+			lazy.emit(e)
+			if random.IntN(2) == 0 {
+				lazy.must(lazy.Flush())
+			}
+			if random.IntN(10) == 0 {
+				lazy.dump()
+			}
+		}
+		if got, want := lazy.dump(), eager.dump(); !bytes.Equal(got, want) {
+			t.Fatalf("seed %d:\n%q, want\n%q", seed, got, want)
+		}
+	}
+}
+
+// A row is in the newest layer, in the one being written or in Pebble, and a reader must not fall between them.
+func TestNoReadGoesBackWhileRowsMoveToPebble(t *testing.T) {
+	const commits = 2000
+	p := newPostOffice(t)
+	p.registerBoss()
+	p.send(1)
+	p.must(p.Flush())
+	byID := func() (*projections.Mailbox, error) {
+		mail, err := p.store.Mail(boss.AgentID, 0, 0)
+		return &mail.Mailbox, err
+	}
+	listed := func() (*projections.Mailbox, error) {
+		all, err := p.store.MailboxesOn("")
+		return append(all, new(projections.Mailbox))[0], err
+	}
+	var readers sync.WaitGroup
+	for _, reads := range [][]func() (*projections.Mailbox, error){{byID}, {byID, listed}} {
+		readers.Go(func() {
+			for i, seen := 0, uint64(1); seen < commits; i++ {
+				seen = max(seen, p.store.Checkpoint().Sequence-1)
+				m, err := reads[i%len(reads)]()
+				if err != nil || m.Last < seen {
+					t.Errorf("after entry %d, the mailbox is %+v (%v)", seen, m, err)
+					return
+				}
+				seen = m.Last
+			}
+		})
+	}
+	for range commits {
+		p.send(1)
+		p.must(p.Flush())
+	}
+	readers.Wait()
+}
+
+func TestATokenThatIsInUseEndsWithItsRevocation(t *testing.T) {
+	p := newPostOffice(t)
+	p.emit(&events.TokenIssued{TokenID: "tok_1", Kind: events.TokenObserver, TokenHash: "hash", ExpiresAt: events.At(time.Unix(100, 0))})
+	good := func(at int64) bool {
+		p.must(p.Flush())
+		principal, err := p.store.Authenticate("hash", time.Unix(at, 0))
+		p.must(err)
+		return principal != nil
+	}
+	if !good(99) || good(100) || !good(99) {
+		t.Error("the token does not last until it expires")
+	}
+	if p.emit(&events.TokenRevoked{TokenID: "tok_1"}); good(99) {
+		t.Error("a revoked token is still good")
+	}
+}
