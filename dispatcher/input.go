@@ -2,8 +2,6 @@ package dispatcher
 
 import (
 	"cmp"
-	"github.com/goccy/go-json"
-
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
+	"github.com/goccy/go-json"
 
 	"github.com/muster/muster/fault"
 )

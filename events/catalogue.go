@@ -1,11 +1,11 @@
 package events
 
 import (
-	"github.com/goccy/go-json"
-
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/goccy/go-json"
 )
 
 // Type names a kind of event, such as "agent.exited".

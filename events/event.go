@@ -10,12 +10,12 @@
 package events
 
 import (
-	"github.com/goccy/go-json"
-
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/goccy/go-json"
 )
 
 // Format is the version of the log's format. A server refuses a newer one.

@@ -1,14 +1,13 @@
 package projections
 
 import (
-	"github.com/goccy/go-json"
-
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/goccy/go-json"
 
 	"github.com/muster/muster/internal/wire"
 )

@@ -1,9 +1,9 @@
 package reconciler
 
 import (
-	"github.com/goccy/go-json"
-
 	"time"
+
+	"github.com/goccy/go-json"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/fault"

@@ -50,7 +50,7 @@ func (a *audience) openFeed(ctx context.Context, streams *http.Client) error {
 		return err
 	}
 	req.Header = http.Header{"Authorization": {"Bearer " + a.key}, "Accept": {"text/event-stream"}}
-	stream, err := streams.Do(req) //nolint:bodyclose // Its reader closes it.
+	stream, err := streams.Do(req)
 	if err != nil {
 		return err
 	}

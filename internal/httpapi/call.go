@@ -3,8 +3,6 @@ package httpapi
 import (
 	"cmp"
 	"context"
-	"github.com/goccy/go-json"
-
 	"errors"
 	"net/http"
 	"net/url"
@@ -14,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/goccy/go-json"
 	"github.com/oklog/ulid/v2"
 	"github.com/rs/zerolog"
 

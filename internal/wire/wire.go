@@ -7,11 +7,11 @@
 package wire
 
 import (
-	"github.com/goccy/go-json"
-
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/goccy/go-json"
 
 	"github.com/muster/muster/fault"
 )
