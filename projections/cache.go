@@ -19,7 +19,14 @@ type path [4]string
 
 type paths [3]path
 
-func (p path) key() string { return key(p[:]...) }
+// key leaves out the parts that are not used, or a name that ends in NUL would be a prefix of it.
+func (p path) key() string {
+	parts := p[:]
+	for parts[len(parts)-1] == "" {
+		parts = parts[:len(parts)-1]
+	}
+	return key(parts...)
+}
 
 func (t *table[R]) paths(row *R) paths {
 	if t.index == nil || !t.isLive(row) {

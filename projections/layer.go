@@ -74,7 +74,7 @@ func (s *Store) flush() error {
 	err := l.store(s.db)
 	s.layers.Lock()
 	defer s.layers.Unlock()
-	if s.failed = err; err == nil {
+	if s.failed = cmp.Or(s.failed, err); err == nil {
 		s.writing, s.stored = nil, l.head
 		s.seeker.forget()
 	}

@@ -12,6 +12,23 @@ import (
 	"github.com/muster/muster/projections"
 )
 
+// commit does as a writer does, and so leaves the rows in the Store's memory.
+func (p *postOffice) commit() {
+	changes := p.Cut()
+	p.must(p.store.Write(changes))
+	p.Settle(changes)
+}
+
+func TestOnlyTheExactNameFindsARow(t *testing.T) {
+	p := newPostOffice(t)
+	p.registerBoss()
+	for name, want := range map[string]bool{"boss": true, "bos": false, "boss\x00": false, "boss\x00\x00": false} {
+		if found := p.AgentNamed(name) != nil; found != want {
+			t.Errorf("%q is found: %v", name, found)
+		}
+	}
+}
+
 // Names pass from node to node, so one row's old key is another's new one.
 func TestPebbleEndsTheSameWheneverItIsWritten(t *testing.T) {
 	for seed := range uint64(20) {
@@ -26,7 +43,7 @@ func TestPebbleEndsTheSameWheneverItIsWritten(t *testing.T) {
 			eager.dump()
 			lazy.emit(e)
 			if random.IntN(2) == 0 {
-				lazy.must(lazy.Flush())
+				lazy.commit()
 			}
 			if random.IntN(10) == 0 {
 				lazy.dump()
@@ -44,7 +61,7 @@ func TestNoReadGoesBackWhileRowsMoveToPebble(t *testing.T) {
 	p := newPostOffice(t)
 	p.registerBoss()
 	p.send(1)
-	p.must(p.Flush())
+	p.commit()
 	byID := func() (*projections.Mailbox, error) {
 		mail, err := p.store.Mail(boss.AgentID, 0, 0)
 		return &mail.Mailbox, err
@@ -69,7 +86,7 @@ func TestNoReadGoesBackWhileRowsMoveToPebble(t *testing.T) {
 	}
 	for range commits {
 		p.send(1)
-		p.must(p.Flush())
+		p.commit()
 	}
 	readers.Wait()
 }
@@ -78,7 +95,7 @@ func TestATokenThatIsInUseEndsWithItsRevocation(t *testing.T) {
 	p := newPostOffice(t)
 	p.emit(&events.TokenIssued{TokenID: "tok_1", Kind: events.TokenObserver, TokenHash: "hash", ExpiresAt: events.At(time.Unix(100, 0))})
 	good := func(at int64) bool {
-		p.must(p.Flush())
+		p.commit()
 		principal, err := p.store.Authenticate("hash", time.Unix(at, 0))
 		p.must(err)
 		return principal != nil

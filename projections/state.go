@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -110,13 +111,13 @@ func (s *State) Replay(commit []events.Event) error {
 	return s.Flush()
 }
 
-// Flush writes what Replay has folded to the Store.
+// Flush writes what Replay has folded to the Store, and on to Pebble: no Sync runs beside a replay.
 func (s *State) Flush() error {
 	if s.err != nil {
 		return s.err
 	}
 	changes := s.Cut()
-	if err := s.store.Write(changes); err != nil {
+	if err := cmp.Or(s.store.Write(changes), s.store.flush()); err != nil {
 		return fmt.Errorf("writing the read models: %w", err)
 	}
 	s.Settle(changes)

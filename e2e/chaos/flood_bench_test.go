@@ -49,18 +49,24 @@ func BenchmarkFloodedNeighbour(b *testing.B) {
 					accepted.Add(1)
 				} else if errors.Is(err, fault.WorkspaceBusy) {
 					refused.Add(1)
+				} else {
+					b.Error(err)
 				}
 			}
 
 			var quiet, flooded []time.Duration
+			var flooding time.Duration
 			for b.Loop() {
+				timeWrites(b, neighbour.Client) // to warm up, or to let the last flood's work end
 				quiet = append(quiet, timeWrites(b, neighbour.Client)...)
 				ctx, stop := context.WithCancel(b.Context())
+				began := time.Now()
 				var flood sync.WaitGroup
 				flood.Go(func() { c.flood(ctx, write) })
 				<-time.After(floodOnset)
 				flooded = append(flooded, timeWrites(b, neighbour.Client)...)
 				stop()
+				flooding += time.Since(began)
 				flood.Wait()
 			}
 			if refused.Load() == 0 {
@@ -70,8 +76,8 @@ func BenchmarkFloodedNeighbour(b *testing.B) {
 			b.ReportMetric(bench.Summarise(quiet).P99Ms, "quiet-p99-ms")
 			b.ReportMetric(bench.Summarise(flooded).P99Ms, "flooded-p99-ms")
 			b.ReportMetric(bench.Summarise(flooded).P99Ms/bench.Summarise(quiet).P99Ms, "ratio")
-			b.ReportMetric(float64(accepted.Load()), "accepted")
-			b.ReportMetric(float64(refused.Load()), "refused")
+			b.ReportMetric(float64(accepted.Load())/flooding.Seconds(), "accepted/s")
+			b.ReportMetric(float64(accepted.Load()+refused.Load())/flooding.Seconds(), "offered/s")
 		})
 	}
 }
@@ -111,16 +117,15 @@ func timeWrites(b *testing.B, c *client.Client) []time.Duration {
 	const count, pace = 200, 20 * time.Millisecond
 	took := make([]time.Duration, count)
 	var writes sync.WaitGroup
-	tick := time.NewTicker(pace)
-	defer tick.Stop()
+	began := time.Now()
 	for i := range took {
-		<-tick.C
+		due := began.Add(time.Duration(i) * pace)
+		<-time.After(time.Until(due))
 		writes.Go(func() {
-			began := time.Now()
 			if _, err := c.CreateIdentity(b.Context(), api.NewIdentity{Name: rand.Text()}); err != nil {
 				b.Error(err)
 			}
-			took[i] = time.Since(began)
+			took[i] = time.Since(due)
 		})
 	}
 	writes.Wait()

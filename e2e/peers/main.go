@@ -23,6 +23,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,6 +60,8 @@ type options struct {
 
 func main() {
 	log.SetFlags(0)
+	// River's engine and Temporal's worker run in this process. muster gives its own collector about as much room.
+	debug.SetGCPercent(800)
 	opts, err := parseOptions(os.Args[1:])
 	if err != nil {
 		log.Print("peers: ", err)

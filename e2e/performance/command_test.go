@@ -56,6 +56,16 @@ func TestRefusalsAreErrorsAndNotLifecycles(t *testing.T) {
 	}
 }
 
+func TestSubscribersThatHearNothingAreAnError(t *testing.T) {
+	t.Parallel()
+	s := rig.New(t).Serve()
+	for watch, want := range map[string]string{"agent.exited": "--webhook-allow", "workspace.created": "no event of the run fits"} {
+		if out := command(s, "--nodes", "1", "--callers", "1", "--for", "1ms", "--webhook", "--watch", watch).Run(); out.Status != 1 || !strings.Contains(out.Stderr, want) {
+			t.Errorf("%s: %+v", watch, out)
+		}
+	}
+}
+
 func TestAnIdleFleetOutlastsTheLossOfAllItsLinks(t *testing.T) {
 	t.Parallel()
 	got := run[bench.Idle](t, rig.New(t).Serve("--offline-after", "1m"), "--mode", "idle", "--nodes", "20", "--agents", "50", "--for", "2ms")
@@ -86,7 +96,8 @@ func TestBadFlagsAreRefusedBeforeAWorkspaceIsMade(t *testing.T) {
 	s := rig.New(t).Serve()
 	for flags, want := range map[string]string{
 		"--nodes 0": "--nodes is 0", "--callers -1": "--callers is -1", "--for 0s": "--for must", "--for 10": "with its unit",
-		"--mode exit --nodes 5": "no meaning", "--mode fast": "lifecycle, exit, idle",
+		"--mode exit --nodes 5": "no meaning", "--mode fast": "lifecycle, exit, idle", "--watch bogus": "--watch",
+		"--url " + s.URL + "," + s.URL: "one URL",
 	} {
 		if out := command(s, strings.Fields(flags)...).Run(); out.Status != 2 || !strings.Contains(out.Stderr, want) {
 			t.Errorf("%s: %+v", flags, out)

@@ -2,7 +2,9 @@ package performance_test
 
 import (
 	"flag"
+	"net/http"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -35,7 +37,7 @@ func BenchmarkHistory(b *testing.B) {
 
 	short := grow(*history)
 	f.add("short-events", float64(short))
-	f.addStarts(b, "short-", s, c)
+	f.addStarts(b, "short-", s, c, cfg.Nodes)
 
 	s.Stop()
 	for range rounds {
@@ -49,34 +51,64 @@ func BenchmarkHistory(b *testing.B) {
 	s.Start()
 
 	f.add("long-events", float64(grow(10*short)))
-	f.addStarts(b, "long-", s, c)
+	f.addStarts(b, "long-", s, c, cfg.Nodes)
+	for _, unit := range []string{"start-ms", "start-after-kill-ms", "heap-MiB", "nodes-ms", "roster-ms", "exited-ms", "invocations-ms"} {
+		f.add("ratio-"+unit, f.median("long-"+unit)/f.median("short-"+unit))
+	}
+	f.add("ratio-rebuild", f.median("rebuild-events/s")/f.median("bare-replay-events/s"))
 	f.report(b)
 }
 
 // addStarts restarts a server, and measures what should not depend on its history.
-func (f figures) addStarts(b *testing.B, prefix string, s *rig.Server, c *client.Client) {
+func (f figures) addStarts(b *testing.B, prefix string, s *rig.Server, c *client.Client, nodes int) {
 	ctx := b.Context()
-	lists := []func() error{
-		func() error { _, err := c.Nodes(ctx, client.NodeQuery{}); return err },
-		func() error { _, err := c.Agents(ctx, client.AgentQuery{}); return err },
-		func() error { _, err := c.Agents(ctx, client.AgentQuery{Status: api.AgentExited}); return err },
-		func() error { _, err := c.Invocations(ctx, client.InvocationQuery{}); return err },
+	lists := map[string]func() error{
+		"nodes":       func() error { _, err := c.Nodes(ctx, client.NodeQuery{}); return err },
+		"roster":      func() error { _, err := c.Agents(ctx, client.AgentQuery{}); return err },
+		"exited":      func() error { _, err := c.Agents(ctx, client.AgentQuery{Status: api.AgentExited}); return err },
+		"invocations": func() error { _, err := c.Invocations(ctx, client.InvocationQuery{}); return err },
+	}
+	// restart returns the time until the server was ready, and returns once its nodes are back.
+	restart := func(end func()) (ms float64) {
+		end()
+		began := time.Now()
+		s.Process.Start()
+		for tick := time.Tick(time.Millisecond); !ready(s); <-tick {
+			if !s.Running() {
+				b.Fatal(s.Stderr())
+			}
+		}
+		ms = milliseconds(time.Since(began))
+		s.Rig().Eventually("the nodes to return", func() bool { return metric(b, s, "muster_node_links") == float64(nodes) })
+		return ms
 	}
 	for range rounds {
-		s.Stop()
-		began := time.Now()
-		s.Start()
-		f.add(prefix+"start-ms", milliseconds(time.Since(began)))
-		f.add(prefix+"heap-MiB", metric(b, s, "go_memstats_heap_alloc_bytes")/(1<<20))
-		f.add(prefix+"resident-MiB", metric(b, s, "process_resident_memory_bytes")/(1<<20))
-		times := figures{}
-		for range 51 {
-			began := time.Now()
-			for _, list := range lists {
+		f.add(prefix+"start-ms", restart(s.Stop))
+		f.add(prefix+"start-after-kill-ms", restart(s.Kill))
+		for name, list := range lists {
+			times := figures{}
+			for range 51 {
+				began := time.Now()
 				must(b, list())
+				times.add("ms", milliseconds(time.Since(began)))
 			}
-			times.add("ms", milliseconds(time.Since(began)))
+			f.add(prefix+name+"-ms", times.median("ms"))
 		}
-		f.add(prefix+"four-lists-ms", times.median("ms"))
+		// A collector that runs all the time leaves little in the heap but what is alive.
+		usual := s.Env
+		s.Env = append(slices.Clip(usual), "GOGC=2")
+		restart(s.Stop)
+		f.add(prefix+"heap-MiB", metric(b, s, "go_memstats_heap_alloc_bytes")/(1<<20))
+		s.Env = usual
 	}
+	restart(s.Stop)
+}
+
+func ready(s *rig.Server) bool {
+	answer, err := http.Get(s.URL + "/readyz")
+	if err != nil {
+		return false
+	}
+	defer answer.Body.Close()
+	return answer.StatusCode == http.StatusOK
 }

@@ -23,8 +23,7 @@ func (f figures) addRates(b *testing.B, prefix string, cfg bench.Config, rounds 
 			f.add(prefix+"p50-ms", result.P50Ms)
 		}
 		if cfg.Feeds > 0 {
-			f.add(prefix+"feed-events/lifecycle", float64(result.FeedEvents)/float64(cfg.Feeds*result.Count))
-			f.add(prefix+"webhook-events/lifecycle", float64(result.WebhookEvents)/float64(result.Count))
+			f.add(prefix+"catch-up-ms", result.CatchUpMs)
 		}
 	}
 }

@@ -20,7 +20,7 @@ import (
 
 // Config says what to measure, and where.
 type Config struct {
-	// Server has the admin token. The load goes to the first of its URLs.
+	// Server has one URL, and the admin token.
 	Server client.Config
 	// Nodes are simulated, and hold Agents that stay for the whole run.
 	Nodes, Agents int

@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
+	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -75,7 +76,11 @@ func (f *Fleet) start(ctx context.Context) error {
 		c := newCaller(ctx, w)
 		defer c.hangUp()
 		for i, more := next(); more; i, more = next() {
-			if _, err := c.spawn(fmt.Sprintf("standing-%d", i+1)); err != nil {
+			_, err := c.spawn(fmt.Sprintf("standing-%d", i+1))
+			for errors.Is(err, fault.WorkspaceBusy) && pause(ctx, time.Second) == nil {
+				_, err = c.spawn(fmt.Sprintf("standing-%d", i+1))
+			}
+			if err != nil {
 				return err
 			}
 		}

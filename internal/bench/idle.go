@@ -3,6 +3,7 @@ package bench
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -80,6 +81,9 @@ func (w *workspace) serverMiB(ctx context.Context) (float64, error) {
 		return 0, err
 	}
 	defer scrape.Body.Close()
+	if scrape.StatusCode != http.StatusOK {
+		return 0, errors.New(scrape.Status)
+	}
 	lines := bufio.NewScanner(scrape.Body)
 	for lines.Scan() {
 		if value, found := strings.CutPrefix(lines.Text(), "process_resident_memory_bytes "); found {

@@ -15,9 +15,11 @@ type Lifecycles struct {
 	Run
 	Count   int     `json:"lifecycles"`
 	Seconds float64 `json:"seconds"`
-	// FeedEvents and WebhookEvents had arrived by the end, the first summed over all feeds.
+	// FeedEvents, summed over all feeds, and WebhookEvents had arrived when the last lifecycle ended.
 	FeedEvents    int64 `json:"feed_events,omitempty"`
 	WebhookEvents int64 `json:"webhook_events,omitempty"`
+	// CatchUpMs is how much later the last subscriber had all that it was due.
+	CatchUpMs float64 `json:"catch_up_ms,omitempty"`
 }
 
 // MeasureLifecycles has each caller spawn an agent and release it, again and again.
@@ -42,7 +44,7 @@ func (f *Fleet) MeasureLifecycles(ctx context.Context) (Lifecycles, error) {
 		callers.Go(func() {
 			c := newCaller(ctx, w)
 			defer c.hangUp()
-			for time.Since(began) < w.For && ctx.Err() == nil {
+			for first := true; (first || time.Since(began) < w.For) && ctx.Err() == nil; first = false {
 				start := time.Now()
 				err := c.lifecycle("agent-" + strconv.FormatInt(f.named.Add(1), 10))
 				end := time.Now()
@@ -64,11 +66,11 @@ func (f *Fleet) MeasureLifecycles(ctx context.Context) (Lifecycles, error) {
 	result.Count, result.Seconds, result.Latency = len(took), elapsed.Round(time.Millisecond).Seconds(), Summarise(took)
 	result.PerSecond = math.Round(10*float64(len(took))/elapsed.Seconds()) / 10
 	result.FeedEvents, result.WebhookEvents = audience.streamed.Load(), audience.posted.Load()
-	if err := audience.lost.Load(); err != nil {
-		result.fail(*err)
-	}
-	if err := audience.unheard(ctx); err != nil {
-		result.fail(err)
+	if w.Feeds > 0 || w.Webhook {
+		took, err := audience.catchUp(ctx)
+		if result.CatchUpMs = milliseconds(took); err != nil {
+			result.fail(err)
+		}
 	}
 	return result, ctx.Err()
 }

@@ -9,7 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/bench"
+	"github.com/muster/muster/internal/feed"
 	"github.com/muster/muster/internal/gcpace"
 	"github.com/muster/muster/internal/term"
 )
@@ -41,8 +43,8 @@ func (a *app) benchCommand() *cobra.Command {
   exit       Real processes are killed on a real node, and timed until a NATS subscriber hears.
   idle       A simulated fleet only heartbeats, and half-way through loses all its links at once.
 
-Each run makes a workspace of its own, so it needs the admin token, as 'muster workspaces create'
-does. That workspace's log stays on the server: about 8 KB for each lifecycle.
+Each run makes a workspace of its own, so it needs the admin token of a 'muster serve'.
+That workspace's log stays on the server: about 8 KB for each lifecycle.
 The exit status is 1 if there was any error.`,
 		Example: `  muster bench --data ./data --nodes 100 --callers 512 --for 10s --json
   muster bench --mode exit
@@ -72,6 +74,9 @@ The exit status is 1 if there was any error.`,
 		if cfg.Server, err = a.clientConfig(admin); err != nil {
 			return err
 		}
+		if len(cfg.Server.URLs) > 1 {
+			return usagef("bench measures one server: give one URL")
+		}
 		gcpace.Start()
 		cfg.Progress = func(doing string) { a.err.Linef("%s", term.Faint(doing)) }
 		return needsAdmin(admin, a.bench(cmd.Context(), mode, cfg))
@@ -97,6 +102,9 @@ func checkBench(cmd *cobra.Command, mode benchMode, cfg bench.Config) error {
 			return usagef("--%s is %d, and must be from %d to %d", count.flag, count.value, count.least, count.most)
 		}
 	}
+	if err := feed.CheckTypes("--watch", []string{cfg.Watch}); err != nil {
+		return usagef("%s", fault.From(err).Message)
+	}
 	if cfg.For == 0 {
 		return usagef("--for must be more than 0")
 	}
@@ -120,7 +128,7 @@ func (a *app) bench(ctx context.Context, mode benchMode, cfg bench.Config) error
 	r, err := fleet.MeasureLifecycles(ctx)
 	heard := ""
 	if cfg.Feeds > 0 || cfg.Webhook {
-		heard = fmt.Sprintf(" feed_events=%d webhook_events=%d", r.FeedEvents, r.WebhookEvents)
+		heard = fmt.Sprintf(" feed_events=%d webhook_events=%d catch_up_ms=%g", r.FeedEvents, r.WebhookEvents, r.CatchUpMs)
 	}
 	return showBench(a, r, r.Run, err, "lifecycles_per_s=%g p50_ms=%g p99_ms=%g%s", r.PerSecond, r.P50Ms, r.P99Ms, heard)
 }

@@ -41,7 +41,7 @@ func agentRoutes() []Route {
 			Summary: "Read the caller's own roster entry",
 		}, func(c *Call) (api.Agent, error) { return c.Workspace.Store().AgentView(c.Principal.ID) }),
 		Empty(Route{
-			Pattern: "DELETE /v1/agents/{agent}", Name: "remove-agent", Access: Operator, Idempotent: true, Releases: true, Query: []Param{WaitParam},
+			Pattern: "DELETE /v1/agents/{agent}", Name: "remove-agent", Access: Operator, Idempotent: true, Urgent: true, Query: []Param{WaitParam},
 			Summary: "Release an agent or remove an identity, and wait for the proof",
 		}, removeAgent),
 	}

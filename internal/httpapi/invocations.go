@@ -22,7 +22,7 @@ func invocationRoutes() []Route {
 	invoking := func(pattern, name, summary string, takes reflect.Type) Route {
 		return Route{
 			Pattern: pattern, Name: name, Summary: summary, Takes: takes, Gives: reflect.TypeFor[api.Invocation](),
-			Access: Members, Status: http.StatusCreated, Idempotent: true, Releases: name == events.ActionRelease, Query: waits,
+			Access: Members, Status: http.StatusCreated, Idempotent: true, Urgent: name == events.ActionRelease, Query: waits,
 		}
 	}
 	statuses := []string{everyStatus, string(api.Pending), string(api.Dispatched), string(api.Completed), string(api.Failed)}

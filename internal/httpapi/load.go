@@ -21,10 +21,10 @@ const (
 // load bounds what each workspace asks of the server.
 type load struct {
 	connections *quota.Connections
-	// Releases have a pace of their own, so that a flood of other requests cannot keep them out.
-	rate               int
-	requests, releases *quota.Pace
-	refusals           *quota.Pace
+	// Each of the first two paces is this many a second, or is not used if this is 0.
+	rate             int
+	requests, urgent *quota.Pace
+	refusals         *quota.Pace
 }
 
 func newLoad(connections *quota.Connections, rate int) load {
@@ -45,8 +45,8 @@ func (l load) admit(c *Call, route *Route) (release func(), _ error) {
 		return func() {}, nil // a link is counted by its hub, and a node must be able to return
 	case upgrades, c.Request.Method == http.MethodGet && (c.Wait() > 0 || strings.Contains(h.Get("Accept"), EventStream)):
 		kind = quota.Wait
-	case route.Releases || c.Request.Method == http.MethodPost && c.Request.PathValue("action") == events.ActionRelease:
-		pace = l.releases
+	case route.Urgent || c.Request.Method == http.MethodPost && c.Request.PathValue("action") == events.ActionRelease:
+		pace = l.urgent
 	}
 	if l.rate > 0 && !pace.Await(c.Context(), c.Workspace.ID()) {
 		return nil, fault.New(fault.WorkspaceBusy, "the workspace is sending over %d requests a second, which is the most that --workspace-rate allows", l.rate)

@@ -39,11 +39,11 @@ func poolRoutes() []Route {
 			return err
 		}),
 		Body(Route{
-			Pattern: "POST /v1/provisioner/heartbeat", Name: "provisioner-heartbeat", Access: Operator, Query: []Param{WaitParam},
+			Pattern: "POST /v1/provisioner/heartbeat", Name: "provisioner-heartbeat", Access: Operator, Urgent: true, Query: []Param{WaitParam},
 			Summary: "Show that a provisioner is alive, and take jobs",
 		}, beat),
 		Empty(Route{
-			Pattern: "POST /v1/provisioner/jobs/{id}/result", Name: "end-job", Access: Operator,
+			Pattern: "POST /v1/provisioner/jobs/{id}/result", Name: "end-job", Access: Operator, Urgent: true,
 			Summary: "Report the end of a provisioning job",
 		}, func(c *Call) error {
 			result, err := Decode[api.JobResult](c)

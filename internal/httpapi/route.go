@@ -22,8 +22,8 @@ type Route struct {
 	Status int
 	// Idempotent says that it honours an Idempotency-Key.
 	Idempotent bool
-	// Releases says that it stops an agent, which a flood of other requests must not prevent.
-	Releases bool
+	// Urgent says that a flood of other requests must not keep it out: it stops an agent, or shows that a provisioner lives.
+	Urgent bool
 	// Takes is the type of the request's body, and Gives that of the reply's data.
 	Takes, Gives reflect.Type
 

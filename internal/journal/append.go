@@ -42,11 +42,11 @@ const (
 // With nil they are on disk. After an error, but for ErrConflict on a single
 // replica, the outcome is unknown, and stays so until a later Append succeeds.
 func (l *Log) Append(ctx context.Context, evs []events.Event) error {
-	if len(evs) == 0 || len(evs) > MaxBatch {
-		return fmt.Errorf("append to the log of %s: a commit has 1 to %d events, not %d", l.workspace, MaxBatch, len(evs))
+	if err := l.checkStamps(evs); err != nil {
+		return fmt.Errorf("append to the log of %s: %w", l.workspace, err)
 	}
 	// NATS stages each event while the next is encoded.
-	if err := l.publish(ctx, evs[0].Sequence, len(evs), func(i int) (stored, error) { return l.encode(evs, i) }); err != nil {
+	if err := l.publish(ctx, evs[0].Sequence, len(evs), func(i int) (stored, error) { return encode(evs[i]) }); err != nil {
 		return fmt.Errorf("append to the log of %s at sequence %d: %w", l.workspace, evs[0].Sequence, err)
 	}
 	l.Reached(evs[len(evs)-1].Sequence)
@@ -59,13 +59,23 @@ type stored struct {
 	data      []byte
 }
 
-// encode refuses what a reader would take for damage, since a stored event is stored for good.
-func (l *Log) encode(evs []events.Event, i int) (stored, error) {
-	e, first := evs[i], evs[0].Sequence
-	if first == 0 || e.ID == "" || e.Workspace != l.workspace || e.Sequence != first+uint64(i) || e.CommitEnd < e.Sequence || e.CommitEnd >= first+uint64(len(evs)) {
-		return stored{}, fmt.Errorf("event %d of %d is stamped wrongly: id %q, workspace %q, sequence %d, commit end %d",
-			i+1, len(evs), e.ID, e.Workspace, e.Sequence, e.CommitEnd)
+// checkStamps refuses what a reader would take for damage, since a stored event is stored for good.
+func (l *Log) checkStamps(evs []events.Event) error {
+	if len(evs) == 0 || len(evs) > MaxBatch {
+		return fmt.Errorf("a commit has 1 to %d events, not %d", MaxBatch, len(evs))
 	}
+	first := evs[0].Sequence
+	last := first + uint64(len(evs)) - 1
+	for i, e := range evs {
+		if first == 0 || e.ID == "" || e.Workspace != l.workspace || e.Sequence != first+uint64(i) || e.CommitEnd < e.Sequence || e.CommitEnd > last {
+			return fmt.Errorf("event %d of %d is stamped wrongly: id %q, workspace %q, sequence %d, commit end %d",
+				i+1, len(evs), e.ID, e.Workspace, e.Sequence, e.CommitEnd)
+		}
+	}
+	return nil
+}
+
+func encode(e events.Event) (stored, error) {
 	data, err := e.MarshalJSON()
 	if err != nil {
 		return stored{}, fmt.Errorf("event %d: %w", e.Sequence, err)

@@ -145,6 +145,7 @@ func (n *node) onLoop(call func()) {
 }
 
 func (n *node) handle(frame wire.Frame) {
+	n.link.unanswered = false // On a slow link, the answer may be behind much else.
 	switch f := frame.(type) {
 	case *wire.Reply:
 		n.answered(f.ID, f, nil)
@@ -160,7 +161,6 @@ func (n *node) handle(frame wire.Frame) {
 }
 
 func (n *node) answered(id string, reply *wire.Reply, refusal *wire.Refusal) {
-	n.link.unanswered = false
 	n.cutOff.Reset(n.cfg.StopAfter)
 	if answer, ok := n.link.awaited[id]; ok {
 		delete(n.link.awaited, id)
@@ -211,7 +211,7 @@ func (n *node) unlinked() {
 	n.relink(true)
 }
 
-// heartbeat beats, or leaves a link that has not answered since the last beat. The
+// heartbeat beats, or leaves a link that has brought nothing since the last beat. The
 // server allows three periods of silence, so that leaves one in which to link again.
 func (n *node) heartbeat() {
 	l := n.link

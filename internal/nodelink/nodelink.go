@@ -41,7 +41,7 @@ type Config struct {
 	Translate func(l *Link, first []byte) Translator
 	// Connections bounds the links of each workspace.
 	Connections *quota.Connections
-	// WriteTimeout is how long a node may take to read one frame.
+	// WriteTimeout is how long a node may leave one write to its socket unread.
 	WriteTimeout time.Duration
 	Log          zerolog.Logger
 }

@@ -43,8 +43,8 @@ func (c *Connections) Take(workspaceID string, kind Kind) (release func(), _ err
 	switch {
 	case held[kind] >= c.OfAKind:
 		return nil, fault.New(fault.WorkspaceBusy, "the workspace has %d %s on this server, which is the most that --workspace-connections allows", c.OfAKind, kinds[kind])
-	case held[Link]+held[Wait]+held[Request] >= c.InAll:
-		return nil, fault.New(fault.WorkspaceBusy, "the workspace has %d connections to this server, which is the most that the server's limit on open files allows", c.InAll)
+	case !c.fits(held, kind):
+		return nil, fault.New(fault.WorkspaceBusy, "the workspace has %d %s, and the server's limit on open files allows it no more", held[kind], kinds[kind])
 	}
 	held[kind]++
 	return func() {
@@ -52,4 +52,11 @@ func (c *Connections) Take(workspaceID string, kind Kind) (release func(), _ err
 		defer c.mu.Unlock()
 		held[kind]--
 	}, nil
+}
+
+// fits keeps any one kind from taking all: a third of InAll is the most for waits
+// and for requests, and a tenth is kept for requests. A large fleet can have the rest.
+func (c *Connections) fits(held *[len(kinds)]int, kind Kind) bool {
+	lasting := held[Link] + held[Wait]
+	return lasting+held[Request] < c.InAll && (kind == Link || held[kind] < c.InAll/3) && (kind == Request || lasting < c.InAll*9/10)
 }

@@ -11,24 +11,29 @@ import (
 	"github.com/muster/muster/fault"
 )
 
-func TestConnectionsAreBoundedByKindAndInAll(t *testing.T) {
-	c := &Connections{OfAKind: 2, InAll: 3}
-	take := func(workspace string, kind Kind, refusal string) (release func()) {
+func TestNoKindOfConnectionTakesAll(t *testing.T) {
+	fill := func(c *Connections, workspace string, kind Kind, want int, limit string) (release func()) {
 		t.Helper()
-		release, err := c.Take(workspace, kind)
-		if refusal == "" && err != nil || refusal != "" && (!errors.Is(err, fault.WorkspaceBusy) || !strings.Contains(err.Error(), refusal)) {
-			t.Fatalf("%s in %s: %v, want %q", kinds[kind], workspace, err, refusal)
+		for taken := 0; ; taken++ {
+			next, err := c.Take(workspace, kind)
+			if err == nil {
+				release = next
+			} else if taken != want || !errors.Is(err, fault.WorkspaceBusy) || !strings.Contains(err.Error(), limit) {
+				t.Fatalf("after %d %s: %v, want %d and %q", taken, kinds[kind], err, want, limit)
+			} else {
+				return release
+			}
 		}
-		return release
 	}
-	take("a", Link, "")
-	release := take("a", Link, "")
-	take("a", Link, "--workspace-connections")
-	take("a", Wait, "")
-	take("a", Request, "open files")
-	take("b", Request, "")
+	fill(&Connections{OfAKind: 2, InAll: 30}, "a", Wait, 2, "--workspace-connections")
+	c := &Connections{OfAKind: 100, InAll: 30}
+	fill(c, "a", Wait, 10, "open files")
+	release := fill(c, "a", Link, 17, "open files")
+	fill(c, "a", Request, 3, "open files")
 	release()
-	take("a", Request, "")
+	fill(c, "a", Request, 1, "open files")
+	fill(c, "b", Request, 10, "open files")
+	fill(c, "b", Link, 20, "open files")
 }
 
 func TestAPaceSpreadsASecondsWorthAndRefusesTheRest(t *testing.T) {

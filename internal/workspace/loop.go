@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/internal/decide"
 	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/wire"
 )
 
 const (
@@ -82,6 +83,11 @@ func (l *loop) turn(ctx context.Context, ticks <-chan time.Time) error {
 			l.conns[in.Link] = a.conn
 		case LinkClosed:
 			delete(l.conns, in.Link)
+		case Received:
+			// Until now, commits did not know where to announce this node's mail.
+			if _, registers := in.Frame.(*wire.Register); registers && l.conns[in.Link] != nil {
+				l.conns[in.Link].MailChanged()
+			}
 		}
 		return l.step(a.input)
 	case c := <-l.requests:
