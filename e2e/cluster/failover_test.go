@@ -258,6 +258,7 @@ func TestANodeLeavesAPausedForwarderInTime(t *testing.T) {
 	node := w.NodeVia(forwarder.URL+","+owner.URL, "alpha")
 	w.Client = owner.Client(w.Key)
 
+	node.AwaitOutput("linked") // the server has it online a moment sooner
 	forwarder.Signal(syscall.SIGSTOP)
 	c.Eventually("the node to link again", func() bool { return strings.Count(node.Stderr(), "linked") > 1 })
 	w.Spawn("w1", "sleep 600")

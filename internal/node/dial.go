@@ -20,6 +20,8 @@ import (
 const (
 	// attemptTimeout bounds enrolling, connecting and registering at one URL.
 	attemptTimeout = 15 * time.Second
+	// leastRegisterWait lets a node with a very short heartbeat link to a server that is merely busy.
+	leastRegisterWait = 5 * time.Second
 	// conflictPatience is longer than a server takes to notice that an earlier link has died.
 	conflictPatience = 20 * time.Second
 	registerID       = "register"
@@ -111,6 +113,9 @@ func (d *dialer) attempt(life context.Context, url string, profile events.NodePr
 	}
 	l := newLink(life, conn, url, d.cfg.Log)
 	l.registration = wire.Register{Request: wire.Request{ID: registerID}, Name: d.id.Name, NodeID: d.id.NodeID, NodeProfile: profile}
+	// The server counts silence from the registration on, so the node must give up first here too.
+	ctx, cancel = context.WithTimeout(ctx, max(2*d.cfg.Heartbeat, leastRegisterWait))
+	defer cancel()
 	if err := l.register(ctx); err != nil {
 		l.close(err)
 		return nil, err
