@@ -44,9 +44,9 @@ func bareBatch(b *testing.B) (ms float64) {
 	return bench.Summarise(took).P50Ms
 }
 
-// bareReplay returns the rate at which a stopped server's log can be read and dropped, by
-// batched direct gets. That is faster than a consumer, and nothing is decoded.
-func bareReplay(b *testing.B, dir string) (eventsPerSecond float64) {
+// bareReplay returns the rates at which a stopped server's log can be read and dropped undecoded:
+// by the stock client's ordered consumer, and by batched direct gets with no headers, as muster reads it.
+func bareReplay(b *testing.B, dir string) (byConsumer, byDirectGet float64) {
 	server, err := natsd.Start(natsd.Options{Dir: dir})
 	must(b, err)
 	defer server.Close()
@@ -56,10 +56,30 @@ func bareReplay(b *testing.B, dir string) (eventsPerSecond float64) {
 			log = stream
 		}
 	}
-	conn := server.JetStream().Conn()
+	rate := func(read func(*testing.B, jetstream.JetStream, *jetstream.StreamInfo)) float64 {
+		began := time.Now()
+		read(b, server.JetStream(), log)
+		return float64(log.State.Msgs) / time.Since(began).Seconds()
+	}
+	return rate(consume), rate(getDirectly)
+}
+
+func consume(b *testing.B, js jetstream.JetStream, log *jetstream.StreamInfo) {
+	consumer, err := js.OrderedConsumer(b.Context(), log.Config.Name, jetstream.OrderedConsumerConfig{})
+	must(b, err)
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(5000))
+	must(b, err)
+	defer messages.Stop()
+	for range log.State.Msgs {
+		_, err := messages.Next()
+		must(b, err)
+	}
+}
+
+func getDirectly(b *testing.B, js jetstream.JetStream, log *jetstream.StreamInfo) {
+	conn := js.Conn()
 	inbox, err := conn.SubscribeSync(conn.NewInbox())
 	must(b, err)
-	began := time.Now()
 	for next := uint64(1); next <= log.State.LastSeq; {
 		must(b, conn.PublishRequest("$JS.API.DIRECT.GET."+log.Config.Name, inbox.Subject, fmt.Appendf(nil, `{"seq":%d,"batch":1000,"no_hdr":true}`, next)))
 		for {
@@ -70,5 +90,4 @@ func bareReplay(b *testing.B, dir string) (eventsPerSecond float64) {
 			next++
 		}
 	}
-	return float64(log.State.Msgs) / time.Since(began).Seconds()
 }

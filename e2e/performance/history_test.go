@@ -41,7 +41,9 @@ func BenchmarkHistory(b *testing.B) {
 
 	s.Stop()
 	for range rounds {
-		f.add("bare-replay-events/s", bareReplay(b, filepath.Join(s.Data, server.LogDir)))
+		byConsumer, byDirectGet := bareReplay(b, filepath.Join(s.Data, server.LogDir))
+		f.add("consumer-events/s", byConsumer)
+		f.add("direct-get-events/s", byDirectGet)
 		began := time.Now()
 		if rebuild := r.Command("rebuild", "--data", s.Data).Run(); rebuild.Status != 0 {
 			b.Fatalf("%+v", rebuild)
@@ -55,7 +57,9 @@ func BenchmarkHistory(b *testing.B) {
 	for _, unit := range []string{"start-ms", "start-after-kill-ms", "heap-MiB", "nodes-ms", "roster-ms", "exited-ms", "invocations-ms"} {
 		f.add("ratio-"+unit, f.median("long-"+unit)/f.median("short-"+unit))
 	}
-	f.add("ratio-rebuild", f.median("rebuild-events/s")/f.median("bare-replay-events/s"))
+	for _, bare := range []string{"consumer", "direct-get"} {
+		f.add("ratio-rebuild-to-"+bare, f.median("rebuild-events/s")/f.median(bare+"-events/s"))
+	}
 	f.report(b)
 }
 

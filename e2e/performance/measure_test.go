@@ -27,8 +27,8 @@ var (
 )
 
 func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
+	if err != nil { // Helper is too slow for the loops that are timed
+		tb.Helper()
 		tb.Fatal(err)
 	}
 }
@@ -74,7 +74,7 @@ func (f figures) report(b *testing.B) {
 		b.ReportMetric(f.median(unit), unit)
 	}
 	for _, unit := range slices.Sorted(maps.Keys(f)) {
-		b.Logf("%s: %.1f", unit, f[unit])
+		b.Logf("%s: %.2f", unit, f[unit])
 	}
 }
 
