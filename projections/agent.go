@@ -49,6 +49,7 @@ type Agent struct {
 var agents = define(table[Agent]{
 	name:    "agent",
 	live:    (*Agent).OnRoster,
+	bulk:    (*Agent).bulk,
 	dormant: func(a *Agent) bool { return a.Started != 0 && !a.Stopping },
 	index:   func(a *Agent) paths { return paths{{"name", a.Name}, {"node", a.NodeID, a.ID}} },
 	stored: func(a *Agent) []string {
@@ -64,6 +65,16 @@ var lastUses = define(table[events.AgentRef]{name: "name"})
 
 // OnRoster reports whether the entry still holds its name.
 func (a *Agent) OnRoster() bool { return a.Left == 0 }
+
+func (a *Agent) bulk() (bytes int) {
+	for name, value := range a.Metadata {
+		bytes += len(name) + len(value)
+	}
+	if a.Deferred != nil {
+		bytes += len(a.Deferred.Input)
+	}
+	return bytes + len(a.Persona)
+}
 
 // Ref names the agent in an event.
 func (a *Agent) Ref() events.AgentRef {

@@ -35,6 +35,7 @@ type Invocation struct {
 var invocations = define(table[Invocation]{
 	name: "invocation",
 	live: (*Invocation).Open,
+	bulk: func(v *Invocation) int { return len(v.Input) + len(v.Output) },
 	index: func(v *Invocation) paths {
 		if handler := v.HandlerAgentID(); handler != "" {
 			return paths{{"handler", handler, v.InvocationID}}

@@ -11,8 +11,12 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-// maxUnwritten is the number of rows at which Write does not wait for the next Sync.
-const maxUnwritten = 1 << 16
+const (
+	// maxUnwritten is about the size in bytes at which Write does not wait for the next Sync.
+	maxUnwritten = 32 << 20
+	// usualRowBytes is what a row counts for, beside callers' JSON.
+	usualRowBytes = 512
+)
 
 // layer holds committed changes on their way to Pebble, one for each row. A short
 // agent's rows change five times and its node's at every step, and are stored once.
@@ -20,6 +24,7 @@ type layer struct {
 	head    events.Cursor
 	changes []change
 	byRow   map[rowID]change
+	bytes   int
 }
 
 type rowID struct {
@@ -30,13 +35,16 @@ type rowID struct {
 func newLayer(head events.Cursor) *layer { return &layer{head: head, byRow: map[rowID]change{}} }
 
 func (c *rowChange[R]) mergeInto(l *layer) {
+	if c.row != nil && c.table.bulk != nil {
+		l.bytes += c.table.bulk(c.row)
+	}
 	id := rowID{c.table.slot, c.id}
 	if earlier := l.byRow[id]; earlier != nil {
 		earlier.(*rowChange[R]).row = c.row
 		return
 	}
 	merged := &rowChange[R]{table: c.table, id: c.id, old: c.old, row: c.row} // a copy, as the State still reads c
-	l.byRow[id], l.changes = merged, append(l.changes, merged)
+	l.byRow[id], l.changes, l.bytes = merged, append(l.changes, merged), l.bytes+usualRowBytes
 }
 
 // Write takes changes whose events are in the log. Calls must follow the order of Cut.
@@ -50,7 +58,7 @@ func (s *Store) Write(c *Changes) error {
 	}
 	s.unwritten.head = c.head
 	s.checkpoint.Store(new(c.head))
-	full, failed := len(s.unwritten.changes) >= maxUnwritten, s.failed
+	full, failed := s.unwritten.bytes >= maxUnwritten, s.failed
 	s.layers.Unlock()
 	if full {
 		return s.flush()
@@ -82,7 +90,6 @@ func (s *Store) flush() error {
 }
 
 func (l *layer) store(db *pebble.DB) error {
-	const usualRowBytes = 512
 	b := db.NewBatchWithSize(usualRowBytes * len(l.changes))
 	defer b.Close()
 	var err error

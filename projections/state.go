@@ -1,7 +1,6 @@
 package projections
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -108,16 +107,23 @@ func (s *State) Replay(commit []events.Event) error {
 	if len(s.open.rows) < replayBatch {
 		return s.err
 	}
-	return s.Flush()
+	return s.write()
 }
 
-// Flush writes what Replay has folded to the Store, and on to Pebble: no Sync runs beside a replay.
+// Flush writes what Replay has folded to the Store, and on to Pebble.
 func (s *State) Flush() error {
+	if err := s.write(); err != nil {
+		return err
+	}
+	return s.store.flush()
+}
+
+func (s *State) write() error {
 	if s.err != nil {
 		return s.err
 	}
 	changes := s.Cut()
-	if err := cmp.Or(s.store.Write(changes), s.store.flush()); err != nil {
+	if err := s.store.Write(changes); err != nil {
 		return fmt.Errorf("writing the read models: %w", err)
 	}
 	s.Settle(changes)

@@ -19,6 +19,8 @@ type table[R any] struct {
 	live func(*R) bool
 	// dormant says whether a live row is unlikely to be needed soon.
 	dormant func(*R) bool
+	// bulk gives the bytes of callers' JSON in a row, for a table whose history has no bound.
+	bulk func(*R) int
 	// index gives the keys under which the writer finds a live row.
 	index func(*R) paths
 	// stored gives the keys under which readers find a row.

@@ -10,55 +10,70 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
+	"github.com/muster/muster/internal/bench"
 	"github.com/muster/muster/internal/rig"
 	"github.com/muster/muster/internal/server"
 )
 
 var history = flag.Uint64("events", 1_000_000, "the shorter history; the longer has ten times as many events, and each takes about 1 KB of disk")
 
-// BenchmarkHistory measures one workspace that has 100 nodes and 1,000 agents, at two lengths of its log.
-func BenchmarkHistory(b *testing.B) {
-	r, f := rig.New(b), figures{}
-	s := r.Serve("--log-level", "warn")
+// growing is a server with one workspace, which has 100 nodes and 1,000 agents.
+type growing struct {
+	*rig.Server
+	fleet  *bench.Fleet
+	client *client.Client
+	nodes  int
+}
+
+func startGrowing(b *testing.B) growing {
+	s := rig.New(b).Serve("--log-level", "warn")
 	cfg := load(s)
 	cfg.Agents, cfg.For = 1000, 5*time.Second
 	fleet := startFleet(b, cfg)
-	defer fleet.Retire(b.Context())
-	c := s.Client(fleet.Key())
-	grow := func(events uint64) uint64 {
-		for {
-			latest, err := c.Latest(b.Context())
-			if must(b, err); latest.Sequence >= events {
-				return latest.Sequence
-			}
-			lifecycles(b, fleet)
-		}
-	}
+	b.Cleanup(func() { fleet.Retire(b.Context()) })
+	return growing{s, fleet, s.Client(fleet.Key()), cfg.Nodes}
+}
 
-	short := grow(*history)
+// growTo runs lifecycles until the log has this many events, and returns how many it has.
+func (g growing) growTo(b *testing.B, events uint64) uint64 {
+	for {
+		latest, err := g.client.Latest(b.Context())
+		if must(b, err); latest.Sequence >= events {
+			return latest.Sequence
+		}
+		lifecycles(b, g.fleet)
+	}
+}
+
+// BenchmarkHistory measures one workspace at two lengths of its log.
+func BenchmarkHistory(b *testing.B) {
+	g, f := startGrowing(b), figures{}
+	short := g.growTo(b, *history)
 	f.add("short-events", float64(short))
-	f.addStarts(b, "short-", s, c, cfg.Nodes)
-
-	s.Stop()
-	for range rounds {
-		byConsumer, byDirectGet := bareReplay(b, filepath.Join(s.Data, server.LogDir))
-		f.add("consumer-events/s", byConsumer)
-		f.add("direct-get-events/s", byDirectGet)
-		began := time.Now()
-		if rebuild := r.Command("rebuild", "--data", s.Data).Run(); rebuild.Status != 0 {
-			b.Fatalf("%+v", rebuild)
-		}
-		f.add("rebuild-events/s", float64(short)/time.Since(began).Seconds())
-	}
-	s.Start()
-
-	f.add("long-events", float64(grow(10*short)))
-	f.addStarts(b, "long-", s, c, cfg.Nodes)
+	f.addStarts(b, "short-", g.Server, g.client, g.nodes)
+	f.add("long-events", float64(g.growTo(b, 10*short)))
+	f.addStarts(b, "long-", g.Server, g.client, g.nodes)
 	for _, unit := range []string{"start-ms", "start-after-kill-ms", "heap-MiB", "nodes-ms", "roster-ms", "exited-ms", "invocations-ms"} {
 		f.add("ratio-"+unit, f.median("long-"+unit)/f.median("short-"+unit))
 	}
-	for _, bare := range []string{"consumer", "direct-get"} {
-		f.add("ratio-rebuild-to-"+bare, f.median("rebuild-events/s")/f.median(bare+"-events/s"))
+	f.report(b)
+}
+
+// BenchmarkRebuild sets the whole of `muster rebuild` against reading the same log.
+func BenchmarkRebuild(b *testing.B) {
+	g, f := startGrowing(b), figures{}
+	events := g.growTo(b, *history)
+	g.Stop()
+	defer g.Start() // so that the fleet can be retired
+	for range rounds {
+		byConsumer, byDirectGet := bareReplay(b, filepath.Join(g.Data, server.LogDir))
+		f.add("consumer-events/s", byConsumer)
+		f.add("direct-get-events/s", byDirectGet)
+		began := time.Now()
+		if rebuild := g.Rig().Command("rebuild", "--data", g.Data).Run(); rebuild.Status != 0 {
+			b.Fatalf("%+v", rebuild)
+		}
+		f.add("rebuild-events/s", float64(events)/time.Since(began).Seconds())
 	}
 	f.report(b)
 }

@@ -94,7 +94,7 @@ func pageEvents(c *Call, reader *feed.Reader) error {
 	page, limit, size := encodedPage{Events: []json.RawMessage{}}, c.Page().Limit, 0
 	for {
 		err := reader.Read(c.Context(), func(e events.Event) bool {
-			encoded := wire.JSON(e)
+			encoded := c.api.encodings.of(e)
 			page.Events, size = append(page.Events, encoded), size+len(encoded)
 			return len(page.Events) < limit && size < pageBytes
 		})
@@ -143,7 +143,7 @@ func (s *stream) follow(reader *feed.Reader) error {
 	defer cancel()
 	for s.err == nil && ctx.Err() == nil {
 		err := reader.Read(s.Context(), func(e events.Event) bool {
-			s.send("id: %s\ndata: %s\n\n", e.Cursor(), wire.JSON(e))
+			s.send("id: %s\ndata: %s\n\n", e.Cursor(), s.api.encodings.of(e))
 			return s.err == nil && ctx.Err() == nil
 		})
 		if err != nil {

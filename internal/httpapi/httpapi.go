@@ -57,8 +57,9 @@ type API struct {
 	cfg Config
 	mux *http.ServeMux
 	// peers carries forwarded requests.
-	peers *http.Transport
-	load  load
+	peers     *http.Transport
+	load      load
+	encodings encodings
 	// interceptors are kept by pattern.
 	interceptors map[string]Route
 }

@@ -24,7 +24,7 @@ var mutants = []mutant{
 	{"a node is granted a spawn that has moved on", "dispatcher/roster.go", "v.NodeID != n.ID ||", "v.NodeID != n.ID && !BUG ||"},
 	{"an idempotency key dies with its invocation", "projections/invocation.go", "id := idempotencyKeys.get(s, hashedKey); id != nil", "id := idempotencyKeys.get(s, hashedKey); id != nil && (!BUG || s.OpenInvocation(*id) != nil)"},
 	{"spawned is believed", "reconciler/spawn.go", "case out.Stable && n.CanConfirm(),", "case (out.Stable || BUG) && n.CanConfirm(),"},
-	{"a broker's delay in seeing a death is forgotten", "reconciler/spawn.go", "+ reportLag\n", "+ reportLag\nif BUG { a.ends -= reportLag }\n"},
+	{"a broker's delay in seeing a death is forgotten", "reconciler/spawn.go", "+ reportLag\n", "+ reportLag\nif BUG { r.attempts[v.InvocationID].ends -= reportLag }\n"},
 	{"a spawn is sent to a broker again", "reconciler/spawn.go", "(!a.sent || n.Exact())", "(!a.sent || n.Exact() || BUG)"},
 	{"released is believed", "reconciler/stop.go", "case out.ProcessAbsent:", "case out.ProcessAbsent || BUG:"},
 	{"a failed stop is never tried again", "reconciler/stop.go", "r.agenda.add(t, s.retryAt)", "if BUG { s.retryAt = 1 << 62 }\nr.agenda.add(t, s.retryAt)"},

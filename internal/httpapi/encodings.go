@@ -1,0 +1,33 @@
+package httpapi
+
+import (
+	"sync/atomic"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/wire"
+)
+
+// encodings has the JSON of recent events, so that subscribers who keep up share
+// the work of encoding each. An event takes the place of an older one, of any workspace.
+type encodings [8192]atomic.Pointer[encodedEvent]
+
+type encodedEvent struct {
+	workspace, id string
+	json          []byte
+}
+
+// maxSharedBytes keeps all encodings together within 16 MiB.
+const maxSharedBytes = 2 << 10
+
+// of returns an event's JSON, which must not be changed.
+func (all *encodings) of(e events.Event) []byte {
+	place := &all[e.Sequence%uint64(len(all))]
+	if known := place.Load(); known != nil && known.id == e.ID && known.workspace == e.Workspace {
+		return known.json
+	}
+	encoded := wire.JSON(e)
+	if len(encoded) <= maxSharedBytes {
+		place.Store(&encodedEvent{e.Workspace, e.ID, encoded})
+	}
+	return encoded
+}
