@@ -5,11 +5,14 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
+	"os"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
@@ -24,6 +27,10 @@ const floodRate, floodConnections, overload = 100, 32, 10
 // BenchmarkFloodedNeighbour times one workspace's writes while another is flooded.
 // Quiet and flooded spells alternate, so that whatever else the machine does falls on both.
 func BenchmarkFloodedNeighbour(b *testing.B) {
+	// Linux stalls a process each time its table of open files doubles. This one's must not do that while it keeps time.
+	spare, err := unix.FcntlInt(os.Stdout.Fd(), unix.F_DUPFD_CLOEXEC, 4*overload*floodRate)
+	must(b, err)
+	must(b, unix.Close(spare))
 	byRate, byConnections := "--workspace-rate="+strconv.Itoa(floodRate), "--workspace-connections="+strconv.Itoa(floodConnections)
 	for _, c := range []struct {
 		name, limit string
