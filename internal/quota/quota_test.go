@@ -15,12 +15,12 @@ func TestNoKindOfConnectionTakesAll(t *testing.T) {
 	fill := func(c *Connections, workspace string, kind Kind, want int, limit string) (release func()) {
 		t.Helper()
 		for taken := 0; ; taken++ {
-			next, err := c.Take(workspace, kind)
-			if err == nil {
+			switch next, err := c.Take(workspace, kind); {
+			case err == nil:
 				release = next
-			} else if taken != want || !errors.Is(err, fault.WorkspaceBusy) || !strings.Contains(err.Error(), limit) {
+			case taken != want || !errors.Is(err, fault.WorkspaceBusy) || !strings.Contains(err.Error(), limit):
 				t.Fatalf("after %d %s: %v, want %d and %q", taken, kinds[kind], err, want, limit)
-			} else {
+			default:
 				return release
 			}
 		}
