@@ -162,12 +162,13 @@ func (r *rig) accept() *peer {
 	return p
 }
 
-// up starts the node and returns its link once the inventory has come.
+// up starts the node and returns its link once the inventory has come. The report of an
+// exit that the node noticed while it dialled comes first, and is kept for expect.
 func (r *rig) up() *peer {
 	r.t.Helper()
 	r.start()
 	p := r.accept()
-	p.inventory = expect[*wire.Inventory](p).Agents
+	p.inventory = await[*wire.Inventory](p).Agents
 	return p
 }
 
@@ -191,7 +192,7 @@ type peer struct {
 	goodbyes     atomic.Int32
 	registration *wire.Register
 	inventory    []wire.Held
-	// skipped are frames that came while a log was being read.
+	// skipped are the frames that await passed over.
 	skipped []wire.Frame
 }
 
@@ -219,6 +220,21 @@ func expect[T wire.Frame](p *peer) T {
 		p.t.Fatalf("got %T %s, want %T", frame, wire.JSON(frame), got)
 	}
 	return got
+}
+
+// await returns the next T, and keeps the frames before it for expect.
+func await[T wire.Frame](p *peer) T {
+	p.t.Helper()
+	for {
+		switch frame := receive(p.t, p.frames).(type) {
+		case T:
+			return frame
+		case nil:
+			p.t.Fatal("the link ended")
+		default:
+			p.skipped = append(p.skipped, frame)
+		}
+	}
 }
 
 // invokeSpawn dispatches a spawn. The agent named w has the id agt_w and the invocation inv_w.
@@ -312,16 +328,7 @@ func (p *peer) deliver(name string, seq uint64, text string) {
 func (p *peer) readLog(name string, offset int64) *wire.LogsChunk {
 	p.t.Helper()
 	p.send(&wire.LogsRequest{ReadID: "r", AgentID: "agt_" + name, Offset: offset, WaitMs: patience.Milliseconds()})
-	for {
-		switch frame := receive(p.t, p.frames).(type) {
-		case *wire.LogsChunk:
-			return frame
-		case nil:
-			p.t.Fatal("the link ended")
-		default:
-			p.skipped = append(p.skipped, frame)
-		}
-	}
+	return await[*wire.LogsChunk](p)
 }
 
 // awaitLog follows a log until it has want, and returns all of it.
