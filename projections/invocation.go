@@ -50,7 +50,7 @@ var invocations = define(table[Invocation]{
 		return found
 	},
 	stored: func(v *Invocation) []string {
-		keys := []string{key("all", v.InvocationID), key("agent", v.AgentName, v.InvocationID)}
+		keys := []string{key("agent", v.AgentName, v.InvocationID)}
 		if v.Status == api.Failed {
 			keys = append(keys, key("failed", v.InvocationID))
 		}

@@ -90,7 +90,7 @@ func (f InvocationFilter) index(db pebble.Reader) (string, error) {
 	case f.Status == api.Pending || f.Status == api.Dispatched:
 		return liveIndex, nil
 	}
-	return key("all"), nil
+	return "", nil
 }
 
 // Invocations lists invocations, newest first.

@@ -60,47 +60,50 @@ func (s *Store) Write(c *Changes) error {
 	s.checkpoint.Store(new(c.head))
 	full, failed := s.unwritten.bytes >= maxUnwritten, s.failed
 	s.layers.Unlock()
-	if full {
-		return s.flush()
+	if full { // a replay folds on while Pebble is written
+		go s.beginFlush()() //nolint:errcheck // The next Write returns it.
 	}
 	return failed
 }
 
 // flush returns once Pebble has all that was written before the call. Write and lookups go on meanwhile.
-func (s *Store) flush() error {
-	s.flushing.Lock()
-	defer s.flushing.Unlock()
-	s.layers.Lock()
-	l := s.unwritten
-	if failed := s.failed; failed != nil || l.head == s.stored {
-		s.layers.Unlock()
-		return failed
-	}
-	s.writing, s.unwritten = l, newLayer(l.head)
-	s.layers.Unlock()
+func (s *Store) flush() error { return s.beginFlush()() }
 
-	err := l.store(s.db)
+// beginFlush waits for the flush before it, and sets aside what is unwritten. finish must be called.
+func (s *Store) beginFlush() (finish func() error) {
+	s.flushing.Lock()
 	s.layers.Lock()
 	defer s.layers.Unlock()
-	if s.failed = cmp.Or(s.failed, err); err == nil {
-		s.writing, s.stored = nil, l.head
-		s.seeker.forget()
+	l := s.unwritten
+	if failed := s.failed; failed != nil || l.head == s.stored {
+		s.flushing.Unlock()
+		return func() error { return failed }
 	}
-	return err
+	s.writing, s.unwritten = l, newLayer(l.head)
+	return func() error {
+		defer s.flushing.Unlock()
+		err := l.store(s.db)
+		s.layers.Lock()
+		defer s.layers.Unlock()
+		if s.failed = cmp.Or(s.failed, err); err == nil {
+			s.writing, s.stored = nil, l.head
+			s.seeker.forget()
+		}
+		return err
+	}
 }
 
 func (l *layer) store(db *pebble.DB) error {
-	b := db.NewBatchWithSize(usualRowBytes * len(l.changes))
+	b := &batch{Batch: db.NewBatchWithSize(usualRowBytes*len(l.changes), pebble.WithMaxRetainedSizeBytes(maxUnwritten))}
 	defer b.Close()
-	var err error
 	// A key that one row gave up may be another's by now, whichever of them changed first.
 	for _, c := range l.changes {
-		err = cmp.Or(err, c.vacate(b))
+		c.vacate(b)
 	}
 	for _, c := range l.changes {
-		err = cmp.Or(err, c.write(b))
+		c.write(b)
 	}
-	if err := errors.Join(err, b.Set(checkpointKey, wire.JSON(checkpoint{format, l.head}), nil)); err != nil {
+	if err := errors.Join(b.err, b.Set(checkpointKey, wire.JSON(checkpoint{format, l.head}), nil)); err != nil {
 		return err
 	}
 	return b.Commit(pebble.NoSync)
@@ -114,9 +117,7 @@ type rows interface {
 // latest is Pebble under the layers, for as long as Store.layers is held. It cannot be scanned.
 type latest struct{ store *Store }
 
-func (v latest) Get(key []byte) ([]byte, io.Closer, error) {
-	return v.store.seeker.get(v.store.db, key)
-}
+func (v latest) Get(key []byte) ([]byte, io.Closer, error) { return v.store.seeker.Get(key) }
 
 // changed returns a row's last change, if Pebble may lack it.
 func (v latest) changed(id rowID) change {

@@ -2,13 +2,10 @@ package projections
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"sort"
 	"time"
-
-	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
@@ -273,16 +270,16 @@ type entrySweep struct {
 	first, last uint64
 }
 
-func (c entrySweep) write(b *pebble.Batch) (err error) {
+func (c entrySweep) write(b *batch) {
 	for seq := c.first; seq <= c.last; seq++ {
-		err = errors.Join(err, b.Delete(entries.rowKey(c.mailbox.entryID(seq)), nil))
+		b.key = entries.appendKey(b.key[:0], 'r', c.mailbox.entryID(seq))
+		b.delete()
 	}
-	return err
 }
 
-func (c entrySweep) mergeInto(l *layer)       { l.changes = append(l.changes, c) }
-func (entrySweep) vacate(*pebble.Batch) error { return nil }
-func (entrySweep) settle(*State)              {}
+func (c entrySweep) mergeInto(l *layer) { l.changes = append(l.changes, c) }
+func (entrySweep) vacate(*batch)        {}
+func (entrySweep) settle(*State)        {}
 
 // Mailboxes returns the mailboxes that were changed or removed.
 func (c *Changes) Mailboxes() (changed []*Mailbox) {

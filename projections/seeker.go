@@ -8,20 +8,20 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// seeker finds single keys in Pebble. Most are new names and idempotency keys,
-// which are not there. Pebble's Get would read a block of the lowest level for
-// each, as it skips that level's filters, and a new iterator costs more than its
-// seek. So one iterator serves until Pebble next changes.
+// seeker finds single keys with one iterator, which serves until Pebble next changes.
+// Pebble's Get sets up an iterator each time, which costs more than its seek. It also
+// skips the lowest level's filters, and so would read a block for each new name and idempotency key.
 type seeker struct {
+	db pebble.Reader
 	mu sync.Mutex
 	it *pebble.Iterator
 }
 
-// get is as Pebble's Get. No other can begin until its closer is closed.
-func (s *seeker) get(db *pebble.DB, key []byte) (value []byte, _ io.Closer, err error) {
+// Get is as Pebble's Get. No other can begin until its closer is closed.
+func (s *seeker) Get(key []byte) (value []byte, _ io.Closer, err error) {
 	s.mu.Lock()
 	if s.it == nil {
-		s.it, err = db.NewIter(&pebble.IterOptions{UseL6Filters: true})
+		s.it, err = s.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
 	}
 	switch {
 	case err != nil:
@@ -36,18 +36,18 @@ func (s *seeker) get(db *pebble.DB, key []byte) (value []byte, _ io.Closer, err 
 	return value, s, err
 }
 
-// Close ends a get that succeeded.
+// Close ends a Get that succeeded.
 func (s *seeker) Close() error {
 	s.mu.Unlock()
 	return nil
 }
 
-// forget has the next get see Pebble as it is then.
+// forget has the next Get see Pebble as it is then.
 func (s *seeker) forget() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.it != nil {
-		_ = s.it.Close() // it repeats an error that get has returned
+		_ = s.it.Close() // it repeats an error that Get has returned
 		s.it = nil
 	}
 }

@@ -32,7 +32,7 @@ type exportedRow struct {
 }
 
 // importers write a row and its indexes, by the name of its table.
-var importers = map[string]func(*pebble.Batch, exportedRow) error{}
+var importers = map[string]func(*batch, exportedRow) error{}
 
 // importBatchBytes bounds the memory of an import.
 const importBatchBytes = 1 << 20
@@ -69,7 +69,7 @@ func (s *Store) Import(r io.Reader, at events.Cursor, rows int) error {
 	if err := CheckFormat(rows); err != nil {
 		return err
 	}
-	b := s.db.NewBatch()
+	b := &batch{Batch: s.db.NewBatch()}
 	defer b.Close()
 	// A checkpoint of format 0 has Open drop the rows of an import that did not end.
 	if err := errors.Join(b.DeleteRange([]byte{0}, []byte{0xff}, nil), b.Set(checkpointKey, []byte(`{"format":0}`), nil)); err != nil {
@@ -104,18 +104,19 @@ func (s *Store) Import(r io.Reader, at events.Cursor, rows int) error {
 	if err := b.Commit(pebble.NoSync); err != nil {
 		return err
 	}
-	s.startAt(events.Cursor{})
+	s.principals.Clear() // of the old rows, which Pebble had until now
 	return errors.Join(s.Write(&Changes{head: at}), s.flush())
 }
 
-func (t *table[R]) importRow(b *pebble.Batch, in exportedRow) error {
+func (t *table[R]) importRow(b *batch, in exportedRow) error {
 	row := new(R)
 	fields := json.NewDecoder(bytes.NewReader(in.Row))
 	fields.DisallowUnknownFields()
 	if err := fields.Decode(row); err != nil {
 		return fault.New(fault.NotSupported, "the snapshot's %s %.80q is not one that this muster reads (%v): upgrade it", t.name, in.ID, err)
 	}
-	return (&rowChange[R]{table: t, id: in.ID, row: row}).write(b)
+	(&rowChange[R]{table: t, id: in.ID, row: row}).write(b)
+	return b.err
 }
 
 // unreadable keeps the code of a failure to fetch the export. Any other is damage to its bytes.

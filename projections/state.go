@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 )
@@ -30,8 +28,8 @@ type Changes struct {
 type change interface {
 	mergeInto(*layer)
 	// vacate deletes the index keys that no longer lead to the row, and write does the rest.
-	vacate(*pebble.Batch) error
-	write(*pebble.Batch) error
+	vacate(*batch)
+	write(*batch)
 	settle(*State)
 }
 

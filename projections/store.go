@@ -18,7 +18,7 @@ import (
 // format is the version of the rows and keys. A store in an older format is
 // emptied and folded again from the log, so raise it whenever they change.
 // Snapshots outlive it: see [Format].
-const format = 2
+const format = 3
 
 var checkpointKey = []byte("checkpoint")
 
@@ -78,13 +78,15 @@ func Open(o Options) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	s := &Store{db: db}
+	s := &Store{db: db, seeker: seeker{db: db}}
 	s.startAt(at.At)
 	return s, nil
 }
 
 // startAt notes that Pebble holds the fold up to a position, and that nothing else counts.
 func (s *Store) startAt(at events.Cursor) {
+	s.flushing.Lock()
+	defer s.flushing.Unlock()
 	s.layers.Lock()
 	defer s.layers.Unlock()
 	s.unwritten, s.stored = newLayer(at), at

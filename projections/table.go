@@ -8,8 +8,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/goccy/go-json"
-
-	"github.com/muster/muster/internal/wire"
 )
 
 // table describes one kind of row. Its zero functions mean "never" and "none".
@@ -56,8 +54,13 @@ func padded(n uint64) string {
 }
 
 // Pebble holds each row under its id, and the id under each of its stored keys.
-func (t *table[R]) rowKey(id string) []byte  { return []byte("r" + t.name + "\x00" + id) }
-func (t *table[R]) indexKey(k string) []byte { return []byte("i" + t.name + "\x00" + k) }
+func (t *table[R]) rowKey(id string) []byte  { return t.appendKey(nil, 'r', id) }
+func (t *table[R]) indexKey(k string) []byte { return t.appendKey(nil, 'i', k) }
+
+func (t *table[R]) appendKey(to []byte, kind byte, k string) []byte {
+	to = append(slices.Grow(to, len(t.name)+len(k)+2), kind)
+	return append(append(append(to, t.name...), 0), k...)
+}
 
 // liveIndex lists a table's live rows by id, on disk.
 var liveIndex = key("live")
@@ -88,6 +91,10 @@ func (t *table[R]) read(db rows, id string) (*R, error) {
 		return nil, fmt.Errorf("reading %s %s: %w", t.name, id, err)
 	}
 	defer closer.Close()
+	return t.decode(id, value)
+}
+
+func (t *table[R]) decode(id string, value []byte) (*R, error) {
 	row := new(R)
 	if err := json.Unmarshal(value, row); err != nil {
 		return nil, fmt.Errorf("decoding %s %s: %w", t.name, id, err)
@@ -98,96 +105,4 @@ func (t *table[R]) read(db rows, id string) (*R, error) {
 // lookup returns a Store's row, or nil.
 func (t *table[R]) lookup(s *Store, id string) (*R, error) {
 	return lookup(s, func(db rows) (*R, error) { return t.read(db, id) })
-}
-
-// span selects stored keys.
-type span struct {
-	prefix string
-	// backward goes from the last key, or from just before prefix+before if that is set.
-	backward bool
-	before   string
-}
-
-// scan visits the committed rows in a span until visit returns false.
-func (t *table[R]) scan(db pebble.Reader, in span, visit func(id string, row *R) bool) error {
-	bounds := prefixBounds(t.indexKey(in.prefix))
-	if in.before != "" {
-		bounds.UpperBound = t.indexKey(in.prefix + in.before)
-	}
-	it, err := db.NewIter(bounds)
-	if err != nil {
-		return err
-	}
-	defer it.Close()
-	first, next := it.First, it.Next
-	if in.backward {
-		first, next = it.Last, it.Prev
-	}
-	for ok := first(); ok; ok = next() {
-		id := string(it.Value())
-		row, err := t.read(db, id)
-		if err != nil {
-			return err
-		}
-		if row == nil {
-			return fmt.Errorf("the index of %s names %s, which is missing", t.name, id)
-		}
-		if !visit(id, row) {
-			break
-		}
-	}
-	return it.Error()
-}
-
-// prefixBounds covers the keys that start with a prefix made by key.
-func prefixBounds(prefix []byte) *pebble.IterOptions {
-	end := slices.Clone(prefix)
-	end[len(end)-1]++
-	return &pebble.IterOptions{LowerBound: prefix, UpperBound: end}
-}
-
-func difference(before, after []string) (gone, added []string) {
-	for _, k := range before {
-		if i := slices.Index(after, k); i >= 0 {
-			after = slices.Delete(after, i, i+1)
-		} else {
-			gone = append(gone, k)
-		}
-	}
-	return gone, after
-}
-
-// rowChange is all that one group of events did to one row.
-type rowChange[R any] struct {
-	table    *table[R]
-	in       *Changes
-	id       string
-	old, row *R
-}
-
-func (c *rowChange[R]) vacate(b *pebble.Batch) (err error) {
-	if c.old == nil {
-		return nil
-	}
-	gone, _ := c.storedKeys()
-	for _, k := range gone {
-		err = errors.Join(err, b.Delete(c.table.indexKey(k), nil))
-	}
-	return err
-}
-
-func (c *rowChange[R]) write(b *pebble.Batch) (err error) {
-	t := c.table
-	if c.row == nil {
-		return b.Delete(t.rowKey(c.id), nil)
-	}
-	_, added := c.storedKeys()
-	for _, k := range added {
-		err = errors.Join(err, b.Set(t.indexKey(k), []byte(c.id), nil))
-	}
-	return errors.Join(err, b.Set(t.rowKey(c.id), wire.JSON(c.row), nil))
-}
-
-func (c *rowChange[R]) storedKeys() (gone, added []string) {
-	return difference(c.table.storedKeys(c.id, c.old), c.table.storedKeys(c.id, c.row))
 }

@@ -7,8 +7,6 @@
 package wire
 
 import (
-	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/goccy/go-json"
@@ -125,19 +123,12 @@ func Decode(b []byte) (Frame, *fault.Error) {
 
 // Encode writes a frame.
 func Encode(f Frame) []byte {
-	head, fields := strconv.AppendQuote(append(make([]byte, 0, 64), `{"v":1,"type":`...), f.frameType()), JSON(f)
-	if fields[0] = ','; len(fields) == len("{}") {
-		fields = fields[1:]
+	const usualBytes = 256
+	head := strconv.AppendQuote(append(make([]byte, 0, usualBytes), `{"v":1,"type":`...), f.frameType())
+	frame := AppendJSON(head, f)
+	if len(frame) == len(head)+len("{}") {
+		return append(head, '}')
 	}
-	return slices.Concat(head, fields)
-}
-
-// JSON encodes a value of one of muster's own types, which cannot fail. It does
-// not escape HTML, which could grow a caller's text sixfold.
-func JSON[T any](v T) json.RawMessage {
-	out, err := json.MarshalWithOption(v, json.DisableHTMLEscape())
-	if err != nil {
-		panic(fmt.Sprintf("wire: encoding %T: %v", v, err))
-	}
-	return out
+	frame[len(head)] = ','
+	return frame
 }

@@ -1,0 +1,67 @@
+package projections
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// span selects stored keys, or with no prefix every row by its id.
+type span struct {
+	prefix string
+	// backward goes from the last key, or from just before prefix+before if that is set.
+	backward bool
+	before   string
+}
+
+// scan visits the committed rows in a span until visit returns false.
+func (t *table[R]) scan(db pebble.Reader, in span, visit func(id string, row *R) bool) error {
+	keyOf := t.indexKey
+	if in.prefix == "" {
+		keyOf = t.rowKey
+	}
+	bounds := prefixBounds(keyOf(in.prefix))
+	if in.before != "" {
+		bounds.UpperBound = keyOf(in.prefix + in.before)
+	}
+	it, err := db.NewIter(bounds)
+	if err != nil {
+		return err
+	}
+	defer it.Close()
+	first, next := it.First, it.Next
+	if in.backward {
+		first, next = it.Last, it.Prev
+	}
+	indexed := &seeker{db: db}
+	defer indexed.forget()
+	for ok := first(); ok; ok = next() {
+		var id string
+		var row *R
+		if in.prefix == "" {
+			id = string(it.Key()[len(bounds.LowerBound):])
+			row, err = t.decode(id, it.Value())
+		} else {
+			id = string(it.Value())
+			row, err = t.read(indexed, id)
+		}
+		if err != nil {
+			return err
+		}
+		if row == nil {
+			return fmt.Errorf("the index of %s names %s, which is missing", t.name, id)
+		}
+		if !visit(id, row) {
+			break
+		}
+	}
+	return it.Error()
+}
+
+// prefixBounds covers the keys that start with a prefix made by key.
+func prefixBounds(prefix []byte) *pebble.IterOptions {
+	end := slices.Clone(prefix)
+	end[len(end)-1]++
+	return &pebble.IterOptions{LowerBound: prefix, UpperBound: end}
+}
