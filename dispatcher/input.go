@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
+	"iter"
 	"slices"
 	"strings"
 	"unicode"
@@ -18,17 +18,22 @@ import (
 
 // input reads the fields of an action's input object. What is not taken from it is a label.
 type input struct {
-	// all is the object as it came, and rest what has not been taken.
-	all, rest map[string]json.RawMessage
-	// spelt has the keys of the object under their folded form.
-	spelt map[string][]string
+	// all is the object as it came, and keys are its keys, in order.
+	all  map[string]json.RawMessage
+	keys []inputKey
 	// absent are the fields that were asked for and not found.
 	absent []string
 	err    *fault.Error
 }
 
+type inputKey struct {
+	typed, folded string
+	taken         bool
+}
+
 func readInput(raw json.RawMessage) *input {
-	in := &input{spelt: map[string][]string{}}
+	const mostFields = 32
+	in := &input{absent: make([]string, 0, mostFields)}
 	if !utf8.Valid(raw) {
 		in.err = fault.New(fault.InvalidJSON, "input is not UTF-8")
 	} else if len(raw) > 0 && json.Unmarshal(raw, &in.all) != nil {
@@ -37,16 +42,29 @@ func readInput(raw json.RawMessage) *input {
 	if in.all == nil {
 		in.all = map[string]json.RawMessage{}
 	}
-	in.rest = maps.Clone(in.all)
-	for _, k := range slices.Sorted(maps.Keys(in.all)) {
-		folded := fold(k)
-		in.spelt[folded] = append(in.spelt[folded], k)
+	in.keys = make([]inputKey, 0, len(in.all))
+	for k := range in.all {
+		in.keys = append(in.keys, inputKey{typed: k, folded: fold(k)})
 	}
+	slices.SortFunc(in.keys, func(a, b inputKey) int { return strings.Compare(a.typed, b.typed) })
 	return in
 }
 
+// labels returns what has not been taken.
+func (in *input) labels() (labels map[string]json.RawMessage) {
+	for _, k := range in.keys {
+		if k.taken {
+			continue
+		} else if labels == nil {
+			labels = map[string]json.RawMessage{}
+		}
+		labels[k.typed] = in.all[k.typed]
+	}
+	return labels
+}
+
 // fold makes "stableMs", "Stable-ms" and "stable_ms " one key.
-func fold(key string) string { return string(appendFolded(nil, key)) }
+func fold(key string) string { return string(appendFolded(make([]byte, 0, 32), key)) }
 
 func appendFolded(to []byte, key string) []byte {
 	for _, r := range key {
@@ -61,32 +79,38 @@ func (in *input) refuse(format string, args ...any) {
 	in.err = cmp.Or(in.err, fault.New(fault.InvalidRequest, format, args...))
 }
 
-// spellings returns the keys that stand for a field, in order.
-func (in *input) spellings(field string) []string {
-	return in.spelt[string(appendFolded(make([]byte, 0, 32), field))] // this allocates nothing
+// spellings yields the keys that stand for a field, in order.
+func (in *input) spellings(field string) iter.Seq[*inputKey] {
+	return func(yield func(*inputKey) bool) {
+		folded := appendFolded(make([]byte, 0, 32), field) // this allocates nothing
+		for i := range in.keys {
+			if in.keys[i].folded == string(folded) && !yield(&in.keys[i]) {
+				return
+			}
+		}
+	}
 }
 
 // take decodes a field that has one or more names, of which the first present
 // wins. A null is the same as no field.
 func take[T any](in *input, into *T, names ...string) {
-	found := ""
+	var found *inputKey
 	for _, name := range names {
-		for _, k := range in.spellings(name) {
-			value := in.all[k]
-			delete(in.rest, k)
-			switch {
+		for k := range in.spellings(name) {
+			k.taken = true
+			switch value := in.all[k.typed]; {
 			case string(value) == "null":
-			case found == "":
+			case found == nil:
 				found = k
 				if err := json.Unmarshal(value, into); err != nil {
-					in.refuse("%s: %s", k, mismatch(err))
+					in.refuse("%s: %s", k.typed, mismatch(err))
 				}
-			case fold(found) == fold(k) && string(in.all[found]) != string(value):
-				in.refuse("%q and %q are the same field, with different values", found, k)
+			case found.folded == k.folded && string(in.all[found.typed]) != string(value):
+				in.refuse("%q and %q are the same field, with different values", found.typed, k.typed)
 			}
 		}
 	}
-	if found == "" {
+	if found == nil {
 		in.absent = append(in.absent, names...)
 	}
 }
@@ -115,10 +139,12 @@ func (in *input) checkMs(field string, ms int64) {
 // They are still labels: refusing them would refuse a caller's honest "mode" or "tasks".
 func (in *input) warnings() (warnings []string) {
 	const most = 8
-	for _, k := range slices.Sorted(maps.Keys(in.rest)) {
-		near := slices.IndexFunc(in.absent, func(field string) bool { return looksLike(fold(k), fold(field)) })
-		if near >= 0 && len(warnings) < most {
-			warnings = append(warnings, fmt.Sprintf("%q is not a field, so it is only a label: did you mean %q?", k, in.absent[near]))
+	for _, k := range in.keys {
+		if k.taken || len(warnings) == most {
+			continue
+		}
+		if near := slices.IndexFunc(in.absent, func(field string) bool { return looksLike(k.folded, fold(field)) }); near >= 0 {
+			warnings = append(warnings, fmt.Sprintf("%q is not a field, so it is only a label: did you mean %q?", k.typed, in.absent[near]))
 		}
 	}
 	return warnings

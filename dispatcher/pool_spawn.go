@@ -115,15 +115,15 @@ func (c *spawn) inherit(tx *decide.Tx, from *events.AgentDeferred) (*spawn, *fau
 	own, old, merged := readInput(c.canonical), readInput(from.Input), map[string]json.RawMessage{}
 	readSpawn(own)
 	readSpawn(old)
-	for k, value := range old.all {
+	for _, k := range old.keys {
 		// A field is left out only if it is there under none of its names.
-		_, label := old.rest[k]
-		leftOut := label || slices.ContainsFunc(own.absent, func(name string) bool { return fold(name) == fold(k) })
-		if fold(k) == "env" {
+		leftOut := !k.taken || slices.ContainsFunc(own.absent, func(name string) bool { return fold(name) == k.folded })
+		value := old.all[k.typed]
+		if k.folded == "env" {
 			value = wire.JSON(env)
 		}
-		if leftOut && fold(k) != "eager" {
-			merged[k] = value
+		if leftOut && k.folded != "eager" {
+			merged[k.typed] = value
 		}
 	}
 	maps.Copy(merged, own.all)

@@ -114,8 +114,8 @@ func redactEnv(in *input, env map[string]string) json.RawMessage {
 		redacted[name] = "[redacted]"
 	}
 	shown := maps.Clone(in.all)
-	for _, k := range in.spelt["env"] {
-		shown[k] = wire.JSON(redacted)
+	for k := range in.spellings("env") {
+		shown[k.typed] = wire.JSON(redacted)
 	}
 	return wire.JSON(shown)
 }
@@ -148,7 +148,7 @@ func Launch(tx *decide.Tx, v *projections.Invocation, left time.Duration) (*wire
 	launch := wire.Launch{
 		Name: v.AgentName, Harness: strings.TrimPrefix(v.Spawn.Capability, wire.CapSpawn),
 		Task: s.Task, Args: s.Args, Cwd: s.Cwd, Model: s.Model, SessionRef: s.SessionRef,
-		StableMs: v.Spawn.StableMs, Labels: in.rest,
+		StableMs: v.Spawn.StableMs, Labels: in.labels(),
 	}
 	// The margin lets the node's account of an agent that is not ready arrive before the deadline.
 	forReadiness := left - decide.Ms(v.Spawn.StableMs)

@@ -21,17 +21,15 @@ import (
 
 // Decode reads a call's body. Unknown fields are ignored, and no body is the same as {}.
 func Decode[T any](c *Call) (T, error) {
-	body, err := c.body()
-	if err == nil {
-		err = checkSpelling(body, reflect.TypeFor[T]())
+	if body, err := c.body(); err == nil {
+		if err := checkSpelling(body, reflect.TypeFor[T]()); err != nil {
+			return *new(T), err
+		}
 	}
-	if err != nil {
-		return *new(T), err
-	}
-	return unmarshal[T](body)
+	return Peek[T](c)
 }
 
-// Peek is Decode with no check of spelling, for an interceptor that knows only some of the fields.
+// Peek is Decode with no check of spelling, for a reader that knows only some of the fields.
 func Peek[T any](c *Call) (T, error) {
 	body, err := c.body()
 	if err != nil {

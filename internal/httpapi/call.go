@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/goccy/go-json"
 	"github.com/oklog/ulid/v2"
 	"github.com/rs/zerolog"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/decide"
 	"github.com/muster/muster/internal/tenants"
+	"github.com/muster/muster/internal/wire"
 )
 
 // Call is one request. Its Caller is set unless the route is public.
@@ -44,7 +44,7 @@ var (
 
 func (a *API) newCall(w http.ResponseWriter, r *http.Request) *Call {
 	id := r.Header.Get("X-Request-Id")
-	if id == "" || len(id) > api.MaxNameBytes || !requestIDForm.MatchString(id) {
+	if len(id) > api.MaxNameBytes || !requestIDForm.MatchString(id) {
 		id = "req_" + ulid.Make().String()
 	}
 	w.Header().Set("X-Request-Id", id)
@@ -101,14 +101,9 @@ func (c *Call) IdempotencyKey() (key string, err error) {
 	return key, nil
 }
 
-// reply writes an envelope, or returns an error with nothing written.
-func reply[T any](c *Call, status int, envelope api.Envelope[T]) error {
-	// Escaping HTML could grow a caller's text sixfold, and nosniff keeps it from being a page.
-	body, err := json.MarshalWithOption(&envelope, json.DisableHTMLEscape())
-	if err != nil {
-		return err
-	}
-	body = append(body, '\n')
+// reply writes an envelope. Its HTML is not escaped, and nosniff keeps it from being a page.
+func reply[T any](c *Call, status int, envelope api.Envelope[T]) {
+	body := append(wire.AppendJSON(nil, &envelope), '\n')
 	h := c.Writer.Header()
 	h.Set("Content-Type", "application/json")
 	h.Set("Content-Length", strconv.Itoa(len(body)))
@@ -117,7 +112,6 @@ func reply[T any](c *Call, status int, envelope api.Envelope[T]) error {
 	c.allowWrite()
 	c.Writer.WriteHeader(status)
 	_, _ = c.Writer.Write(body) // a caller that has gone cannot be told
-	return nil
 }
 
 // allowWrite gives the caller its time to read what is written next.
@@ -135,7 +129,7 @@ func (c *Call) refuse(err error) {
 	if status == http.StatusUnauthorized {
 		c.Writer.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	_ = reply(c, status, api.Envelope[struct{}]{Error: refusal}) // a fault always encodes
+	reply(c, status, api.Envelope[struct{}]{Error: refusal})
 }
 
 // refusal returns what the caller is told of an error. The cause of an internal one goes only to the log.

@@ -4,7 +4,6 @@ import (
 	"sync/atomic"
 
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/wire"
 )
 
 // encodings has the JSON of recent events, so that subscribers who keep up share
@@ -25,7 +24,10 @@ func (all *encodings) of(e events.Event) []byte {
 	if known := place.Load(); known != nil && known.id == e.ID && known.workspace == e.Workspace {
 		return known.json
 	}
-	encoded := wire.JSON(e)
+	encoded, err := e.MarshalJSON()
+	if err != nil {
+		panic(err) // it was encoded for the log
+	}
 	if len(encoded) <= maxSharedBytes {
 		place.Store(&encodedEvent{e.Workspace, e.ID, encoded})
 	}

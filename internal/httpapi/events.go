@@ -108,7 +108,8 @@ func pageEvents(c *Call, reader *feed.Reader) error {
 		}
 	}
 	page.Next, page.Latest = reader.Cursor(), reader.Latest()
-	return reply(c, http.StatusOK, api.Envelope[encodedPage]{OK: true, Data: page})
+	reply(c, http.StatusOK, api.Envelope[encodedPage]{OK: true, Data: page})
+	return nil
 }
 
 // streamEvents writes server-sent events until the subscriber, its token or the server ends.

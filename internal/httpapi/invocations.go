@@ -87,7 +87,8 @@ func (c *Call) answer(action string, input json.RawMessage) error {
 	if err != nil {
 		return err
 	}
-	return reply(c, http.StatusCreated, api.Envelope[*api.Invocation]{OK: true, Data: &v})
+	reply(c, http.StatusCreated, api.Envelope[*api.Invocation]{OK: true, Data: &v})
+	return nil
 }
 
 // Invoke asks for an action, on the node in the route if it names one. It returns

@@ -83,12 +83,14 @@ func (c *Call) replyForPool(out decide.Outcome) error {
 		if err != nil {
 			return unread(err)
 		}
-		return reply(c, http.StatusAccepted, api.Envelope[api.DeferredAgent]{OK: true, Data: api.DeferredAgent{Agent: agent, AgentID: agent.ID, AgentName: agent.Name, Path: out.Path}})
+		reply(c, http.StatusAccepted, api.Envelope[api.DeferredAgent]{OK: true, Data: api.DeferredAgent{Agent: agent, AgentID: agent.ID, AgentName: agent.Name, Path: out.Path}})
+		return nil
 	}
 	v, err := c.outcome(out, c.Wait())
 	if err != nil {
 		return err
 	}
 	v.Path = out.Path
-	return reply(c, http.StatusOK, api.Envelope[api.Invocation]{OK: true, Data: v})
+	reply(c, http.StatusOK, api.Envelope[api.Invocation]{OK: true, Data: v})
+	return nil
 }

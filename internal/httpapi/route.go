@@ -56,7 +56,8 @@ func Data[Out any](r Route, handle func(*Call) (Out, error)) Route {
 		if err != nil {
 			return err
 		}
-		return reply(c, cmp.Or(r.Status, http.StatusOK), api.Envelope[*Out]{OK: true, Data: &out})
+		reply(c, cmp.Or(r.Status, http.StatusOK), api.Envelope[*Out]{OK: true, Data: &out})
+		return nil
 	})
 }
 
@@ -83,6 +84,7 @@ func List[Item any](r Route, handle func(*Call) (projections.List[Item], error))
 		if list.Items == nil {
 			list.Items = []Item{}
 		}
-		return reply(c, http.StatusOK, api.Envelope[[]Item]{OK: true, Data: list.Items, Sequence: list.Sequence, Next: list.Next})
+		reply(c, http.StatusOK, api.Envelope[[]Item]{OK: true, Data: list.Items, Sequence: list.Sequence, Next: list.Next})
+		return nil
 	})
 }

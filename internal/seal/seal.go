@@ -8,6 +8,8 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
+	"hash"
+	"sync"
 
 	"golang.org/x/crypto/chacha20poly1305"
 )
@@ -15,30 +17,37 @@ import (
 // Key seals, opens and derives secrets. Every method is deterministic, so the
 // deciding code stays a pure function of its input.
 type Key struct {
-	mac  [32]byte
+	// macs keeps keyed hashes, since keying one costs as much as using it.
+	macs sync.Pool
 	aead cipher.AEAD
 }
 
 // NewKey returns the key for a secret with at least 128 bits of entropy.
 func NewKey(secret string) *Key {
-	root := Key{mac: sha256.Sum256([]byte(secret))}
-	encryption := root.Derive("encrypt")
-	aead, err := chacha20poly1305.NewX(encryption[:])
-	if err != nil {
+	root := newKey(sha256.Sum256([]byte(secret)))
+	k, encryption := newKey(root.Derive("derive")), root.Derive("encrypt")
+	var err error
+	if k.aead, err = chacha20poly1305.NewX(encryption[:]); err != nil {
 		panic(err) // only for a key that is not 32 bytes
 	}
-	return &Key{mac: root.Derive("derive"), aead: aead}
+	return k
+}
+
+func newKey(mac [32]byte) *Key {
+	return &Key{macs: sync.Pool{New: func() any { return hmac.New(sha256.New, mac[:]) }}}
 }
 
 // Derive returns a secret that only the key's holder can compute from parts.
 func (k *Key) Derive(parts ...string) [32]byte {
-	message := make([]byte, 0, 256)
+	message := make([]byte, 0, 128)
 	for _, part := range parts {
 		message = append(binary.AppendUvarint(message, uint64(len(part))), part...)
 	}
-	h := hmac.New(sha256.New, k.mac[:])
+	h := k.macs.Get().(hash.Hash)
+	defer k.macs.Put(h)
+	h.Reset()
 	h.Write(message)
-	return [32]byte(h.Sum(nil))
+	return [32]byte(h.Sum(message[:0]))
 }
 
 // Seal encrypts a secret for one owner, such as an invocation's id. The nonce
