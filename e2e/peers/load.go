@@ -47,6 +47,7 @@ func drive(ctx context.Context, callers int, span time.Duration, lifecycle func(
 
 func sampleOf(took []time.Duration, elapsed time.Duration) sample {
 	slices.Sort(took)
-	percentile := func(p int) float64 { return float64(took[len(took)*p/100]) / float64(time.Millisecond) }
+	// By nearest rank, as muster bench has it.
+	percentile := func(p int) float64 { return float64(took[(len(took)*p+99)/100-1]) / float64(time.Millisecond) }
 	return sample{rate: float64(len(took)) / elapsed.Seconds(), latencyMS: percentile(50), p99MS: percentile(99)}
 }

@@ -2,7 +2,6 @@ package performance_test
 
 import (
 	"flag"
-	"net/http"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -92,7 +91,7 @@ func (f figures) addStarts(b *testing.B, prefix string, s *rig.Server, c *client
 		end()
 		began := time.Now()
 		s.Process.Start()
-		for tick := time.Tick(time.Millisecond); !ready(s); <-tick {
+		for tick := time.Tick(time.Millisecond); !s.Ready(); <-tick {
 			if !s.Running() {
 				b.Fatal(s.Stderr())
 			}
@@ -121,13 +120,4 @@ func (f figures) addStarts(b *testing.B, prefix string, s *rig.Server, c *client
 		s.Env = usual
 	}
 	restart(s.Stop)
-}
-
-func ready(s *rig.Server) bool {
-	answer, err := http.Get(s.URL + "/readyz")
-	if err != nil {
-		return false
-	}
-	defer answer.Body.Close()
-	return answer.StatusCode == http.StatusOK
 }

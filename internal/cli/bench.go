@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/bench"
 	"github.com/muster/muster/internal/feed"
 	"github.com/muster/muster/internal/gcpace"
@@ -103,7 +102,7 @@ func checkBench(cmd *cobra.Command, mode benchMode, cfg bench.Config) error {
 		}
 	}
 	if err := feed.CheckTypes("--watch", []string{cfg.Watch}); err != nil {
-		return usagef("%s", fault.From(err).Message)
+		return configError(err)
 	}
 	if cfg.For == 0 {
 		return usagef("--for must be more than 0")

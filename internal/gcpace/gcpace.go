@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 )
 
 // Between two collections, at least this much may be allocated, and this share of what is alive.
@@ -17,9 +18,11 @@ const headroom, leastPercent = 192 << 20, 150
 // Start sets the pace of this process's collector after each collection, unless GOGC sets it.
 func Start() {
 	if os.Getenv("GOGC") == "" {
-		adjust(struct{}{})
+		started.Do(func() { adjust(struct{}{}) })
 	}
 }
+
+var started sync.Once
 
 func adjust(struct{}) {
 	// These are what the runtime multiplies by the percentage.

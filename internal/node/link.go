@@ -33,7 +33,7 @@ type link struct {
 	lastID int
 	// awaited has what to do with the answer to each open request.
 	awaited map[string]answerFunc
-	// unanswered says that nothing has been answered since the last heartbeat.
+	// unanswered says that no frame has come since the last heartbeat.
 	unanswered bool
 	// attempts are the spawns that wait for their grant, by invocation.
 	attempts map[string]*attempt

@@ -53,15 +53,17 @@ func (s *Server) Start() {
 
 func (s *Server) awaitReady() {
 	s.rig.T.Helper()
-	probe := s.rig.http()
-	s.await("become ready", func() bool {
-		resp, err := probe.Get(s.URL + "/readyz")
-		if err != nil {
-			return false
-		}
-		resp.Body.Close()
-		return resp.StatusCode == http.StatusOK
-	})
+	s.await("become ready", s.Ready)
+}
+
+// Ready reports whether the server would take requests now.
+func (s *Server) Ready() bool {
+	resp, err := s.rig.http().Get(s.URL + "/readyz")
+	if err != nil {
+		return false
+	}
+	resp.Body.Close()
+	return resp.StatusCode == http.StatusOK
 }
 
 func (r *Rig) http() *http.Client {
