@@ -20,7 +20,11 @@ func TestAgentGetsItsInputAndItsExitIsReported(t *testing.T) {
 	r := newRig(t, shell())
 	r.cfg.DataDir = filepath.Join(r.cfg.DataDir, strings.Repeat("deeper than a socket path/", 6))
 	p := r.up()
-	in := script("w", `read task; echo "$task|$MUSTER_AGENT_ID|$MUSTER_MODEL|$MUSTER_LABELS|$RELAY_BASE_URL|${#MUSTER_TOKEN}"; read more; printf '\033[31mbye\033[0m'; exit 7`)
+	// An exit can overtake the acknowledgement of a delivery, so the agent waits at a gate.
+	gate := filepath.Join(t.TempDir(), "gate")
+	in := script("w", `read task; echo "$task|$MUSTER_AGENT_ID|$MUSTER_MODEL|$MUSTER_LABELS|$RELAY_BASE_URL|${#MUSTER_TOKEN}"
+		read more; until [ -e "$0" ]; do sleep 0.05; done; printf '\033[31mbye\033[0m'; exit 7`)
+	in.Args = append(in.Args, gate)
 	in.Task, in.Model, in.StableMs = "fix ünïcode", "big", 20
 	in.Labels = map[string]json.RawMessage{"team": json.RawMessage(`"a"`)}
 	spawned := p.spawn(in)
@@ -39,6 +43,7 @@ func TestAgentGetsItsInputAndItsExitIsReported(t *testing.T) {
 
 	p.deliver("w", 1, "")
 	expect[*wire.DeliveryAck](p)
+	must(t, os.WriteFile(gate, nil, 0o600))
 	exit := p.exit()
 	equal(t, "code", exitCode(exit), 7)
 	equal(t, "tail", exit.LogTail, line+"bye")
@@ -193,7 +198,7 @@ func TestTerminalAnswersQueriesAndPastes(t *testing.T) {
 func TestAgentAtALoginPromptIsNotReady(t *testing.T) {
 	p := newRig(t, shell(onTerminal("^> "))).up()
 	in := script("w", `printf '\033[2J\033[HPlease log in: '; cat`)
-	in.ReadyMs = 2000
+	in.ReadyMs = 6000 // The prompt must be on the screen by then.
 	p.launch(in)
 	failure := p.failure(fault.SpawnNotReady)
 	equal(t, "screen", failure.LogTail, "Please log in:")
