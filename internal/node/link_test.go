@@ -62,6 +62,7 @@ func TestNodeTokenIsUsedAsItIsAtTheURLThatAnswers(t *testing.T) {
 	dead := httptest.NewServer(nil)
 	defer dead.Close()
 	r.cfg.URLs, r.cfg.Token = append([]string{dead.URL}, r.cfg.URLs...), " "+r.nodeToken()+"\r\n"
+	r.cfg.Heartbeat = 0
 	equal(t, "heartbeat", r.up().registration.HeartbeatMs, 5000)
 	equal(t, "enrolments", len(r.enrolments), 0)
 }
@@ -81,12 +82,19 @@ func TestDataDirectoryIsGuarded(t *testing.T) {
 func TestHalfDeadLinkAndRefusedRegistrationAreLeft(t *testing.T) {
 	r := newRig(t, shell())
 	r.cfg.Heartbeat = 100 * time.Millisecond
-	r.up().deaf.Store(true)
+	r.start()
+	r.accept().deaf.Store(true)
 
 	p := receive(t, r.links)
 	p.send(wire.Refuse(expect[*wire.Register](p).ID, fault.New(fault.NodeNameConflict, "the old link is closing")))
 	equal(t, "frame after the refusal", receive(t, p.frames), nil)
-	expect[*wire.Inventory](r.accept())
+	var first wire.Frame
+	for first == nil { // So short a heartbeat can end a link before anything is written to it.
+		first = receive(t, r.accept().frames)
+	}
+	if _, ok := first.(*wire.Inventory); !ok {
+		t.Errorf("the new link began with %T", first)
+	}
 }
 
 func TestReportsAreRepeatedInOrderUntilAcknowledged(t *testing.T) {

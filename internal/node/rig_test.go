@@ -73,6 +73,7 @@ func newRig(t *testing.T, harnesses map[string]harness.Harness) *rig {
 	r.cfg = Config{
 		URLs: []string{server.URL}, Token: newToken(events.TokenWorkspace, 0), Name: "n1", Harnesses: harnesses,
 		DataDir: t.TempDir(), Log: zerolog.New(zerolog.NewTestWriter(t)),
+		Heartbeat: time.Hour, // A late answer to one would end the link.
 	}
 	t.Cleanup(func() {
 		if r.cancel != nil {

@@ -1,6 +1,8 @@
 package node
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"runtime"
 	"syscall"
@@ -177,13 +179,18 @@ func TestCutOffNodeStopsItsAgents(t *testing.T) {
 	r.stop()
 
 	agent := r.stateOf("w").Shim
-	r.cfg.StopAfter = 200 * time.Millisecond
+	// This server never answers a registration. The node may leave any number of links there.
+	silent := &rig{t: t, links: make(chan *peer, 64)}
+	server := httptest.NewServer(http.HandlerFunc(silent.serveLink))
+	defer server.Close()
+	urls := r.cfg.URLs
+	r.cfg.URLs, r.cfg.StopAfter = []string{server.URL}, 200*time.Millisecond
 	r.start()
-	receive(t, r.links) // Its registration is never answered.
+	receive(t, silent.links)
 	awaitEnd(t, agent)
 	r.stop()
 
-	r.cfg.StopAfter = 0
+	r.cfg.URLs, r.cfg.StopAfter = urls, 0
 	r.start()
 	exit := r.accept().exit()
 	contains(t, "detail", exit.Detail, "stop_after")
