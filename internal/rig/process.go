@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
 )
 
 // Process is a run of muster that can be stopped and started again.
@@ -84,11 +86,18 @@ func (p *Process) Running() bool {
 	}
 }
 
-// Signal sends a signal to the process alone.
+// Signal sends a signal to the process alone. After SIGSTOP it returns once the
+// process has stopped: until one thread takes the signal, the others run on.
 func (p *Process) Signal(sig syscall.Signal) {
 	p.rig.T.Helper()
 	if err := p.cmd.Process.Signal(sig); !errors.Is(err, os.ErrProcessDone) {
 		p.rig.must(err)
+	}
+	if sig == syscall.SIGSTOP {
+		p.await("stop", func() bool {
+			status, _ := (&process.Process{Pid: int32(p.PID())}).Status() // await notices one that has ended
+			return slices.Contains(status, process.Stop)
+		})
 	}
 }
 
