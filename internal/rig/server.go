@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"syscall"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
@@ -101,7 +102,8 @@ func (r *Rig) FreeAddress() string {
 	const lowest, count = 12000, 20000
 	var address string
 	r.Eventually("a free port", func() bool {
-		address = fmt.Sprint("127.0.0.1:", lowest+mathrand.IntN(count))
+		port := lowest + mathrand.IntN(count)
+		address = fmt.Sprint("127.0.0.1:", port)
 		claim, err := net.ListenPacket("udp", address)
 		if err != nil {
 			return false
@@ -109,8 +111,20 @@ func (r *Rig) FreeAddress() string {
 		r.mu.Lock()
 		r.claims = append(r.claims, claim)
 		r.mu.Unlock()
-		trial, err := net.Listen("tcp", address)
-		return err == nil && trial.Close() == nil
+		return canBind(port)
 	})
 	return address
+}
+
+// canBind tries a TCP port on loopback, and does not listen. A process that another
+// test forks holds the socket until its exec, and a listening one would keep the port.
+func canBind(port int) bool {
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return false
+	}
+	defer syscall.Close(fd)
+	syscall.CloseOnExec(fd)
+	return syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1) == nil &&
+		syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: port}) == nil
 }
