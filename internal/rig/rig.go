@@ -52,6 +52,7 @@ type Rig struct {
 // New returns a rig with nothing running.
 func New(t testing.TB) *Rig {
 	t.Helper()
+	Binary(t) // first, as a build can take longer than any wait is allowed
 	// t.TempDir holds the test's name, which can push a Unix socket's path over its limit.
 	dir, err := os.MkdirTemp("", "rig") //nolint:usetesting // see above
 	if err == nil {
