@@ -94,10 +94,13 @@ func refused(w *rig.Workspace, path string, code fault.Code, texts ...string) {
 // answers are what a workspace says of all that does not depend on a live link.
 func answers(w *rig.Workspace) string {
 	w.T.Helper()
-	w.Now() // the client waits out a change of owner
 	var all strings.Builder
 	for _, path := range []string{"/v1/workspace", "/v1/agents", "/v1/agents?status=exited", "/v1/invocations", "/v1/deliveries", "/v1/observer-tokens"} {
-		reply := ask(w, http.MethodGet, path, "")
+		var reply api.Envelope[json.RawMessage]
+		w.Eventually("the workspace to have an owner", func() bool {
+			reply = ask(w, http.MethodGet, path, "")
+			return reply.OK || !reply.Error.Retryable
+		})
 		if !reply.OK {
 			w.T.Fatalf("GET %s: %v", path, reply.Error)
 		}

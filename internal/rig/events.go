@@ -87,16 +87,20 @@ type rawPage struct {
 	Latest uint64            `json:"latest"`
 }
 
+// rawEvents waits out a workspace that is starting or between owners, as the client does.
 func (w *Workspace) rawEvents(after string) rawPage {
-	w.Now() // the client waits out a workspace that is still starting
-	req, err := http.NewRequestWithContext(w.Context(), http.MethodGet, w.Server.URL+"/v1/events?limit=1000&after="+after, nil)
-	w.must(err)
-	req.Header.Set("Authorization", "Bearer "+w.Key)
-	resp, err := w.http().Do(req)
-	w.must(err)
-	defer resp.Body.Close()
 	var reply api.Envelope[rawPage]
-	w.must(json.NewDecoder(resp.Body).Decode(&reply))
+	w.Eventually("the workspace to be available", func() bool {
+		req, err := http.NewRequestWithContext(w.Context(), http.MethodGet, w.Server.URL+"/v1/events?limit=1000&after="+after, nil)
+		w.must(err)
+		req.Header.Set("Authorization", "Bearer "+w.Key)
+		resp, err := w.http().Do(req)
+		w.must(err)
+		defer resp.Body.Close()
+		reply = api.Envelope[rawPage]{}
+		w.must(json.NewDecoder(resp.Body).Decode(&reply))
+		return reply.OK || !reply.Error.Retryable
+	})
 	if !reply.OK {
 		w.T.Fatalf("reading the events: %v", reply.Error)
 	}
