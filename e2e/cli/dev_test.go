@@ -25,13 +25,16 @@ func wantNothingLeft(t *testing.T, r *rig.Rig) {
 func TestDevTellsTheStoryOfACommand(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
-	got := r.Command("dev", "--", "sh", "-c", "sleep 1; echo done").Run()
+	dev := r.Command("dev", "--", "sh", "-c", `until [ -e "$HOME/go" ]; do sleep 0.05; done; echo done`).Start()
+	dev.AwaitOutput("invocation.completed")
+	r.WriteFile("go", "")
+	status := dev.Wait()
 	story := regexp.MustCompile(`(?s)` + strings.Join([]string{
 		`node\.status\.online +local is online`, `invocation\.requested`, `invocation\.dispatched`, `agent\.registered`,
 		`agent\.started`, `invocation\.completed`, `\nsh \| done\n`, `agent\.exited +sh completed \(exit status 0`,
 	}, ".*"))
-	if got.Status != 0 || !story.MatchString(got.Stdout) || got.Stderr != "" {
-		t.Errorf("got status %d", got.Status)
+	if status != 0 || !story.MatchString(dev.Stdout()) || dev.Stderr() != "" {
+		t.Errorf("got status %d", status)
 	}
 	wantNothingLeft(t, r)
 }
