@@ -149,7 +149,9 @@ func TestACutOffNodeStopsItsOwnAgentsAndSaysWhy(t *testing.T) {
 	proxy := proxied(w, "alpha", "--stop-after", "3s")
 	spawned := w.Spawn("w1", forever)
 
+	before := w.Now()
 	proxy.Cut()
+	w.AwaitType(events.TypeNodeOffline, before)
 	w.Eventually("the node to stop its agent", func() bool { return !rig.Alive(spawned.PID) })
 	// --lost-after is long past. The server waits, so that no replacement runs beside the agent.
 	wantStatus(t, w, "w1", api.AgentUnreachable)

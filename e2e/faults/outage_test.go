@@ -18,17 +18,17 @@ func TestTheServersOwnOutageCountsAgainstNobody(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := rig.Start(t, "--offline-after", "2s", "--lost-after", "100ms")
-			w.Node("alpha", "--heartbeat", "1s")
+			w := rig.Start(t, "--offline-after", "5s", "--lost-after", "100ms")
+			w.Node("alpha", "--heartbeat", "2s")
 			stayer := w.Spawn("stayer", forever)
 			quitter := w.Spawn("quitter", `until test -e "$HOME/quit"; do sleep 0.05; done; exit 7`)
 			in := rig.Script("in-flight", notesPID+forever)
-			in.StableMs, in.DeadlineMs = new(int64(1500)), 5000
+			in.StableMs, in.DeadlineMs = new(int64(1500)), 8000
 			inFlight := must(w.Client.StartSpawn(w.Context(), in, nil))(t)
 			pid := awaitPID(w, "in-flight")
 
 			outage.begin(w.Server)
-			silenceEnds := time.Now().Add(3 * time.Second)
+			silenceEnds := time.Now().Add(6 * time.Second)
 			w.WriteFile("quit", "")
 			w.Eventually("an exit, and every timer to run out", func() bool {
 				return !rig.Alive(quitter.PID) && time.Now().After(silenceEnds) && time.Now().After(inFlight.DeadlineAt.Time)

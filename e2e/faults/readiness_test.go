@@ -22,7 +22,8 @@ func TestAnAgentAtALoginPromptIsNotReadyAndItsScreenIsShown(t *testing.T) {
 		terminal = true
 		ready = 'what shall I do'`))
 
-	_, err := w.Client.Spawn(w.Context(), api.SpawnInput{Name: "w1", Harness: "tui", StableMs: new(int64(0)), DeadlineMs: 8000}, nil)
+	// It has 6 s to be ready. The window that it never reaches is time for the node's account to arrive.
+	_, err := w.Client.Spawn(w.Context(), api.SpawnInput{Name: "w1", Harness: "tui", StableMs: new(int64(60_000)), DeadlineMs: 68_000}, nil)
 	if why := wantFailure(t, err, fault.SpawnNotReady); !strings.Contains(why.LogTail, "Please log in:") || strings.Contains(why.LogTail, "\033") {
 		t.Errorf("got %+v", why)
 	}

@@ -120,7 +120,7 @@ func TestAForcedReleaseFreesTheNameAndTheNodeStillStopsTheProcess(t *testing.T) 
 
 func TestAReleaseCancelsASpawnThatIsNotYetConfirmed(t *testing.T) {
 	t.Parallel()
-	w := rig.Start(t)
+	w := rig.Start(t, "--accept-timeout", "1m") // or a long pause would quarantine the node
 	node := w.Node("alpha")
 	start := func(name string) api.Invocation {
 		in := rig.Script(name, notesPID+forever)
