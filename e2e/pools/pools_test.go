@@ -160,6 +160,7 @@ func TestKillsAtEachStepLeakNoNode(t *testing.T) {
 	for name, kill := range victims {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, gate("0")+"; %s; "+gate("1"), gate("2")+"; %s; "+gate("3"), "--max-nodes", "1", "--idle", "500ms")
+			f.Server.Args = append(f.Server.Args, "--offline-after", "1m") // a node can take longer to return than the short grace
 			strikeAt := func(step string) {
 				f.Eventually("step "+step, func() bool { _, err := os.Stat(f.Path("at-" + step)); return err == nil })
 				kill(f)
