@@ -44,6 +44,7 @@ func open(t *testing.T, serveFlags ...string) (*rig.Workspace, page) {
 	t.Helper()
 	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(findChromium(t)), chromedp.WindowSize(1400, 900), chromedp.DisableGPU,
+		chromedp.WSURLReadTimeout(patience),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // as root it will not start otherwise
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 	})
