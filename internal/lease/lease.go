@@ -41,14 +41,15 @@ const (
 	settledBeats = int(10 * time.Second / Beat)
 	// forgetBeats is when a dead server's lease is removed.
 	forgetBeats = int(time.Minute / Beat)
-	// callTimeout is short because a request that meets an election is never answered.
-	callTimeout = time.Second
 
 	streamName  = "KV_" + Bucket
 	keyPrefix   = "$KV." + Bucket + "."
 	leasePrefix = "server."
 	claimPrefix = "owner."
 )
+
+// callTimeout is short because a request that meets an election is never answered. Tests lengthen it.
+var callTimeout = time.Second
 
 var (
 	// ErrTaken means that another server has claimed the workspace.

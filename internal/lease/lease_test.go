@@ -3,9 +3,16 @@ package lease
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/muster/muster/internal/natsd/natstest"
 )
+
+// There are no elections here, and a synced write on a busy disk can take seconds.
+func TestMain(m *testing.M) {
+	callTimeout = time.Minute
+	m.Run()
+}
 
 func TestOfTwoServersWithOneURLTheNewcomerGivesUp(t *testing.T) {
 	js, ctx := natstest.JetStream(t), t.Context()
