@@ -321,9 +321,15 @@ func connectionsEnd(t *testing.T, w, _ *workspace) {
 	for _, token := range []string{revoked.Token, revoked.Token, rotated.Token, deleted.Token, rekeyed.Token} {
 		ending = append(ending, Connect(t, w.NATSURL, nats.Token(token)))
 	}
-	for life := 2 * time.Second; ; life *= 2 { // on a slow machine it may expire before it has connected
-		expiring := w.observer(api.NewObserverToken{ExpiresAt: events.At(time.Now().Add(life))})
-		if c, err := Dial(t, w.NATSURL, nats.Token(expiring.Token)); err == nil || life > patience {
+	for life := 2 * time.Second; ; life *= 2 { // on a slow machine it may expire before it is made, or has connected
+		var c *Conn
+		expiring, err := w.api.CreateObserverToken(ctx, api.NewObserverToken{
+			Name: rand.Text(), Scopes: []string{api.ScopeStream, api.ScopeAgents}, ExpiresAt: events.At(time.Now().Add(life)),
+		})
+		if err == nil {
+			c, err = Dial(t, w.NATSURL, nats.Token(expiring.Token))
+		}
+		if err == nil || life > patience {
 			check(t, err)
 			ending = append(ending, c)
 			break
