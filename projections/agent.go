@@ -90,6 +90,16 @@ func (s *State) AgentNamed(name string) *Agent { return agents.first(s, key("nam
 // AgentsOn returns a node's agents, oldest first.
 func (s *State) AgentsOn(nodeID string) []*Agent { return agents.all(s, key("node", nodeID)) }
 
+// AgentsInDoubt is AgentsOn, but may leave out running agents that are vouched for. It need not unpack those.
+func (s *State) AgentsInDoubt(nodeID string, vouched func(agentID string) bool) (doubted []*Agent) {
+	for id := range agents.ids(s, key("node", nodeID)) {
+		if agents.cache(s).rows[id].packed == nil || !vouched(id) {
+			doubted = append(doubted, agents.getLive(s, id))
+		}
+	}
+	return doubted
+}
+
 // LastUse returns the latest entry that had this name, or nil. If the latest use
 // was a spawn that was cancelled before it registered, there is no agent id.
 func (s *State) LastUse(name string) *events.AgentRef { return lastUses.get(s, name) }

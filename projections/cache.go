@@ -133,12 +133,21 @@ func (t *table[R]) getLive(s *State, id string) *R {
 	return nil
 }
 
-// walk yields the live rows under an index prefix, in key order. The State must not change meanwhile.
+// ids yields the ids of the live rows under an index prefix, in key order. The State must not change meanwhile.
+func (t *table[R]) ids(s *State, prefix string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		t.cache(s).index.Ascend(prefix, func(k, id string) bool { return strings.HasPrefix(k, prefix) && yield(id) })
+	}
+}
+
+// walk yields the rows of those ids.
 func (t *table[R]) walk(s *State, prefix string) iter.Seq[*R] {
 	return func(yield func(*R) bool) {
-		t.cache(s).index.Ascend(prefix, func(k, id string) bool {
-			return strings.HasPrefix(k, prefix) && yield(t.getLive(s, id))
-		})
+		for id := range t.ids(s, prefix) {
+			if !yield(t.getLive(s, id)) {
+				return
+			}
+		}
 	}
 }
 

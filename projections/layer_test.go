@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -89,6 +90,21 @@ func TestNoReadGoesBackWhileRowsMoveToPebble(t *testing.T) {
 		p.commit()
 	}
 	readers.Wait()
+}
+
+func TestALayerThatFillsIsWrittenWhileTheFoldGoesOn(t *testing.T) {
+	const identities = 80 // of a megabyte each, so more than two layers
+	p, persona := newPostOffice(t), strings.Repeat("x", 1<<20)
+	for i := range identities {
+		p.emit(&events.IdentityRegistered{IdentityRef: events.IdentityRef{AgentID: fmt.Sprint("agt_", i), AgentName: fmt.Sprint("n", i)}, Persona: persona})
+		p.commit()
+		if _, err := p.store.Agent(fmt.Sprint("agt_", i/2)); err != nil {
+			t.Fatalf("after %d commits: %v", i+1, err)
+		}
+	}
+	if roster, err := p.store.Roster(""); err != nil || len(roster.Items) != identities || roster.Sequence != identities {
+		t.Errorf("the roster has %d entries at sequence %d (%v), want %d", len(roster.Items), roster.Sequence, err, identities)
+	}
 }
 
 func TestATokenThatIsInUseEndsWithItsRevocation(t *testing.T) {

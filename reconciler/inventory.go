@@ -29,7 +29,7 @@ type holdings struct {
 }
 
 func newHoldings(n *projections.Node, list []wire.Held) holdings {
-	h := holdings{n, list, map[string]*wire.Held{}, map[string]*wire.Held{}}
+	h := holdings{n, list, make(map[string]*wire.Held, len(list)), make(map[string]*wire.Held, len(list))}
 	for i := range list {
 		h.byID[list[i].AgentID], h.byName[list[i].Name] = &list[i], &list[i]
 	}
@@ -99,7 +99,11 @@ func (r *Reconciler) findings(held holdings, since mark) (acts []func()) {
 	}
 
 	onRoster := map[*wire.Held]bool{}
-	for _, a := range r.tx.AgentsOn(held.node.ID) {
+	listed := func(agentID string) bool {
+		onRoster[held.byID[agentID]] = true
+		return held.byID[agentID] != nil
+	}
+	for _, a := range r.tx.AgentsInDoubt(held.node.ID, listed) {
 		entry, unasked := held.find(a.Ref()), a.SpawnID == "" && a.Started == 0
 		onRoster[entry] = true
 		switch {
