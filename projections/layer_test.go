@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -93,16 +94,18 @@ func TestNoReadGoesBackWhileRowsMoveToPebble(t *testing.T) {
 }
 
 func TestALayerThatFillsIsWrittenWhileTheFoldGoesOn(t *testing.T) {
-	const identities = 80 // of a megabyte each, so more than two layers
-	p, persona := newPostOffice(t), strings.Repeat("x", 1<<20)
+	const identities = 80
+	p, large := newPostOffice(t), events.InvocationRef{InvocationID: "inv_1"}
+	p.emit(&events.InvocationRequested{InvocationRef: large, Input: []byte(strconv.Quote(strings.Repeat("x", 1<<20)))})
 	for i := range identities {
-		p.emit(&events.IdentityRegistered{IdentityRef: events.IdentityRef{AgentID: fmt.Sprint("agt_", i), AgentName: fmt.Sprint("n", i)}, Persona: persona})
+		p.emit(&events.InvocationWaiting{InvocationRef: large}) // counts for a megabyte, so 32 fill a layer
+		p.emit(&events.IdentityRegistered{IdentityRef: events.IdentityRef{AgentID: fmt.Sprint("agt_", i), AgentName: fmt.Sprint("n", i)}})
 		p.commit()
 		if _, err := p.store.Agent(fmt.Sprint("agt_", i/2)); err != nil {
 			t.Fatalf("after %d commits: %v", i+1, err)
 		}
 	}
-	if roster, err := p.store.Roster(""); err != nil || len(roster.Items) != identities || roster.Sequence != identities {
+	if roster, err := p.store.Roster(""); err != nil || len(roster.Items) != identities || roster.Sequence != p.Head().Sequence {
 		t.Errorf("the roster has %d entries at sequence %d (%v), want %d", len(roster.Items), roster.Sequence, err, identities)
 	}
 }
