@@ -39,10 +39,11 @@ type Agent struct {
 	// Absent says that its node has proved the process gone, at the exit or later.
 	Absent bool `json:"absent,omitempty"`
 
+	// None is omitzero, which costs the encoder more than the field does.
 	CreatedAt events.Time  `json:"created_at"`
 	UpdatedAt events.Time  `json:"updated_at"`
-	LeftAt    events.Time  `json:"left_at,omitzero"`
-	Cause     events.Cause `json:"cause,omitzero"`
+	LeftAt    events.Time  `json:"left_at"`
+	Cause     events.Cause `json:"cause"`
 	Trail     Trail        `json:"trail"`
 }
 

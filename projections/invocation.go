@@ -25,9 +25,10 @@ type Invocation struct {
 	Output     json.RawMessage    `json:"output,omitempty"`
 	Failure    *fault.Error       `json:"failure,omitempty"`
 
+	// None is omitzero, as in Agent.
 	CreatedAt    events.Time  `json:"created_at"`
-	DispatchedAt events.Time  `json:"dispatched_at,omitzero"`
-	EndedAt      events.Time  `json:"ended_at,omitzero"`
+	DispatchedAt events.Time  `json:"dispatched_at"`
+	EndedAt      events.Time  `json:"ended_at"`
 	Cause        events.Cause `json:"cause"`
 	Trail        Trail        `json:"trail"`
 }
