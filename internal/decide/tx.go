@@ -96,7 +96,7 @@ func (tx *Tx) Emit(cause events.Cause, data events.Payload) {
 func (tx *Tx) NewID(kind string) string { return kind + "_" + tx.ulid() }
 
 func (tx *Tx) ulid() string {
-	tx.idTime = max(tx.idTime, ulid.Timestamp(tx.Wall)) // lists sort by id, and the wall clock can step back
+	tx.idTime = max(tx.idTime, uint64(max(0, tx.Wall.UnixMilli()))) // lists sort by id, and the wall clock can step back
 	for {
 		if id, err := ulid.New(tx.idTime, tx.ids); err == nil {
 			return id.String()

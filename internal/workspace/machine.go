@@ -132,7 +132,7 @@ func (m *Machine) Step(in Input, now Time) (Effects, error) {
 	return effects, nil
 }
 
-// Backlog is the number of events and answers that wait for a commit. The caller
+// Backlog is the weight of the events, and the number of answers, that wait for a commit. The caller
 // bounds it by holding back every input but Committed.
 func (m *Machine) Backlog() int { return m.groups.backlog }
 

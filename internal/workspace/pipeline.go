@@ -45,11 +45,13 @@ type Group struct {
 	// Held is what may be said once the group is stored. A refusal waits here too:
 	// it may rest on an event that is not stored yet.
 	Held Answers
+
+	weight int
 }
 
-// groupEvents is the size at which a group is closed. The rest of a batch's 1,000
+// groupWeight is the weight at which a group is closed. The rest of a batch's 1,000 events
 // is room for the largest decision, an exit with all the invocations that it ends.
-const groupEvents = 600
+const groupWeight = 600
 
 // pipeline gathers decisions into groups, and keeps one group in flight. It is the Machine's decide.Output.
 type pipeline struct {
@@ -65,8 +67,8 @@ type pipeline struct {
 }
 
 func (p *pipeline) Emitted(e events.Event) {
-	p.open.Events = append(p.open.Events, e)
-	p.backlog++
+	w := weight(e)
+	p.open.Events, p.open.weight, p.backlog = append(p.open.Events, e), p.open.weight+w, p.backlog+w
 	if p.state.Err() == nil {
 		p.react(e)
 	}
@@ -102,7 +104,7 @@ func (p *pipeline) hold() *Answers {
 }
 
 func (p *pipeline) Boundary() {
-	if len(p.open.Events) >= groupEvents {
+	if p.open.weight >= groupWeight {
 		p.close()
 	}
 }
@@ -120,7 +122,7 @@ func (p *pipeline) committed() {
 	g := p.closed[0]
 	p.closed[0], p.closed, p.inFlight = nil, p.closed[1:], false
 	p.state.Settle(g.Changes)
-	p.backlog -= len(g.Events) + len(g.Held.Replies) + len(g.Held.Frames)
+	p.backlog -= g.weight + len(g.Held.Replies) + len(g.Held.Frames)
 	p.due.Events, p.due.Answers = g.Events, g.Held
 }
 

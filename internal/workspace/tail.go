@@ -10,14 +10,15 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// recentEvents is how many events at least are kept in memory, so that subscribers
-// who keep up cost the log nothing.
-const recentEvents = 4096
+// recentWeight is how much at least of the latest events is kept in memory, so that
+// subscribers who keep up cost the log nothing.
+const recentWeight = 4096
 
 // tail is the end of the committed log, for those who wait on it.
 type tail struct {
 	mu     sync.Mutex
 	recent []events.Event // contiguous, and never empty once the writer has started
+	weight int            // of recent
 	// moved is closed, and replaced, at each commit.
 	moved chan struct{}
 	// ending has the waiters for the end of an invocation or an agent, by its id.
@@ -31,18 +32,19 @@ func (t *tail) advance(commit []events.Event) {
 	defer t.mu.Unlock()
 	if n := len(t.recent); n > 0 && t.recent[n-1].Sequence+1 != commit[0].Sequence {
 		// A recovery folded events that never passed here, so every waiter looks again.
-		t.recent = nil
+		t.recent, t.weight = nil, 0
 		for id := range t.ending {
 			t.ended(id)
 		}
 	}
-	if old := len(t.recent) - recentEvents; old >= recentEvents {
-		t.recent = append(make([]events.Event, 0, 2*recentEvents+journal.MaxBatch), t.recent[old:]...) // readers keep the old array
+	if t.weight >= 2*recentWeight {
+		t.trim()
 	}
 	t.recent = append(t.recent, commit...)
 	close(t.moved)
 	t.moved = make(chan struct{})
 	for _, e := range commit {
+		t.weight += weight(e)
 		switch e.Data.(type) {
 		case *events.InvocationCompleted, *events.InvocationFailed:
 			t.ended(e.Refs().InvocationID)
@@ -50,6 +52,15 @@ func (t *tail) advance(commit []events.Event) {
 			t.ended(e.Refs().AgentID)
 		}
 	}
+}
+
+// trim copies what is kept, as readers still have the old array.
+func (t *tail) trim() {
+	kept := t.recent
+	for ; t.weight-weight(kept[0]) >= recentWeight; kept = kept[1:] {
+		t.weight -= weight(kept[0])
+	}
+	t.recent = append(make([]events.Event, 0, 2*len(kept)+journal.MaxBatch), kept...)
 }
 
 func (t *tail) announce(id string) {

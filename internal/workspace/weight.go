@@ -1,0 +1,42 @@
+package workspace
+
+import (
+	"encoding/json"
+
+	"github.com/muster/muster/events"
+)
+
+// bytesPerWeight is how much of its caller's text makes an event count as one more.
+const bytesPerWeight = 8 << 10
+
+// weight is what an event counts for against the bounds on a group, the backlog and
+// the tail. By number alone, 600 large tasks would make a commit that outlasts its timeout.
+func weight(e events.Event) int {
+	var bytes int
+	switch d := e.Data.(type) {
+	case *events.InvocationRequested:
+		if bytes = len(d.Input); d.Spawn != nil {
+			bytes += len(d.Spawn.SealedEnv) + size(d.Spawn.Metadata)
+		}
+	case *events.InvocationCompleted:
+		bytes = len(d.Output)
+	case *events.AgentDeferred:
+		bytes = len(d.Input) + len(d.SealedEnv)
+	case *events.IdentityRegistered:
+		bytes = len(d.Persona) + size(d.Metadata)
+	case *events.AgentUpdated:
+		bytes = len(d.Persona) + size(d.Metadata)
+	case *events.DMSent:
+		bytes = len(d.Text) + size(d.Metadata)
+	case *events.ActionRegistered:
+		bytes = len(d.InputSchema) + len(d.OutputSchema)
+	}
+	return 1 + bytes/bytesPerWeight
+}
+
+func size(metadata map[string]json.RawMessage) (bytes int) {
+	for name, value := range metadata {
+		bytes += len(name) + len(value)
+	}
+	return bytes
+}
