@@ -11,12 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"github.com/joho/godotenv"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -208,16 +204,9 @@ func (h Harness) env() (Env, error) {
 	if h.EnvFile == "" {
 		return env, nil
 	}
-	text, err := textfile.Read(h.EnvFile)
+	fromFile, err := readEnvFile(h.EnvFile)
 	if err != nil {
 		return nil, fmt.Errorf("env_file: %w", err)
-	}
-	if !utf8.ValidString(text) {
-		return nil, fmt.Errorf("env_file: %s is neither UTF-8 nor UTF-16 with a byte order mark: save it as UTF-8", h.EnvFile)
-	}
-	fromFile, err := godotenv.Unmarshal(text)
-	if _, nameless := fromFile[""]; err != nil || nameless { // The parser's message quotes the file, secrets included.
-		return nil, fmt.Errorf("env_file: %s has an open quote, or a line that is not NAME=VALUE", h.EnvFile)
 	}
 	maps.Copy(env, fromFile)
 	return env, nil
