@@ -3,7 +3,6 @@ package dispatcher
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 
 	"github.com/muster/muster/api"
@@ -126,7 +125,11 @@ func (c *spawn) inherit(tx *decide.Tx, from *events.AgentDeferred) (*spawn, *fau
 			merged[k.typed] = value
 		}
 	}
-	maps.Copy(merged, own.all)
+	for k, value := range own.all {
+		if merged[k] == nil || string(value) != "null" {
+			merged[k] = value
+		}
+	}
 	request := c.Invoke
 	request.Input = wire.JSON(merged)
 	heir, err := newSpawn(request)
