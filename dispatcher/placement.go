@@ -178,7 +178,7 @@ func passOver(n *projections.Node, reason, detail string, code fault.Code) place
 // overallCode blames the input only if every node that has the harness does.
 func overallCode(counts map[string]int) fault.Code {
 	for reason := range counts {
-		if lasting[reason] == "" {
+		if lasting[reason] == "" && reason != api.ReasonPooled {
 			return fault.HandlerUnavailable
 		}
 	}
@@ -216,6 +216,9 @@ func (p placement) apply(tx *decide.Tx, v *projections.Invocation) {
 		tx.Fail(v, p.refusal)
 	case v.WaitingFor == "" || reasons(v.PassedOver) != reasons(p.passedOver):
 		what := "a node that can take " + v.Spawn.Capability
+		if len(v.Spawn.Tags) > 0 {
+			what += " and is tagged " + strings.Join(v.Spawn.Tags, ", ")
+		}
 		if v.Spawn.Pool != nil && len(p.passedOver) == 0 {
 			what = "a free node: " + p.refusal.Message
 		} else if v.Spawn.Pool != nil || v.Spawn.TargetNodeID != "" {

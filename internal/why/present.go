@@ -3,6 +3,7 @@ package why
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
@@ -99,7 +100,7 @@ func (s subject) invocationNow() (state, next string) {
 	case v.Open():
 		next = "For its outcome: muster wait " + v.InvocationID
 		if v.Spawn != nil && v.Status == api.Pending {
-			next = "It starts by itself once a node can take it: free a slot, or bring a node online. " + next
+			next = "It starts by itself once a node can take it: " + makeRoom(v.PassedOver) + ". " + next
 		}
 		return fmt.Sprintf("%s waits for %s. Its deadline is %s.", state, v.View().WaitingFor, instant(v.Deadline())), next
 	case s.agent == nil:
@@ -128,7 +129,7 @@ func advise(v *projections.Invocation) string {
 	case fault.AgentHostUnavailable:
 		return checkDaemon + node
 	case fault.QueueTimeout:
-		return "Free a slot or bring a node online, and ask again, with a longer deadline if need be."
+		return "Before you ask again, with a longer deadline if need be, " + makeRoom(v.Failure.PassedOver) + "."
 	case fault.ReleaseFailed, fault.ReleaseIncomplete:
 		return "Look on the node for the processes that survived, and release it again."
 	}
@@ -139,6 +140,14 @@ func advise(v *projections.Invocation) string {
 		return "Asking again may succeed."
 	}
 	return "Asking again will fail in the same way until the cause is removed."
+}
+
+// makeRoom says what would give a spawn a node.
+func makeRoom(passedOver []fault.PassedOver) string {
+	if slices.ContainsFunc(passedOver, func(p fault.PassedOver) bool { return p.Reason == api.ReasonFull }) {
+		return "free a slot, or bring a node online"
+	}
+	return "bring a node online that fits it"
 }
 
 var nodeAdvice = map[string]string{
