@@ -110,6 +110,15 @@ func (p *eventPrinter) describe(e events.Event) term.Styled {
 	case *events.IdentityRegistered, *events.IdentityRemoved:
 		return plain("%s (%s)", agent, refs.AgentID)
 
+	case *events.WebhookCreated:
+		return plain("%s takes %s", d.SubscriptionID, strings.Join(d.Events, ", "))
+	case *events.WebhookSecretRotated:
+		return plain("%s has a new secret", d.SubscriptionID)
+	case *events.WebhookProgressed:
+		return plain("%s has dealt with events up to %d", d.SubscriptionID, d.Through)
+	case *events.WebhookDeliveryFailed:
+		return term.Bad(fmt.Sprintf("%s did not get event %d: %s", d.SubscriptionID, d.EventSequence, d.Error))
+
 	case *events.DMSent:
 		return plain("%s to %s: %.200s", d.SenderName, agent, d.Text)
 	case *events.MailboxAcknowledged:

@@ -39,7 +39,7 @@ func (a *app) nodesCommand() *cobra.Command {
 				term.Row{"NAME", "STATUS", "SINCE", "READY", "AGENTS", "HARNESSES", "TAGS", "VERSION"},
 				func(n api.Node) term.Row {
 					return term.Row{n.Name, nodeStatus(n), term.Ago(n.StatusSince.Time), readiness(n), slots(n),
-						strings.Join(harnesses(n), ","), strings.Join(n.Tags, ","), n.Version}
+						offers(n), strings.Join(n.Tags, ","), n.Version}
 				})
 		}),
 	}
@@ -90,6 +90,17 @@ func slots(n api.Node) string {
 		return fmt.Sprint(n.ActiveAgents)
 	}
 	return fmt.Sprintf("%d/%d", n.ActiveAgents, n.MaxAgents)
+}
+
+// offers lists a node's harnesses, and marks those that would not start.
+func offers(n api.Node) string {
+	var all []string
+	for _, c := range n.Capabilities {
+		if name, ok := strings.CutPrefix(c.Name, harnessPrefix); ok {
+			all = append(all, name+when(c.Metadata.Problem != "", "(broken)"))
+		}
+	}
+	return strings.Join(all, ",")
 }
 
 func harnesses(n api.Node) (names []string) {

@@ -118,7 +118,7 @@ var nextSteps = map[fault.Code]string{
 	fault.CapabilityMismatch:   "'muster nodes' shows each node's harnesses and tags.",
 	fault.NodeCannotConfirm:    "--allow-unconfirmed uses the node anyway.",
 	fault.NodeTimeout:          "'muster nodes' shows whether the node is ready.",
-	fault.AgentHostUnavailable: "'muster release --force' frees an agent's name without proof, and --identity removes an identity.",
+	fault.AgentHostUnavailable: "'muster nodes' shows which nodes are offline. For a release, --force does without proof, and --identity removes an identity.",
 }
 
 // ending says how a process ended, if that is known.

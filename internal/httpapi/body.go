@@ -6,6 +6,7 @@ import (
 	"encoding"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"reflect"
@@ -82,8 +83,11 @@ func unmarshal[T any](body []byte) (v T, _ error) {
 		return v, nil
 	}
 	if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
-		line := 1 + bytes.Count(body[:max(0, bad.Offset-1)], []byte("\n"))
-		return v, fault.New(fault.InvalidJSON, "the body is not JSON: %v, on line %d", bad, line)
+		at, problem := max(0, bad.Offset-1), bad.Error()
+		if c, size := utf8.DecodeRune(body[at:]); size > 1 { // encoding/json would name its first byte
+			problem = fmt.Sprintf("invalid character %q", c)
+		}
+		return v, fault.New(fault.InvalidJSON, "the body is not JSON: %s, on line %d", problem, 1+bytes.Count(body[:at], []byte("\n")))
 	}
 	if bad, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		got, _, _ := strings.Cut(bad.Value, " ")

@@ -41,6 +41,12 @@ func TestOnlyAValidTraceParentIsKept(t *testing.T) {
 	}
 }
 
+func TestASyntaxErrorNamesTheCharacterThatWasTyped(t *testing.T) {
+	if _, err := unmarshal[api.SpawnInput]([]byte("{\n“name”: 1}")); err == nil || !strings.Contains(err.Error(), "'“', on line 2") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzBody(f *testing.F) {
 	for _, seed := range []string{"", "\xef\xbb\xbf{}", "\xff\xfe{\x00}\x00", `{"expires_at":7}`, `{"filters":{"agentIds":[]}}`, "{\n", nested(70)} {
 		f.Add([]byte(seed))

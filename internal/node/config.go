@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/harness"
+	"github.com/muster/muster/internal/names"
 )
 
 // Never is the LostAfter that asks the server not to give up on the node's agents.
@@ -89,6 +90,12 @@ func (c Config) complete() (Config, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Harnesses)) {
 		if err := c.Harnesses[name].Validate(name); err != nil {
+			return c, err
+		}
+	}
+	// The server would refuse these at every registration.
+	for field, list := range map[string][]string{"tags": c.Tags, "repo_keys": c.RepoKeys} {
+		if _, err := names.CleanAll(field, list); err != nil {
 			return c, err
 		}
 	}

@@ -87,6 +87,7 @@ func TestBadConfigNamesItsFault(t *testing.T) {
 func TestBadSettingsStopTheNodeAtOnce(t *testing.T) {
 	for want, change := range map[string]func(*Config){
 		"MUSTER_URL":           func(c *Config) { c.URLs = nil },
+		"tags":                 func(c *Config) { c.Tags = []string{"a\x1b"} },
 		"http://HOST:PORT":     func(c *Config) { c.URLs = []string{"localhost:80"} },
 		"cannot be negative":   func(c *Config) { c.MaxAgents = -1 },
 		"must be shorter than": func(c *Config) { c.StopAfter, c.LostAfter = time.Hour, time.Minute },

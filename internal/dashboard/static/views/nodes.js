@@ -20,7 +20,7 @@ export function nodes() {
       ["State", "state", (node) => badge(nodeState(node))],
       ["Load", "load", load],
       ["Harnesses and tags", "wide", (node) => [chips(harnesses(node)), note((node.tags ?? []).join(", "))]],
-      ["Reason", "wide", (node) => note(node.reason_detail)],
+      ["Reason", "wide", (node) => note(node.reason_detail || brokenHarnesses(node))],
       ["Link", "when link", link],
       ["", "actions", drainButton],
     ]),
@@ -52,6 +52,9 @@ function summarise(all) {
     total("Offline", number(offline.length), offline.length > 0 && `with ${count(sum(offline, (node) => node.active_agents), "agent")} unreachable`),
   ];
 }
+
+const brokenHarnesses = (node) =>
+  (node.capabilities ?? []).filter((c) => c.metadata?.problem).map((c) => `${c.name} is broken: ${c.metadata.problem}`).join("; ");
 
 function link(node) {
   if (node.status === "online") return ["up ", age(node.status_since)];
