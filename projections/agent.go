@@ -122,11 +122,11 @@ func (s *State) foldAgent(e events.Event) {
 	case *events.AgentStarted:
 		s.editAgent(e, d.AgentID, func(a *Agent) { a.Started, a.PID, a.LogPath = e.Sequence, d.PID, d.LogPath })
 	case *events.AgentStopRequested:
-		if agents.get(s, d.AgentID) != nil { // a stray may be no agent of ours
+		if s.isOwn(d.AgentRef) {
 			s.editAgent(e, d.AgentID, func(a *Agent) { a.Stopping, a.Absent = true, false })
 		}
 	case *events.AgentStopCompleted:
-		if agents.get(s, d.AgentID) != nil {
+		if s.isOwn(d.AgentRef) {
 			s.editAgent(e, d.AgentID, func(a *Agent) { a.Absent = d.Confirmed })
 		}
 	case *events.AgentExited:
@@ -143,6 +143,12 @@ func (s *State) foldAgent(e events.Event) {
 			lastUses.put(s, d.AgentName, &events.AgentRef{AgentName: d.AgentName, NodeID: d.NodeID, InvocationID: d.InvocationID})
 		}
 	}
+}
+
+// isOwn reports whether a stop is of its node's own agent. A stray may be another node's, or no agent at all.
+func (s *State) isOwn(stop events.AgentRef) bool {
+	a := agents.get(s, stop.AgentID)
+	return a != nil && a.NodeID == stop.NodeID
 }
 
 func (s *State) joinRoster(e events.Event, a *Agent) {

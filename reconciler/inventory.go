@@ -138,8 +138,10 @@ func (r *Reconciler) stray(n *projections.Node, entry *wire.Held, since mark) (e
 		launch.AgentID = last.AgentID
 	}
 	switch a := r.tx.Agent(launch.AgentID); {
-	case a != nil && a.NodeID != n.ID:
+	case a != nil && a.NodeID != n.ID && (a.OnRoster() || !n.Exact()):
 		launch.AgentID = "" // this node does not speak for that agent
+	case a != nil && a.NodeID != n.ID:
+		// The machine may have enrolled anew. Only the id tells this process from a later one of its name.
 	case a != nil && (a.OnRoster() || a.Trail[len(a.Trail)-1] > since.sequence):
 		return launch, false // the list may be older than the exit
 	case a != nil:
