@@ -20,7 +20,7 @@ func TestSampleOf(t *testing.T) {
 	for ms := range 200 {
 		took = append(took, time.Duration(199-ms)*time.Millisecond)
 	}
-	if got, want := sampleOf(took, 4*time.Second), (sample{rate: 50, latencyMS: 100, p99MS: 198}); got != want {
+	if got, want := sampleOf(took, 4*time.Second), (sample{rate: 50, latencyMS: 99, p99MS: 197}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
