@@ -42,14 +42,14 @@ var rules = []rule{
 		why:   "the contracts are what everything else depends on, so they depend on none of it",
 	},
 	{
-		from:   []string{"dispatcher", "reconciler", "internal/decide"},
+		from:   []string{"dispatcher", "reconciler", "internal/core/decide"},
 		never:  []string{"net", "os", "syscall", "golang.org/x/sys", "crypto/rand", "math/rand", natsClient, natsServer, pebble, "github.com/coder/websocket"},
 		direct: true,
 		why:    "a decision is a pure function of state, input and time, which is what lets it be simulated",
 	},
 	{
-		from:  []string{"projections", "dispatcher", "reconciler", "internal/decide"},
-		never: []string{natsClient, natsServer, "internal/workspace"},
+		from:  []string{"projections", "dispatcher", "reconciler", "internal/core/decide"},
+		never: []string{natsClient, natsServer, "internal/server/workspace"},
 		why:   "folding and deciding have no side effects, so a replay sends and starts nothing",
 	},
 	{
@@ -60,14 +60,14 @@ var rules = []rule{
 	{
 		from: []string{
 			"api", "events", "fault", "client", "projections", "dispatcher", "reconciler",
-			"internal/decide", "internal/workspace", "internal/journal", "internal/directory", "internal/wire",
+			"internal/core/decide", "internal/server/workspace", "internal/storage/journal", "internal/storage/directory", "internal/wire",
 		},
-		never: []string{"internal/relaycast"},
+		never: []string{"internal/server/relaycast"},
 		why:   "Relaycast's quirks stay in its adapter and never shape the core",
 	},
 	{
 		from:  []string{"internal/verify"},
-		never: []string{"dispatcher", "reconciler", "internal/decide", "projections"},
+		never: []string{"dispatcher", "reconciler", "internal/core/decide", "projections"},
 		why:   "a checker that shares code with what it checks cannot disagree with it",
 	},
 	{
@@ -88,12 +88,12 @@ func TestImportDirections(t *testing.T) {
 
 func TestARuleFindsAnIndirectImport(t *testing.T) {
 	imports := readImports(t)
-	r := rule{from: []string{"internal/directory"}, never: []string{"internal/journal", "fault"}, direct: true}
+	r := rule{from: []string{"internal/storage/directory"}, never: []string{"internal/storage/journal", "fault"}, direct: true}
 	if got := r.violations(imports); len(got) != 2 {
 		t.Errorf("direct imports: %q", got)
 	}
-	r = rule{from: []string{"internal/natsd/natstest"}, never: []string{natsServer}}
-	if got, want := r.violations(imports), "internal/natsd/natstest -> internal/natsd -> "+natsServer+"/v2/server"; !slices.Contains(got, want) {
+	r = rule{from: []string{"internal/testing/natstest"}, never: []string{natsServer}}
+	if got, want := r.violations(imports), "internal/testing/natstest -> internal/storage/natsd -> "+natsServer+"/v2/server"; !slices.Contains(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

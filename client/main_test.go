@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/internal/cli"
-	"github.com/muster/muster/internal/contexts"
+	"github.com/muster/muster/internal/cli/contexts"
 )
 
 // TestMain gives the examples a real `muster dev`, which this binary plays itself.

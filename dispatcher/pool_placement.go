@@ -6,7 +6,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/core/decide"
 	"github.com/muster/muster/projections"
 )
 

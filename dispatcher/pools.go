@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/decide"
-	"github.com/muster/muster/internal/names"
+	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/text/names"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
 )

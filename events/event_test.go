@@ -12,7 +12,7 @@ import (
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/eventtest"
+	"github.com/muster/muster/internal/testing/eventtest"
 )
 
 // stored is an event as logs hold it. Every release must read it, and write it the same.

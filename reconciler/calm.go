@@ -3,7 +3,7 @@ package reconciler
 import (
 	"time"
 
-	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/core/decide"
 	"github.com/muster/muster/projections"
 )
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/core/decide"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
 )

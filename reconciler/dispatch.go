@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/core/decide"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
 )

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/core/decide"
 )
 
 // When over half of at least outageFleet nodes go offline within outageWindow,

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/eventtest"
+	"github.com/muster/muster/internal/testing/eventtest"
 	"github.com/muster/muster/schemas"
 )
 

@@ -17,8 +17,8 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/rig"
-	"github.com/muster/muster/internal/webhooks/webhooktest"
+	"github.com/muster/muster/internal/testing/rig"
+	"github.com/muster/muster/internal/testing/webhooktest"
 )
 
 const allowLoopback = "--webhook-allow=127.0.0.1"

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 var (

@@ -17,9 +17,9 @@ type cut struct{ file, old, replacement string }
 
 // fences are all that keep a deposed owner from acting.
 var fences = []cut{
-	{"internal/journal/append.go", "jetstream.ExpectedLastSeqHeader: {strconv.FormatUint(first-1, 10)}", ""},
-	{"internal/workspace/confirm.go", "round.err = w.reachEnd()", ""},
-	{"internal/tenants/locate.go", "case t.cfg.Leases.Unrenewed() >= lease.Term:", "case false:"},
+	{"internal/storage/journal/append.go", "jetstream.ExpectedLastSeqHeader: {strconv.FormatUint(first-1, 10)}", ""},
+	{"internal/server/workspace/confirm.go", "round.err = w.reachEnd()", ""},
+	{"internal/server/tenants/locate.go", "case t.cfg.Leases.Unrenewed() >= lease.Term:", "case false:"},
 }
 
 func must(t testing.TB, err error) {

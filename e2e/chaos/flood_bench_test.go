@@ -17,8 +17,8 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/bench"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/cli/bench"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 // A flood is ten times one of the two limits that a workspace can be given.

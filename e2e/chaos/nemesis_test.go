@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 // nemesis injects overlapping faults into a cluster.

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/testing/rig"
 	"github.com/muster/muster/schemas"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 // TestScripts runs testdata/*.txtar. Beside testscript's own commands, a script has:

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 func TestTheCommandLineAndANodeWorkThroughATLSProxy(t *testing.T) {

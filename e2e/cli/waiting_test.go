@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 func TestFollowAndWaitOutlastTheServer(t *testing.T) {

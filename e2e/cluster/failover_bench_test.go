@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/muster/muster/client"
-	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/internal/lease"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/storage/journal"
+	"github.com/muster/muster/internal/storage/lease"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 // BenchmarkFailover finds the longest wait between two acknowledged writes after a

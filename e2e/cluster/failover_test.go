@@ -18,8 +18,8 @@ import (
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/storage/journal"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 func check(t testing.TB, err error) {

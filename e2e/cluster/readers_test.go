@@ -13,10 +13,10 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/internal/rig"
-	"github.com/muster/muster/internal/subscribers/rightstest"
-	"github.com/muster/muster/internal/webhooks/webhooktest"
+	"github.com/muster/muster/internal/storage/journal"
+	"github.com/muster/muster/internal/testing/rig"
+	"github.com/muster/muster/internal/testing/rightstest"
+	"github.com/muster/muster/internal/testing/webhooktest"
 )
 
 // readers are a webhook and a user's durable consumer, which both take every new identity.

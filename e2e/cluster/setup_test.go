@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/natsauth"
-	"github.com/muster/muster/internal/rig"
-	"github.com/muster/muster/internal/subscribers/rightstest"
+	"github.com/muster/muster/internal/storage/natsauth"
+	"github.com/muster/muster/internal/testing/rig"
+	"github.com/muster/muster/internal/testing/rightstest"
 )
 
 func TestSubscribersHaveTheSameRightsOnACluster(t *testing.T) {

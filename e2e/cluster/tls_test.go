@@ -12,8 +12,8 @@ import (
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/rig"
-	"github.com/muster/muster/internal/subscribers/rightstest"
+	"github.com/muster/muster/internal/testing/rig"
+	"github.com/muster/muster/internal/testing/rightstest"
 )
 
 // exitArrives runs an agent on a node that links to url, and pulls its exit from NATS.

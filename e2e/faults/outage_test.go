@@ -7,7 +7,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 func TestTheServersOwnOutageCountsAgainstNobody(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 func wantProof(t *testing.T, w *rig.Workspace, name string, pid int) {

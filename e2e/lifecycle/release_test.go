@@ -9,7 +9,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 func TestACompletedReleaseLeavesNoProcess(t *testing.T) {

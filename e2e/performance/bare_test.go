@@ -11,9 +11,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/muster/muster/internal/bench"
-	"github.com/muster/muster/internal/natsd"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/cli/bench"
+	"github.com/muster/muster/internal/storage/natsd"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 // This file measures NATS with none of muster's code on the path, as a yardstick.

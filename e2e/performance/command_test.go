@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/bench"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/cli/bench"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 func command(s *rig.Server, flags ...string) *rig.Process {

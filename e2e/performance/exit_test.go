@@ -3,8 +3,8 @@ package performance_test
 import (
 	"testing"
 
-	"github.com/muster/muster/internal/bench"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/cli/bench"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 // BenchmarkExit sets the time from a process's death to a NATS subscriber against a bare commit.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
-	"github.com/muster/muster/internal/bench"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/cli/bench"
 	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 var history = flag.Uint64("events", 1_000_000, "the shorter history; the longer has ten times as many events, and each takes about 1 KB of disk")

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/muster/muster/client"
-	"github.com/muster/muster/internal/bench"
-	"github.com/muster/muster/internal/gcpace"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/cli/bench"
+	"github.com/muster/muster/internal/cli/gcpace"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 const rounds = 3

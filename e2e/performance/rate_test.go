@@ -6,8 +6,8 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/muster/muster/internal/bench"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/cli/bench"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 var fleetNodes = flag.Int("nodes", 10_000, "the size of the large fleet, which has 20 agents on each node")

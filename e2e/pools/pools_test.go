@@ -16,7 +16,7 @@ import (
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 // fixture is a workspace with the pool "p" and its provisioner.

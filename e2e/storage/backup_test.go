@@ -17,9 +17,9 @@ import (
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/backup"
-	"github.com/muster/muster/internal/rig"
-	"github.com/muster/muster/internal/subscribers/rightstest"
+	"github.com/muster/muster/internal/storage/backup"
+	"github.com/muster/muster/internal/testing/rig"
+	"github.com/muster/muster/internal/testing/rightstest"
 )
 
 // receiver is a webhook's endpoint. It counts the deliveries of each exit, by the agent's name.

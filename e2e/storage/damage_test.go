@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/internal/natsd"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/storage/journal"
+	"github.com/muster/muster/internal/storage/natsd"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 func streamDir(w *rig.Workspace) string {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 func check(t testing.TB, err error) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 const older, newer = "v1.0.0", "v1.1.0"

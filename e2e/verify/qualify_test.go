@@ -11,8 +11,8 @@ import (
 
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/qualify"
-	"github.com/muster/muster/internal/rig"
+	"github.com/muster/muster/internal/cli/qualify"
+	"github.com/muster/muster/internal/testing/rig"
 	"github.com/muster/muster/internal/wire"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/backup"
-	"github.com/muster/muster/internal/term"
+	"github.com/muster/muster/internal/storage/backup"
+	"github.com/muster/muster/internal/text/term"
 )
 
 func init() { register(groupRun, (*app).backupCommand) }

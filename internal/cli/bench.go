@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/bench"
-	"github.com/muster/muster/internal/feed"
-	"github.com/muster/muster/internal/gcpace"
-	"github.com/muster/muster/internal/term"
+	"github.com/muster/muster/internal/cli/bench"
+	"github.com/muster/muster/internal/cli/gcpace"
+	"github.com/muster/muster/internal/server/outbound/feed"
+	"github.com/muster/muster/internal/text/term"
 )
 
 func init() { register(groupRun, (*app).benchCommand) }

@@ -19,8 +19,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/shim"
-	"github.com/muster/muster/internal/term"
+	"github.com/muster/muster/internal/node/shim"
+	"github.com/muster/muster/internal/text/term"
 	"github.com/muster/muster/internal/version"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/muster/muster/internal/eventtest"
-	"github.com/muster/muster/internal/term"
+	"github.com/muster/muster/internal/testing/eventtest"
+	"github.com/muster/muster/internal/text/term"
 )
 
 // The behaviour of each command is tested through the binary, in e2e/cli.

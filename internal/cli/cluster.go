@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/natsauth"
+	"github.com/muster/muster/internal/storage/natsauth"
 )
 
 func init() { register(groupRun, (*app).clusterCommand) }

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/client"
-	"github.com/muster/muster/internal/term"
+	"github.com/muster/muster/internal/text/term"
 )
 
 // completionTimeout keeps a server that is down from freezing the shell.

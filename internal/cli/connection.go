@@ -15,9 +15,9 @@ import (
 
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/contexts"
-	"github.com/muster/muster/internal/term"
-	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/internal/cli/contexts"
+	"github.com/muster/muster/internal/text/term"
+	"github.com/muster/muster/internal/text/textfile"
 )
 
 const (

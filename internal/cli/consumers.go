@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/term"
+	"github.com/muster/muster/internal/text/term"
 )
 
 func (a *app) consumersCommand() *cobra.Command {

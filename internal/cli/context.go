@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/client"
-	"github.com/muster/muster/internal/contexts"
-	"github.com/muster/muster/internal/term"
-	"github.com/muster/muster/internal/token"
+	"github.com/muster/muster/internal/cli/contexts"
+	"github.com/muster/muster/internal/secret/token"
+	"github.com/muster/muster/internal/text/term"
 )
 
 // contextView is a context without its secret.

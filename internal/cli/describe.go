@@ -11,7 +11,7 @@ import (
 
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/term"
+	"github.com/muster/muster/internal/text/term"
 )
 
 // eventPrinter prints events, a line each.

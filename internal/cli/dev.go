@@ -17,13 +17,13 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
-	"github.com/muster/muster/internal/contexts"
-	"github.com/muster/muster/internal/dashboard"
-	"github.com/muster/muster/internal/harness"
+	"github.com/muster/muster/internal/cli/contexts"
 	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/node/harness"
 	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/server/dashboard"
+	"github.com/muster/muster/internal/server/outbound/webhooks"
 	"github.com/muster/muster/internal/version"
-	"github.com/muster/muster/internal/webhooks"
 )
 
 const (

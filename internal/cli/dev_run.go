@@ -12,10 +12,10 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/agentlog"
-	"github.com/muster/muster/internal/names"
 	"github.com/muster/muster/internal/node"
-	"github.com/muster/muster/internal/term"
+	"github.com/muster/muster/internal/node/agentlog"
+	"github.com/muster/muster/internal/text/names"
+	"github.com/muster/muster/internal/text/term"
 )
 
 const (

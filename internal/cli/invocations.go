@@ -7,7 +7,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
-	"github.com/muster/muster/internal/term"
+	"github.com/muster/muster/internal/text/term"
 )
 
 func (a *app) invocationsCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/client"
-	"github.com/muster/muster/internal/agentlog"
+	"github.com/muster/muster/internal/node/agentlog"
 )
 
 // maxLogLine is the length at which a line that has not ended is printed anyway.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/contexts"
-	"github.com/muster/muster/internal/harness"
+	"github.com/muster/muster/internal/cli/contexts"
 	"github.com/muster/muster/internal/node"
+	"github.com/muster/muster/internal/node/harness"
 	"github.com/muster/muster/internal/version"
 )
 

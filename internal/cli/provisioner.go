@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/client"
-	"github.com/muster/muster/internal/provisioner"
+	"github.com/muster/muster/internal/cli/provisioner"
 )
 
 func (a *app) provisionerCommand() *cobra.Command {

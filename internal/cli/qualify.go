@@ -10,8 +10,8 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/qualify"
-	"github.com/muster/muster/internal/term"
+	"github.com/muster/muster/internal/cli/qualify"
+	"github.com/muster/muster/internal/text/term"
 )
 
 // qualifyAtOnce is how many nodes are tried side by side.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/gcpace"
+	"github.com/muster/muster/internal/cli/gcpace"
 	"github.com/muster/muster/internal/server"
-	"github.com/muster/muster/internal/term"
+	"github.com/muster/muster/internal/text/term"
 )
 
 func init() { register(groupRun, (*app).rebuildCommand) }

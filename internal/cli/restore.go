@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/backup"
 	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/storage/backup"
 )
 
 func init() { register(groupRun, (*app).restoreCommand) }

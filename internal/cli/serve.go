@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/mod/semver"
 
-	"github.com/muster/muster/internal/decide"
-	"github.com/muster/muster/internal/gcpace"
+	"github.com/muster/muster/internal/cli/gcpace"
+	"github.com/muster/muster/internal/core/decide"
 	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/server/workspace"
 	"github.com/muster/muster/internal/version"
-	"github.com/muster/muster/internal/workspace"
 )
 
 func init() { register(groupRun, (*app).serveCommand) }

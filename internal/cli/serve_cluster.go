@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/natsauth"
-	"github.com/muster/muster/internal/natsclient"
 	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/storage/natsauth"
+	"github.com/muster/muster/internal/storage/natsclient"
 )
 
 // addNetworkFlags adds a server's flags for TLS and for a cluster, and returns what puts them in cfg.

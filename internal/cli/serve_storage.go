@@ -7,8 +7,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/diskspace"
 	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/storage/diskspace"
 )
 
 // addCapacityFlags adds a server's flags for its disk and its connections, and returns what puts them in cfg.

@@ -13,7 +13,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/internal/text/textfile"
 )
 
 func (a *app) spawnCommand() *cobra.Command {

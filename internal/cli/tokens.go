@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/feed"
-	"github.com/muster/muster/internal/term"
+	"github.com/muster/muster/internal/server/outbound/feed"
+	"github.com/muster/muster/internal/text/term"
 )
 
 func (a *app) tokensCommand() *cobra.Command {

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/client"
-	"github.com/muster/muster/internal/datacheck"
-	"github.com/muster/muster/internal/term"
+	"github.com/muster/muster/internal/cli/datacheck"
+	"github.com/muster/muster/internal/text/term"
 	"github.com/muster/muster/internal/verify"
 )
 

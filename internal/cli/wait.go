@@ -12,7 +12,7 @@ import (
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/term"
+	"github.com/muster/muster/internal/text/term"
 )
 
 func (a *app) waitCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/webhooks"
+	"github.com/muster/muster/internal/server/outbound/webhooks"
 )
 
 // addWebhookFlags adds the server's flags for deliveries, and returns what reads

@@ -16,10 +16,10 @@ import (
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/server"
-	"github.com/muster/muster/internal/server/servertest"
-	"github.com/muster/muster/internal/term"
+	"github.com/muster/muster/internal/storage/journal"
+	"github.com/muster/muster/internal/testing/servertest"
+	"github.com/muster/muster/internal/text/term"
 	"github.com/muster/muster/internal/wire"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/contexts"
-	"github.com/muster/muster/internal/token"
+	"github.com/muster/muster/internal/cli/contexts"
+	"github.com/muster/muster/internal/secret/token"
 )
 
 func (a *app) workspacesCommand() *cobra.Command {

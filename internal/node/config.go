@@ -13,8 +13,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/harness"
-	"github.com/muster/muster/internal/names"
+	"github.com/muster/muster/internal/node/harness"
+	"github.com/muster/muster/internal/text/names"
 )
 
 // Never is the LostAfter that asks the server not to give up on the node's agents.

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/harness"
+	"github.com/muster/muster/internal/node/harness"
 )
 
 func load(t *testing.T, dir, text string) (Config, error) {

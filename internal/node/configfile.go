@@ -14,8 +14,8 @@ import (
 	"github.com/BurntSushi/toml"
 	"github.com/agnivade/levenshtein"
 
-	"github.com/muster/muster/internal/harness"
-	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/internal/node/harness"
+	"github.com/muster/muster/internal/text/textfile"
 )
 
 // configFile is the TOML form of Config.

@@ -17,8 +17,8 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/shim"
-	"github.com/muster/muster/internal/token"
+	"github.com/muster/muster/internal/node/shim"
+	"github.com/muster/muster/internal/secret/token"
 	"github.com/muster/muster/internal/wire"
 )
 

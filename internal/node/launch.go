@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/shim"
-	"github.com/muster/muster/internal/supervisor"
+	"github.com/muster/muster/internal/node/shim"
+	"github.com/muster/muster/internal/node/supervisor"
 	"github.com/muster/muster/internal/wire"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/harness"
+	"github.com/muster/muster/internal/node/harness"
 	"github.com/muster/muster/internal/wire"
 )
 

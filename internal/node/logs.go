@@ -2,7 +2,7 @@ package node
 
 import (
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/supervisor"
+	"github.com/muster/muster/internal/node/supervisor"
 	"github.com/muster/muster/internal/wire"
 )
 

@@ -19,8 +19,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/shim"
-	"github.com/muster/muster/internal/supervisor"
+	"github.com/muster/muster/internal/node/shim"
+	"github.com/muster/muster/internal/node/supervisor"
 	"github.com/muster/muster/internal/wire"
 )
 

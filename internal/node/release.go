@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/shim"
+	"github.com/muster/muster/internal/node/shim"
 	"github.com/muster/muster/internal/wire"
 )
 

@@ -21,10 +21,10 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/harness"
-	"github.com/muster/muster/internal/proc"
-	"github.com/muster/muster/internal/shim"
-	"github.com/muster/muster/internal/token"
+	"github.com/muster/muster/internal/node/harness"
+	"github.com/muster/muster/internal/node/proc"
+	"github.com/muster/muster/internal/node/shim"
+	"github.com/muster/muster/internal/secret/token"
 	"github.com/muster/muster/internal/wire"
 )
 

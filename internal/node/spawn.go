@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/harness"
-	"github.com/muster/muster/internal/shim"
-	"github.com/muster/muster/internal/supervisor"
+	"github.com/muster/muster/internal/node/harness"
+	"github.com/muster/muster/internal/node/shim"
+	"github.com/muster/muster/internal/node/supervisor"
 	"github.com/muster/muster/internal/wire"
 )
 

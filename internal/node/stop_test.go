@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/proc"
-	"github.com/muster/muster/internal/supervisor"
+	"github.com/muster/muster/internal/node/proc"
+	"github.com/muster/muster/internal/node/supervisor"
 	"github.com/muster/muster/internal/wire"
 )
 

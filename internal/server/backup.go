@@ -10,9 +10,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/backup"
-	"github.com/muster/muster/internal/directory"
-	"github.com/muster/muster/internal/seal"
+	"github.com/muster/muster/internal/secret/seal"
+	"github.com/muster/muster/internal/storage/backup"
+	"github.com/muster/muster/internal/storage/directory"
 )
 
 // restoringName is in the seal's bucket while a restore has not ended, with the checksum of its backup.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/muster/muster/internal/decide"
-	"github.com/muster/muster/internal/natsclient"
-	"github.com/muster/muster/internal/webhooks"
+	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/server/outbound/webhooks"
+	"github.com/muster/muster/internal/storage/natsclient"
 )
 
 // Defaults for the fields of [Config].

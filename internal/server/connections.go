@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"syscall"
 
-	"github.com/muster/muster/internal/quota"
+	"github.com/muster/muster/internal/server/quota"
 )
 
 // DefaultWorkspaceConnections is over what a workspace's queues hold, and over the size of the largest fleets.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/server"
-	"github.com/muster/muster/internal/server/servertest"
+	"github.com/muster/muster/internal/testing/servertest"
 	"github.com/muster/muster/internal/wire"
 )
 

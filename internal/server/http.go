@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster/muster/internal/httpapi"
+	"github.com/muster/muster/internal/server/httpapi"
 	"github.com/muster/muster/schemas"
 )
 

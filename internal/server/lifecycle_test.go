@@ -17,9 +17,9 @@ import (
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/decide"
+	"github.com/muster/muster/internal/core/decide"
 	"github.com/muster/muster/internal/server"
-	"github.com/muster/muster/internal/server/servertest"
+	"github.com/muster/muster/internal/testing/servertest"
 	"github.com/muster/muster/internal/wire"
 )
 

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/muster/muster/internal/httpapi"
+	"github.com/muster/muster/internal/server/httpapi"
 )
 
 // metricsRoute needs no token: it shows only totals, and a scraper should not hold one that can do more.

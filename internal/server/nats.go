@@ -12,12 +12,12 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/natsauth"
-	"github.com/muster/muster/internal/natsclient"
-	"github.com/muster/muster/internal/natsd"
-	"github.com/muster/muster/internal/subscribers"
-	"github.com/muster/muster/internal/tenants"
-	"github.com/muster/muster/internal/workspace"
+	"github.com/muster/muster/internal/server/outbound/subscribers"
+	"github.com/muster/muster/internal/server/tenants"
+	"github.com/muster/muster/internal/server/workspace"
+	"github.com/muster/muster/internal/storage/natsauth"
+	"github.com/muster/muster/internal/storage/natsclient"
+	"github.com/muster/muster/internal/storage/natsd"
 )
 
 // backend is the NATS that holds the logs: the embedded server, or an outside cluster.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/muster/muster/internal/directory"
+	"github.com/muster/muster/internal/storage/directory"
 )
 
 // offline runs a job on a server's data, with no listener and no writer.

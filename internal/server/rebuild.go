@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/directory"
-	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/internal/workspace"
+	"github.com/muster/muster/internal/server/workspace"
+	"github.com/muster/muster/internal/storage/directory"
+	"github.com/muster/muster/internal/storage/journal"
 	"github.com/muster/muster/projections"
 )
 

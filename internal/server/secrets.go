@@ -13,8 +13,8 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/muster/muster/internal/seal"
-	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/internal/secret/seal"
+	"github.com/muster/muster/internal/text/textfile"
 )
 
 // Files in the data directory.

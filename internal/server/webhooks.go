@@ -4,9 +4,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster/muster/api"
-	"github.com/muster/muster/internal/relaycast"
-	"github.com/muster/muster/internal/seal"
-	"github.com/muster/muster/internal/webhooks"
+	"github.com/muster/muster/internal/secret/seal"
+	"github.com/muster/muster/internal/server/outbound/webhooks"
+	"github.com/muster/muster/internal/server/relaycast"
 )
 
 func (s *Server) openWebhooks(js jetstream.JetStream, key *seal.Key) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/eventtest"
+	"github.com/muster/muster/internal/testing/eventtest"
 	"github.com/muster/muster/internal/verify"
 	"github.com/muster/muster/internal/wire"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/httpapi"
+	"github.com/muster/muster/internal/server/httpapi"
 )
 
 const bearerScheme = "bearer"

@@ -1,0 +1,158 @@
+// Package shim is the small process that each agent runs under, and the
+// daemon's way to talk to it.
+//
+// The shim holds the agent's pipes or terminal, writes its log, judges its
+// readiness and records its exit. It has a session of its own and needs nothing
+// from the daemon once started, so an agent outlives the daemon and no exit
+// status is lost. Its directory holds:
+//
+//	state.json  the State, replaced whole at each change
+//	socket      one request to a connection, answered with States
+//
+// The Spec, which holds secrets, comes on standard input and is never on disk.
+package shim
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/muster/muster/internal/node/proc"
+	"github.com/muster/muster/internal/wire"
+)
+
+// Format is the version of the node's files and of the shim's messages. A daemon
+// and a shim of different releases meet after an upgrade, so fields are only
+// ever added. It rises only if an older reader would misunderstand.
+const Format = 1
+
+const (
+	stateFile  = "state.json"
+	socketFile = "socket"
+	// listenerFD is where the shim finds its socket, already listening.
+	listenerFD = 3
+)
+
+// Spec is what a shim is to run.
+type Spec struct {
+	Format int `json:"format"`
+	// Program is the file to run. If there is none, Problem says why.
+	Program string   `json:"program"`
+	Problem string   `json:"problem,omitempty"`
+	Argv    []string `json:"argv"`
+	Env     []string `json:"env"`
+	Cwd     string   `json:"cwd,omitempty"`
+	// Mark is an entry for the agent's environment by which its descendants can be found.
+	Mark     string `json:"mark"`
+	Terminal bool   `json:"terminal,omitempty"`
+
+	// With neither ReadyPattern nor ReadyNotify, a process is ready once it has started.
+	ReadyPattern string `json:"ready_pattern,omitempty"`
+	ReadyNotify  bool   `json:"ready_notify,omitempty"`
+	// ReadyMs is 0 for no limit.
+	ReadyMs  int64 `json:"ready_ms,omitempty"`
+	StableMs int64 `json:"stable_ms,omitempty"`
+
+	// Task is written to the agent's input, at once or when it is ready.
+	Task          string `json:"task,omitempty"`
+	TaskWhenReady bool   `json:"task_when_ready,omitempty"`
+	CloseStdin    bool   `json:"close_stdin,omitempty"`
+
+	LogDir      string `json:"log_dir"`
+	LogCapBytes int64  `json:"log_cap_bytes"`
+}
+
+// State is what a shim knows of its agent.
+type State struct {
+	Format    int       `json:"format"`
+	Shim      proc.ID   `json:"shim"`
+	Agent     proc.ID   `json:"agent,omitzero"`
+	StartedAt time.Time `json:"started_at,omitzero"`
+	// Stable says that the agent was ready and then lived through its window.
+	Stable bool `json:"stable,omitempty"`
+	// NotReady is set if the agent's time to become ready ran out.
+	NotReady *NotReady `json:"not_ready,omitempty"`
+	// Exit is set once the agent has ended and its descendants have been dealt with.
+	Exit *wire.Exit `json:"exit,omitempty"`
+	// Survivors outlived KILL. If the agent is one of them, there is no Exit.
+	Survivors []proc.ID `json:"survivors,omitempty"`
+}
+
+// NotReady is the account of an agent that never became ready.
+type NotReady struct {
+	Detail string `json:"detail"`
+	Screen string `json:"screen,omitempty"`
+}
+
+// Stop asks for an agent's end. Of several, the first gives the reason and the
+// earliest end of grace counts.
+type Stop struct {
+	GraceMs int64 `json:"grace_ms"`
+	// Released says that the server asked. Otherwise Detail says why.
+	Released bool   `json:"released,omitempty"`
+	Detail   string `json:"detail,omitempty"`
+}
+
+// Grace is the time between TERM and KILL.
+func (s Stop) Grace() time.Duration { return time.Duration(s.GraceMs) * time.Millisecond }
+
+// The times between TERM and KILL where no caller chooses one.
+const (
+	// DefaultGraceMs is for an agent at work.
+	DefaultGraceMs = 10_000
+	// SweepGraceMs is for one that never got to work, and for what an agent leaves behind.
+	SweepGraceMs = 2_000
+)
+
+// request has one field set.
+type request struct {
+	// Follow asks for the State now and at each change.
+	Follow bool  `json:"follow,omitempty"`
+	Stop   *Stop `json:"stop,omitempty"`
+	// Deliver is answered once it has been written, now or before.
+	Deliver *delivery `json:"deliver,omitempty"`
+	// AwaitOutput is answered once the log has grown past this offset.
+	AwaitOutput *int64 `json:"await_output,omitempty"`
+}
+
+type delivery struct {
+	Seq  uint64 `json:"seq"`
+	Text string `json:"text"`
+}
+
+// FormatError says that a file was written by a later release.
+type FormatError struct {
+	Source string
+	Format int
+}
+
+func (e *FormatError) Error() string {
+	return fmt.Sprintf("%s has format %d, and this muster reads up to %d: run the newer muster that wrote it", e.Source, e.Format, Format)
+}
+
+// ReadFile decodes one of the node's JSON files, unless its format is too new.
+func ReadFile[T any](path string) (value T, err error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return value, err
+	}
+	var head struct {
+		Format int `json:"format"`
+	}
+	if json.Unmarshal(data, &head) == nil && head.Format > Format {
+		return value, &FormatError{path, head.Format}
+	}
+	if err := json.Unmarshal(data, &value); err != nil {
+		return value, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return value, nil
+}
+
+// WriteFile replaces one of the node's JSON files, whole and synced, readable by its owner alone.
+func WriteFile[T any](path string, value T) error {
+	return renameio.WriteFile(path, wire.JSON(value), 0o600, renameio.WithTempDir(filepath.Dir(path)), renameio.IgnoreUmask())
+}

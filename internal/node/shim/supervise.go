@@ -1,0 +1,135 @@
+package shim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/node/agentlog"
+	"github.com/muster/muster/internal/node/proc"
+	"github.com/muster/muster/internal/wire"
+)
+
+const (
+	// drainTimeout bounds the wait for the end of output, which a process outside the family can hold open.
+	drainTimeout = 2 * time.Second
+	// resweepAfter is the wait before looking again for a child that the process table did not show.
+	resweepAfter = 100 * time.Millisecond
+)
+
+// supervise follows the agent from its start until none of its processes is left.
+func (s *shim) supervise(c *child) {
+	readyAtOnce := s.spec.ReadyPattern == "" && !s.spec.ReadyNotify
+	s.update(func(st *State) {
+		st.Agent, st.StartedAt, st.Stable = c.id, c.started, readyAtOnce && s.spec.StableMs == 0
+	})
+	if readyAtOnce {
+		s.becomeReady()
+	}
+	stop := s.awaitEnd(c)
+	survivors := s.sweep(c, cmp.Or(stop, &Stop{GraceMs: SweepGraceMs}).Grace())
+	if slices.Contains(survivors, c.id) {
+		s.update(func(st *State) { st.Survivors = survivors })
+		return
+	}
+	<-c.exited
+	select {
+	case <-c.drained:
+	case <-time.After(drainTimeout):
+	}
+
+	exit := wire.Exit{PID: c.id.PID, RanMs: c.ran.Milliseconds(), LogPath: agentlog.Path(s.spec.LogDir), LogTail: s.tail()}
+	if c.status.Signaled() {
+		exit.Signal = cmp.Or(unix.SignalName(c.status.Signal()), c.status.Signal().String())
+	} else {
+		exit.Code = new(c.status.ExitStatus())
+	}
+	if stop != nil {
+		exit.Stopped, exit.Detail = stop.Released, stop.Detail
+	}
+	s.update(func(st *State) {
+		// A short job can end before its sign of readiness has been read.
+		st.Stable = st.Stable || stop == nil && s.spec.StableMs == 0 && closed(s.ready)
+		exit.Stable = st.Stable
+		st.Exit, st.Survivors = &exit, survivors
+	})
+}
+
+// awaitEnd runs the clocks of readiness and stability. It returns nil when the
+// agent has ended by itself, or else the reason to stop it.
+func (s *shim) awaitEnd(c *child) *Stop {
+	var tooLate, stable <-chan time.Time
+	limit := time.Duration(s.spec.ReadyMs) * time.Millisecond
+	if limit > 0 {
+		tooLate = time.After(limit)
+	}
+	for ready := s.ready; ; {
+		select {
+		case <-ready:
+			ready, tooLate, stable = nil, nil, time.After(time.Duration(s.spec.StableMs)*time.Millisecond)
+		case <-stable:
+			if !s.state.Stable && c.id.Alive() {
+				s.update(func(st *State) { st.Stable = true })
+			}
+		case <-tooLate:
+			if closed(s.ready) || !c.id.Alive() {
+				continue
+			}
+			missing := fmt.Sprintf("its output did not match %q", s.spec.ReadyPattern)
+			if s.spec.ReadyNotify {
+				missing = "it did not send READY=1"
+			}
+			why := &NotReady{Detail: fmt.Sprintf("the agent was not ready within %s: %s", limit, missing), Screen: s.tail()}
+			s.update(func(st *State) { st.NotReady = why })
+			return &Stop{GraceMs: SweepGraceMs, Detail: why.Detail}
+		case stop := <-s.stops:
+			if !c.id.Alive() {
+				return nil
+			}
+			return &stop
+		case <-c.exited:
+			return nil
+		}
+	}
+}
+
+// sweep ends the agent and its descendants, and returns those that it could not.
+func (s *shim) sweep(c *child, grace time.Duration) []proc.ID {
+	ctx, endGrace := context.WithTimeout(context.Background(), grace)
+	defer endGrace()
+	go func() {
+		for stop := range s.stops {
+			time.AfterFunc(stop.Grace(), endGrace)
+		}
+	}()
+	family := proc.Family{Roots: []proc.ID{s.state.Shim}}
+	if !s.adopts {
+		family.Mark = s.spec.Mark
+		return family.Stop(ctx)
+	}
+	// Every descendant is the shim's child or under one, so the kernel's word that
+	// there is no child is proof. A look at the process table can miss one that forks.
+	for !closed(c.childless) {
+		if survivors := family.Stop(ctx); len(survivors) > 0 {
+			return survivors
+		}
+		select {
+		case <-c.childless:
+		case <-time.After(resweepAfter):
+		}
+	}
+	return nil
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

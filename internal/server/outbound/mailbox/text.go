@@ -1,0 +1,70 @@
+package mailbox
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/text/term"
+)
+
+// text puts an event in words for an agent's input: a message as it was
+// written, and anything else on one line.
+func text(e events.Event) string {
+	switch d := e.Data.(type) {
+	case *events.DMSent:
+		return "Message from " + d.SenderName + ": " + d.Text
+	case *events.InvocationRequested:
+		return notice("%s asks you for %s (%s): %.2000s", cmp.Or(d.CallerName, api.WorkspaceSender), d.Action, d.InvocationID, d.Input)
+	case *events.InvocationCompleted:
+		if d.Action == events.ActionSpawn || d.Action == events.ActionRelease {
+			return notice("%s completed%s (%s)", subject(d.InvocationRef), unconfirmedOutput(d), d.InvocationID)
+		}
+		return notice("%s completed (%s): %.2000s", subject(d.InvocationRef), d.InvocationID, d.Output)
+	case *events.InvocationFailed:
+		return notice("%s failed (%s): %v", subject(d.InvocationRef), d.InvocationID, &d.Failure)
+	case *events.AgentExited:
+		return notice("%s exited: %s (%s)", d.AgentName, ending(d), d.AgentID)
+	}
+	return notice("%s", e.Type())
+}
+
+func missedText(m api.Missed) string {
+	return notice("deliveries were dropped: %d for lack of room, %d for age. They are in `muster events --after %d`", m.Overflowed, m.Expired, m.After)
+}
+
+func notice(format string, args ...any) string {
+	return "[muster] " + term.Line(fmt.Sprintf(format, args...))
+}
+
+func subject(v events.InvocationRef) string {
+	if v.Action != events.ActionSpawn && v.Action != events.ActionRelease {
+		return v.Action
+	}
+	return v.Action + " of " + v.AgentName
+}
+
+func unconfirmedOutput(d *events.InvocationCompleted) string {
+	var output struct{ Confirmed bool }
+	if json.Unmarshal(d.Output, &output) == nil && output.Confirmed {
+		return ""
+	}
+	return ", unconfirmed"
+}
+
+func ending(x *events.AgentExited) string {
+	parts := []string{string(x.Reason)}
+	if x.ExitCode != nil {
+		parts = append(parts, fmt.Sprint("status ", *x.ExitCode))
+	}
+	if x.Signal != "" {
+		parts = append(parts, "signal "+x.Signal)
+	}
+	if !x.Confirmed {
+		parts = append(parts, "unconfirmed")
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,91 @@
+package subscribers
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/muster/muster/internal/server/workspace"
+	"github.com/muster/muster/internal/storage/natsauth"
+)
+
+const (
+	// sweepEvery bounds how long a connection outlives its token if its NATS
+	// server could not be reached when the token ended.
+	sweepEvery = 15 * time.Second
+	// sweepPatience is how long NATS servers have to list their connections.
+	sweepPatience = time.Second
+	sweepPage     = 1000
+)
+
+// requestSweep has every connection checked against its token soon.
+func (g *Gate) requestSweep() {
+	select {
+	case g.stale <- struct{}{}:
+	default:
+	}
+}
+
+func (g *Gate) keepSweeping(ctx context.Context) {
+	timer := time.NewTimer(sweepEvery)
+	defer timer.Stop()
+	for {
+		next := sweepEvery
+		select {
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+		case <-g.stale:
+			next = 0 // once more, for a connection that was being admitted as its token ended
+		}
+		if err := g.sweep(ctx); err != nil && ctx.Err() == nil {
+			g.log.Warn().Err(err).Msg("cannot check NATS connections against their tokens; trying again")
+			next = sweepEvery
+		}
+		timer.Reset(next)
+	}
+}
+
+type connections struct {
+	Total       int
+	Connections []struct {
+		CID  uint64
+		User string `json:"authorized_user"`
+	}
+}
+
+// sweep ends the connections, to any NATS server, that this server's workspaces would not admit now.
+func (g *Gate) sweep(ctx context.Context) error {
+	owned := map[string]*workspace.Workspace{}
+	outdated := func(name string) bool {
+		route, tokenHash, ok := parseName(name)
+		if _, known := owned[route]; ok && !known {
+			lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
+			owned[route], _ = g.lookup(lookup, route) // without one, it is another server's to judge
+			cancel()
+		}
+		if owned[route] == nil {
+			return false
+		}
+		granted, err := grantOf(owned[route], tokenHash)
+		return isRefusal(err) || err == nil && granted.name() != name
+	}
+	for offset, most := 0, 1; offset < most; offset += sweepPage {
+		request := fmt.Appendf(nil, `{"auth":true,"offset":%d,"limit":%d}`, offset, sweepPage)
+		err := natsauth.AskServers(ctx, g.conn, natsauth.ConnectionsSubject, request, sweepPatience, func(a natsauth.Answer[connections]) bool {
+			most = max(most, a.Data.Total)
+			for _, c := range a.Data.Connections {
+				if outdated(c.User) {
+					// The next sweep shows whether this arrived. It moves later connections to earlier pages, so one must follow.
+					_ = g.conn.PublishRequest(natsauth.KickSubject+a.Server.ID, g.conn.NewInbox(), fmt.Appendf(nil, `{"cid":%d}`, c.CID))
+					g.requestSweep()
+				}
+			}
+			return true
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

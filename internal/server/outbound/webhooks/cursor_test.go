@@ -1,0 +1,67 @@
+package webhooks_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/internal/server"
+	"github.com/muster/muster/internal/server/outbound/webhooks"
+)
+
+func ordered(in *api.NewSubscription) { in.Ordered = true }
+
+func TestARebuildOfTheReadModelsSendsNothingAgain(t *testing.T) {
+	s := newStage(t, retryInAnHour)
+	h := s.subscribe(failOn("bad")) // it keeps the recorded progress behind what follows it
+	s.emit("bad")
+	s.attempts(h, 1)
+	s.emit("good")
+	s.attempts(h, 2)
+	s.check(s.server.Stop())
+	s.check(os.RemoveAll(filepath.Join(s.server.Config.DataDir, server.ProjectionsDir)))
+	s.server.Restart()
+	s.check(h.AwaitEvent(s.emit("later").ID).Verify(h.Secret))
+	s.wantNames(h, "bad", "good", "later")
+}
+
+func TestTheLogAloneResumesAWebhook(t *testing.T) {
+	s := newStage(t)
+	h := s.subscribe(nil, ordered)
+	s.awaitSettled(h, s.emit("sent"))
+	s.check(s.server.Stop())
+	s.server.Restart()
+	if _, err := s.Client().DisableSubscription(t.Context(), h.ID); err != nil {
+		t.Fatal(err)
+	}
+	s.emit("owed")
+	s.check(s.stream().DeleteConsumer(t.Context(), s.consumers()[0])) // as a backup of the log leaves it out
+	s.server.Restart()
+	if _, err := s.Client().EnableSubscription(t.Context(), h.ID); err != nil {
+		t.Fatal(err)
+	}
+	s.wantNames(h, "sent", "owed")
+}
+
+func TestALostConsumerIsMadeAgain(t *testing.T) {
+	s := newStage(t)
+	h := s.subscribe(nil)
+	s.awaitSettled(h, s.emit("before"))
+	s.check(s.stream().DeleteConsumer(t.Context(), s.consumers()[0]))
+	h.AwaitEvent(s.emit("after").ID)
+}
+
+func TestASilentConsumerIsReplacedFromItsCursor(t *testing.T) {
+	s := newStage(t, func(p *webhooks.Policy) { p.StallAfter = 500 * time.Millisecond })
+	h := s.subscribe(nil, ordered)
+	s.awaitSettled(h, s.emit("before"))
+	_, err := s.stream().PauseConsumer(t.Context(), s.consumers()[0], time.Now().Add(time.Hour))
+	s.check(err)
+	sent := len(h.Requests())
+	if after := s.emit("after"); h.Await(sent + 1)[sent].Event.ID != after.ID {
+		t.Error("what was settled is sent again")
+	}
+	s.until("the stall to be counted", func() bool { return s.server.Webhooks().Counters.Stalls.Load() > 0 })
+}

@@ -1,0 +1,157 @@
+package tenants
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/storage/lease"
+)
+
+const (
+	// stepDownAfter is how long a server that cannot renew its lease keeps its
+	// nodes' links. It outlasts an election in NATS, and leaves most of the time
+	// that a new owner gives nodes to return.
+	stepDownAfter = 12 * time.Second
+	// vacancyPatience is how long a workspace is left to the server that should claim it.
+	vacancyPatience = 2 * time.Second
+)
+
+// coordinator is a Set's part in a cluster: it renews the lease, and tells each
+// tenant whether to write its workspace or stand by.
+type coordinator struct {
+	*Set
+	// listed are the workspaces' ids, in the directory's order.
+	listed      atomic.Pointer[[]string]
+	vacantSince map[string]time.Time
+
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+func startCoordinator(s *Set) *coordinator {
+	c := &coordinator{Set: s}
+	c.listed.Store(new([]string))
+	var ctx context.Context
+	ctx, c.stop = context.WithCancel(context.Background())
+	// The two streams elect apart, and a wait for one must not hold up the other.
+	c.running.Go(func() { everyBeat(ctx, c.list) })
+	c.running.Go(func() { everyBeat(ctx, c.beat) })
+	return c
+}
+
+// everyBeat never calls twice within a Beat, even to make up for a slow call.
+func everyBeat(ctx context.Context, do func(context.Context)) {
+	for ctx.Err() == nil {
+		next := time.After(lease.Beat)
+		do(ctx)
+		select {
+		case <-next:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// list starts a tenant for each workspace that any server has made.
+func (c *coordinator) list(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, lease.Term)
+	defer cancel()
+	entries, err := c.cfg.Directory.All(ctx)
+	ids := slices.Clip(*c.listed.Load())
+	if err != nil || len(entries) == len(ids) {
+		return
+	}
+	for _, entry := range entries[len(ids):] {
+		c.tenant(entry)
+		ids = append(ids, entry.ID)
+	}
+	c.listed.Store(&ids)
+}
+
+func (c *coordinator) beat(ctx context.Context) {
+	leases := c.cfg.Leases
+	wasHeld := leases.Unrenewed() < lease.Term
+	err := leases.Renew(ctx)
+	switch {
+	case errors.Is(err, lease.ErrTwin):
+		c.cfg.Fatal(err)
+	case err != nil && wasHeld && leases.Unrenewed() >= lease.Term && ctx.Err() == nil:
+		c.cfg.Writer.Logger.Warn().Err(err).Msg("the lease has run out; requests wait until NATS answers")
+	}
+	ids, wanted := *c.listed.Load(), map[string]bool{}
+	var shed string
+	if err == nil {
+		plan := leases.Plan(ids)
+		for _, id := range slices.Concat(plan.Own, c.neglected(plan.Vacant)) {
+			wanted[id] = id != plan.Shed
+		}
+		shed = plan.Shed
+	}
+	cutOff := c.Reachable() != nil
+	for _, id := range ids {
+		c.mu.Lock()
+		t := c.byID[id]
+		c.mu.Unlock()
+		t.assign(wanted[id], cutOff || id == shed)
+	}
+	c.changed.fire()
+}
+
+// neglected returns the vacant workspaces that have been so for too long, as when
+// the server that should claim one cannot open its read models.
+func (c *coordinator) neglected(vacant []string) (overdue []string) {
+	since := map[string]time.Time{}
+	for _, id := range vacant {
+		if since[id] = c.vacantSince[id]; since[id].IsZero() {
+			since[id] = time.Now()
+		} else if time.Since(since[id]) > vacancyPatience {
+			overdue = append(overdue, id)
+		}
+	}
+	c.vacantSince = since
+	return overdue
+}
+
+// leave tells the other servers not to count on this one, before its workspaces become vacant.
+func (c *coordinator) leave() {
+	c.stop()
+	c.running.Wait()
+	c.cfg.Leases.SetLeaving()
+	_ = c.cfg.Leases.Renew(context.Background()) // without it, they wait for the lease to run out
+}
+
+// Reachable returns an error if this server has been cut off from its cluster for longer than an election takes.
+func (s *Set) Reachable() error {
+	if s.cfg.Leases != nil && s.cfg.Leases.Unrenewed() > stepDownAfter {
+		return fault.New(fault.Unavailable, "the server is cut off from NATS, or NATS has no quorum")
+	}
+	return nil
+}
+
+// signal wakes all who wait on it.
+type signal struct {
+	mu    sync.Mutex
+	fired chan struct{}
+}
+
+func (s *signal) next() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.fired == nil {
+		s.fired = make(chan struct{})
+	}
+	return s.fired
+}
+
+func (s *signal) fire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.fired != nil {
+		close(s.fired)
+		s.fired = nil
+	}
+}

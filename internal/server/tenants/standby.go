@@ -1,0 +1,114 @@
+package tenants
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/server/workspace"
+	"github.com/muster/muster/internal/storage/lease"
+)
+
+// followEvery is how far behind the log a standby's read models may fall.
+const followEvery = time.Second
+
+// errStandingBy is the state of a tenant whose workspace this server does not own.
+var errStandingBy = fault.New(fault.Unavailable, "the workspace is between owners")
+
+// role is what the coordinator and a tenant's goroutine share.
+type role struct {
+	mu sync.Mutex
+	// wanted says that this server should claim the workspace.
+	wanted bool
+	// endTerm is set while it holds the claim.
+	endTerm context.CancelFunc
+
+	// owner is the other server that holds it, and ownerLasts ends when that changes.
+	owner       lease.Server
+	ownerLasts  context.Context
+	forgetOwner context.CancelFunc
+}
+
+// assign is the coordinator's word after each renewal.
+func (t *tenant) assign(wanted, stepDown bool) {
+	_ = t.elsewhere() // it ends what is being forwarded to an owner that has been replaced
+	t.role.mu.Lock()
+	defer t.role.mu.Unlock()
+	t.role.wanted = wanted
+	if _, mine := t.cfg.Leases.Owner(t.entry.ID); t.role.endTerm != nil && (stepDown || !mine) {
+		t.role.endTerm()
+	}
+}
+
+// runInCluster stands by, and writes the workspace for as long as this server owns it, by turns.
+func (t *tenant) runInCluster(cfg workspace.Config) error {
+	leases, id := t.cfg.Leases, t.entry.ID
+	cfg.MayWrite = func(ctx context.Context) error {
+		err := leases.Keep(ctx, id)
+		if errors.Is(err, lease.ErrTaken) {
+			return workspace.ErrFenced
+		}
+		return err
+	}
+	for {
+		if err := t.standBy(&workspace.Follower{Log: cfg.Log, Store: cfg.Store}); err != nil {
+			return err
+		}
+		t.log.Info().Msg("this server owns the workspace")
+		term, end := context.WithCancel(t.ctx)
+		t.setTerm(end)
+		err := t.write(term, cfg)
+		ended := term.Err() != nil && errors.Is(err, context.Canceled)
+		end()
+		t.setTerm(nil)
+		t.set(state{err: errStandingBy})
+		// If this fails, the claim ends with the lease, or this server takes the workspace up again.
+		_ = leases.Release(context.WithoutCancel(t.ctx), id)
+		if err != nil && !ended && !errors.Is(err, workspace.ErrFenced) {
+			return err
+		}
+		t.log.Info().Msg("this server no longer owns the workspace")
+	}
+}
+
+func (t *tenant) setTerm(end context.CancelFunc) {
+	t.role.mu.Lock()
+	defer t.role.mu.Unlock()
+	t.role.wanted, t.role.endTerm = false, end
+}
+
+func (t *tenant) isWanted() bool {
+	t.role.mu.Lock()
+	defer t.role.mu.Unlock()
+	return t.role.wanted
+}
+
+// standBy follows the log, and returns nil once this server has claimed the workspace.
+func (t *tenant) standBy(follower *workspace.Follower) error {
+	for due := time.Now(); t.ctx.Err() == nil; {
+		changed := t.changed.next()
+		if !time.Now().Before(due) {
+			t.starting <- struct{}{}
+			err := follower.CatchUp(t.ctx)
+			<-t.starting
+			switch due = time.Now().Add(followEvery); {
+			case err == nil:
+				t.set(state{err: errStandingBy})
+			case isDiskFailure(err), errors.Is(err, fault.LogDamaged), errors.Is(err, fault.NotSupported):
+				return err
+			default: // an election, most likely
+				t.log.Debug().Err(err).Msg("cannot follow the log")
+			}
+		}
+		if t.isWanted() && t.cfg.Leases.Claim(t.ctx, t.entry.ID) == nil {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-t.ctx.Done():
+		}
+	}
+	return t.ctx.Err()
+}

@@ -1,0 +1,102 @@
+package workspace
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/wire"
+)
+
+// Conn is the writer's end of a node's connection. No method may block.
+type Conn interface {
+	Send(wire.Frame)
+	// MailChanged says that the mailbox of one of the node's agents has.
+	MailChanged()
+	// Close ends the connection after what has been sent.
+	Close(why string)
+}
+
+// Link is the connection's end of the same.
+type Link struct {
+	w     *Workspace
+	id    decide.LinkID
+	heard *atomic.Int64
+
+	nodeID   string
+	conn     Conn
+	logReads sync.Map // id of a ReadLog → chan *wire.LogsChunk
+	detached chan struct{}
+}
+
+// arrival is an input from a link. A LinkOpened comes with its connection.
+type arrival struct {
+	input Input
+	conn  Conn
+}
+
+// Attach tells the writer of a node's new connection.
+func (w *Workspace) Attach(ctx context.Context, nodeID, tokenHash string, conn Conn) (*Link, error) {
+	heard, _ := w.heard.LoadOrStore(nodeID, new(atomic.Int64))
+	l := &Link{w: w, id: decide.LinkID(w.lastLink.Add(1)), heard: heard.(*atomic.Int64), nodeID: nodeID, conn: conn, detached: make(chan struct{})}
+	if err := w.arrive(ctx, arrival{LinkOpened{l.id, nodeID, tokenHash}, conn}); err != nil {
+		return nil, err
+	}
+	w.links.Store(nodeID, l)
+	return l, nil
+}
+
+// Receive hands the writer a frame. It blocks while the writer is behind, which slows the node through TCP.
+func (l *Link) Receive(ctx context.Context, f wire.Frame) error {
+	l.heard.Store(time.Now().UnixMilli())
+	if chunk, ok := f.(*wire.LogsChunk); ok {
+		l.deliverLog(chunk)
+		return nil
+	}
+	l.w.overhear(f)
+	return l.w.arrive(ctx, arrival{input: Received{l.id, f}})
+}
+
+// Detach tells the writer that the connection has ended.
+func (l *Link) Detach() {
+	l.w.links.CompareAndDelete(l.nodeID, l)
+	close(l.detached)
+	_ = l.w.arrive(context.Background(), arrival{input: LinkClosed{l.id}})
+}
+
+// Hint has a node asked what it holds. It never blocks: a hint that is dropped
+// under load is made up for by the node's next inventory.
+func (w *Workspace) Hint(nodeID string) {
+	select {
+	case w.frames <- arrival{input: Hint{nodeID}}:
+	default:
+	}
+}
+
+// LastHeard is when this server last had a frame from a node, or the zero time.
+func (w *Workspace) LastHeard(nodeID string) time.Time {
+	if heard, ok := w.heard.Load(nodeID); ok {
+		if ms := heard.(*atomic.Int64).Load(); ms != 0 {
+			return time.UnixMilli(ms)
+		}
+	}
+	return time.Time{}
+}
+
+func (w *Workspace) arrive(ctx context.Context, a arrival) error {
+	select {
+	case <-w.stopping:
+		return errUnavailable()
+	default:
+	}
+	select {
+	case w.frames <- a:
+		return nil
+	case <-w.stopping:
+		return errUnavailable()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,147 @@
+package workspace
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/storage/journal"
+	"github.com/muster/muster/projections"
+)
+
+// recentWeight is how much at least of the latest events is kept in memory, so that
+// subscribers who keep up cost the log nothing.
+const recentWeight = 4096
+
+// tail is the end of the committed log, for those who wait on it.
+type tail struct {
+	mu     sync.Mutex
+	recent []events.Event // contiguous, and never empty once the writer has started
+	weight int            // of recent
+	// moved is closed, and replaced, at each commit.
+	moved chan struct{}
+	// ending has the waiters for the end of an invocation or an agent, by its id.
+	ending map[string][]chan struct{}
+}
+
+func newTail() *tail { return &tail{moved: make(chan struct{}), ending: map[string][]chan struct{}{}} }
+
+func (t *tail) advance(commit []events.Event) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if n := len(t.recent); n > 0 && t.recent[n-1].Sequence+1 != commit[0].Sequence {
+		// A recovery folded events that never passed here, so every waiter looks again.
+		t.recent, t.weight = nil, 0
+		for id := range t.ending {
+			t.ended(id)
+		}
+	}
+	if t.weight >= 2*recentWeight {
+		t.trim()
+	}
+	t.recent = append(t.recent, commit...)
+	close(t.moved)
+	t.moved = make(chan struct{})
+	for _, e := range commit {
+		t.weight += weight(e)
+		switch e.Data.(type) {
+		case *events.InvocationCompleted, *events.InvocationFailed:
+			t.ended(e.Refs().InvocationID)
+		case *events.AgentExited, *events.IdentityRemoved:
+			t.ended(e.Refs().AgentID)
+		}
+	}
+}
+
+// trim copies what is kept, as readers still have the old array.
+func (t *tail) trim() {
+	kept := t.recent
+	for ; t.weight-weight(kept[0]) >= recentWeight; kept = kept[1:] {
+		t.weight -= weight(kept[0])
+	}
+	t.recent = append(make([]events.Event, 0, 2*len(kept)+journal.MaxBatch), kept...)
+}
+
+func (t *tail) announce(id string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.ended(id)
+}
+
+func (t *tail) ended(id string) {
+	for _, waiter := range t.ending[id] {
+		close(waiter)
+	}
+	delete(t.ending, id)
+}
+
+func (t *tail) watch(id string) (ended <-chan struct{}, forget func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	waiter := make(chan struct{})
+	t.ending[id] = append(t.ending[id], waiter)
+	return waiter, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.ending[id] = slices.DeleteFunc(t.ending[id], func(c chan struct{}) bool { return c == waiter }); len(t.ending[id]) == 0 {
+			delete(t.ending, id)
+		}
+	}
+}
+
+// Tail returns the position of the last committed event, and a channel that is closed when it moves.
+func (w *Workspace) Tail() (events.Cursor, <-chan struct{}) {
+	w.tail.mu.Lock()
+	defer w.tail.mu.Unlock()
+	return w.tail.recent[len(w.tail.recent)-1].Cursor(), w.tail.moved
+}
+
+// Events returns the first committed events after a sequence, at most limit. They must not be changed.
+func (w *Workspace) Events(ctx context.Context, after uint64, limit int) ([]events.Event, error) {
+	w.tail.mu.Lock()
+	recent := w.tail.recent
+	w.tail.mu.Unlock()
+	first, last := recent[0].Sequence, recent[len(recent)-1].Sequence
+	if after+1 < first {
+		return w.cfg.Log.Page(ctx, after, last, limit)
+	}
+	recent = recent[min(after, last)+1-first:]
+	return slices.Clip(recent[:min(limit, len(recent))]), nil
+}
+
+// AwaitInvocation returns an invocation once it has ended, or as it is when ctx ends.
+func (w *Workspace) AwaitInvocation(ctx context.Context, id string) (v *projections.Invocation, err error) {
+	w.await(ctx, id, func() bool {
+		v, err = w.cfg.Store.Invocation(id)
+		return err != nil || !v.Open()
+	})
+	return v, err
+}
+
+// AwaitExit returns once an agent has left the roster, or when ctx ends.
+func (w *Workspace) AwaitExit(ctx context.Context, agentID string) (err error) {
+	w.await(ctx, agentID, func() bool {
+		var a *projections.Agent
+		a, err = w.cfg.Store.Agent(agentID)
+		return err != nil || !a.OnRoster()
+	})
+	return err
+}
+
+// await calls over until it is true, and once more if the wait is cut short.
+func (w *Workspace) await(ctx context.Context, id string, over func() bool) {
+	for again := true; again; {
+		ended, forget := w.tail.watch(id) // before the read, so that no end falls between the two
+		again = !over() && ctx.Err() == nil
+		if again {
+			select {
+			case <-ended:
+			case <-ctx.Done():
+			case <-w.stopping:
+				again = false
+			}
+		}
+		forget()
+	}
+}

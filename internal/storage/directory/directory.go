@@ -1,0 +1,231 @@
+// Package directory is the list of workspaces, kept in a stream of its own and
+// shared by every server.
+//
+// A workspace exists once its entry is in that stream, and entries never
+// change. So a server's copy can be short but not wrong: a hit needs no request,
+// and a miss is confirmed against the stream.
+package directory
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/secret/token"
+)
+
+const (
+	// StreamName is the stream that holds the list.
+	StreamName = "MUSTER_DIRECTORY"
+	subject    = "muster.directory"
+	// format is the version of a stored record. A server refuses a newer one.
+	format = 1
+	// refreshEvery is the least time between the reads that misses cause, so
+	// that a flood of bad tokens costs NATS twenty requests a second.
+	refreshEvery = 50 * time.Millisecond
+)
+
+// Entry is a workspace.
+type Entry struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// LogID is the id of the first event in the workspace's log.
+	LogID     string      `json:"log_id"`
+	CreatedAt events.Time `json:"created_at"`
+}
+
+// record is one message of the stream.
+type record struct {
+	Format int `json:"format"`
+	Entry
+}
+
+// Directory is one server's view of the list. It is safe for concurrent use.
+type Directory struct {
+	js       jetstream.JetStream
+	stream   jetstream.Stream
+	replicas int
+
+	// turn is held to read or write the stream, and guards the two times.
+	turn      chan struct{}
+	triedAt   time.Time // when the last refresh began
+	currentAt time.Time // when the last one that succeeded began
+
+	mu                    sync.RWMutex
+	entries               []Entry // entries[i] has sequence i+1
+	byID, byName, byRoute map[string]Entry
+}
+
+// Open reads the list, and makes an empty one if there is none. That list, and
+// the logs that Create makes, get this many replicas.
+func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Directory, error) {
+	stream, err := js.Stream(ctx, StreamName)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		// Servers that race here all succeed, because they ask for the same thing.
+		stream, err = js.CreateStream(ctx, jetstream.StreamConfig{
+			Name:        StreamName,
+			Description: "The list of muster workspaces",
+			Subjects:    []string{subject},
+			Storage:     jetstream.FileStorage,
+			Replicas:    replicas,
+			Retention:   jetstream.LimitsPolicy,
+			Discard:     jetstream.DiscardNew,
+			DenyDelete:  true,
+			DenyPurge:   true,
+		})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the list of workspaces: %w", err)
+	}
+	d := &Directory{
+		js: js, stream: stream, replicas: replicas, turn: make(chan struct{}, 1),
+		byID: map[string]Entry{}, byName: map[string]Entry{}, byRoute: map[string]Entry{},
+	}
+	if err := d.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// ByID finds a workspace by its id. Like the other look-ups, it sees every
+// workspace whose Create has returned on any server, and otherwise fails with
+// fault.WorkspaceNotFound.
+func (d *Directory) ByID(ctx context.Context, id string) (Entry, error) {
+	return d.find(ctx, d.byID, "id", id)
+}
+
+// ByName finds a workspace by its name.
+func (d *Directory) ByName(ctx context.Context, name string) (Entry, error) {
+	return d.find(ctx, d.byName, "name", normalise(name))
+}
+
+// ByRoute finds the workspace whose tokens have this route.
+func (d *Directory) ByRoute(ctx context.Context, route string) (Entry, error) {
+	return d.find(ctx, d.byRoute, "token route", route)
+}
+
+// All returns every workspace, oldest first.
+func (d *Directory) All(ctx context.Context) ([]Entry, error) {
+	if err := d.refresh(ctx); err != nil {
+		return nil, err
+	}
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return slices.Clone(d.entries), nil
+}
+
+func (d *Directory) find(ctx context.Context, index map[string]Entry, what, key string) (Entry, error) {
+	if e, ok := d.known(index, key); ok {
+		return e, nil
+	}
+	if err := d.refresh(ctx); err != nil {
+		return Entry{}, err
+	}
+	if e, ok := d.known(index, key); ok {
+		return e, nil
+	}
+	return Entry{}, fault.New(fault.WorkspaceNotFound, "no workspace has the %s %.*q", what, maxNameLength, key)
+}
+
+func (d *Directory) known(index map[string]Entry, key string) (Entry, bool) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	e, ok := index[key]
+	return e, ok
+}
+
+func (d *Directory) takeTurn(ctx context.Context) error {
+	select {
+	case d.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return unavailable(ctx.Err())
+	}
+}
+
+func (d *Directory) endTurn() { <-d.turn }
+
+// refresh returns after a catch-up that began after the call. Callers that wait together share one.
+func (d *Directory) refresh(ctx context.Context) error {
+	askedAt := time.Now()
+	if err := d.takeTurn(ctx); err != nil {
+		return err
+	}
+	defer d.endTurn()
+	if d.currentAt.After(askedAt) {
+		return nil
+	}
+	select {
+	case <-time.After(time.Until(d.triedAt.Add(refreshEvery))):
+	case <-ctx.Done():
+		return unavailable(ctx.Err())
+	}
+	d.triedAt = time.Now()
+	if err := d.catchUp(ctx); err != nil {
+		return err
+	}
+	d.currentAt = d.triedAt
+	return nil
+}
+
+// catchUp reads the entries that this server lacks. The caller has the turn.
+func (d *Directory) catchUp(ctx context.Context) error {
+	info, err := d.stream.Info(ctx)
+	if err != nil {
+		return unavailable(err)
+	}
+	have := uint64(len(d.entries))
+	if info.State.LastSeq < have {
+		return damaged("it ends at entry %d, and %d had been read from it", info.State.LastSeq, have)
+	}
+	for seq := have + 1; seq <= info.State.LastSeq; seq++ {
+		e, err := d.read(ctx, seq)
+		if err != nil {
+			return err
+		}
+		d.add(e)
+	}
+	return nil
+}
+
+func (d *Directory) read(ctx context.Context, seq uint64) (Entry, error) {
+	msg, err := d.stream.GetMsg(ctx, seq)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return Entry{}, damaged("entry %d is missing", seq)
+	}
+	if err != nil {
+		return Entry{}, unavailable(err)
+	}
+	var r record
+	err = json.Unmarshal(msg.Data, &r)
+	switch {
+	case r.Format > format:
+		return Entry{}, fault.New(fault.NotSupported, "entry %d in the list of workspaces has format %d, and this muster reads up to %d; upgrade muster", seq, r.Format, format)
+	case err != nil || r.ID == "" || r.Name == "" || r.LogID == "":
+		return Entry{}, damaged("entry %d does not decode", seq)
+	}
+	return r.Entry, nil
+}
+
+func (d *Directory) add(e Entry) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.entries = append(d.entries, e)
+	d.byID[e.ID], d.byName[e.Name], d.byRoute[token.Route(e.ID)] = e, e, e
+}
+
+func unavailable(err error) error {
+	return fault.New(fault.Unavailable, "cannot reach the list of workspaces: %v", err)
+}
+
+func damaged(format string, args ...any) error {
+	return fault.New(fault.LogDamaged, "the list of workspaces is damaged: %s; restore it from a backup", fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,178 @@
+package journal
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/storage/natsd"
+	"github.com/muster/muster/internal/testing/natstest"
+)
+
+func wantDamage(t *testing.T, what string, err error, mention string) {
+	t.Helper()
+	if !errors.Is(err, fault.LogDamaged) || !strings.Contains(err.Error(), mention) {
+		t.Errorf("%s: %v, want log_damaged with %q", what, err, mention)
+	}
+}
+
+func TestAMissingStreamIsDamage(t *testing.T) {
+	_, err := Open(t.Context(), natstest.JetStream(t), workspace)
+	wantDamage(t, "Open", err, StreamName(workspace))
+}
+
+func TestALogShorterThanWhatWasReadIsDamage(t *testing.T) {
+	l := create(t, natstest.JetStream(t))
+	fill(t, l, 3)
+	_, err := replay(t.Context(), l, 5)
+	wantDamage(t, "Replay", err, "ends at sequence 3")
+	_, err = l.Page(t.Context(), 3, 5, 10)
+	wantDamage(t, "Page", err, "sequence 4")
+}
+
+// plant stores a message without Append's checks.
+func plant(t *testing.T, l *Log, data []byte) {
+	t.Helper()
+	if _, err := l.js.Publish(t.Context(), appendSubject(workspace, events.TypeAgentExited), data); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func encoded(t *testing.T, e events.Event) []byte {
+	t.Helper()
+	data, err := e.MarshalJSON()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func TestABadEventIsNeverSkipped(t *testing.T) {
+	third := encoded(t, commit(2, 1, "")[0])
+	for name, data := range map[string][]byte{
+		"empty":           nil,
+		"cut short":       third[:len(third)/2],
+		"other sequence":  encoded(t, commit(1, 1, "")[0]),
+		"other workspace": bytes.Replace(third, []byte(workspace), []byte("ws_other"), 1),
+		"endless commit":  bytes.Replace(third, []byte(`"commitend":"00`), []byte(`"commitend":"01`), 1),
+	} {
+		t.Run(name, func(t *testing.T) {
+			l, ctx := create(t, natstest.JetStream(t)), t.Context()
+			good := fill(t, l, 2)
+			plant(t, l, data)
+			if err := l.Append(ctx, commit(3, 2, "")); err != nil {
+				t.Fatal(err)
+			}
+			got, err := replay(ctx, l, 0)
+			wantDamage(t, "Replay", err, "sequence 3 ")
+			if !reflect.DeepEqual(got, good) {
+				t.Errorf("Replay gave %d commits, want the one before the damage", len(got))
+			}
+			_, err = l.Page(ctx, 2, 5, 10)
+			wantDamage(t, "Page", err, "sequence 3 ")
+		})
+	}
+}
+
+func TestATornCommitIsNeverFolded(t *testing.T) {
+	l, ctx := create(t, natstest.JetStream(t)), t.Context()
+	good := fill(t, l, 2)
+	plant(t, l, encoded(t, commit(2, 3, "")[0]))
+	_, err := l.Last(ctx)
+	wantDamage(t, "Last", err, "sequence 5 is missing")
+
+	if err := l.Append(ctx, commit(3, 1, "")); err != nil {
+		t.Fatal(err)
+	}
+	got, err := replay(ctx, l, 0)
+	wantDamage(t, "Replay", err, "from 3 to 5")
+	if !reflect.DeepEqual(got, good) {
+		t.Errorf("Replay gave %d commits, want the one before the tear", len(got))
+	}
+}
+
+// Depending on the byte, NATS hides one message or cuts the stream short, and
+// tells its clients of neither.
+func TestADamagedByteOnDiskIsReported(t *testing.T) {
+	original := t.TempDir()
+	server := natstest.Start(t, original)
+	want := fill(t, create(t, server.JetStream()), 5, 5, 1, 5, 4)
+	server.Close()
+	const last = 20
+	streamDir := filepath.Join("jetstream", natsd.Account, "streams", StreamName(workspace))
+	block, err := os.ReadFile(filepath.Join(original, streamDir, "msgs", "1.blk"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// A record is a 4-byte length, an 8-byte sequence, 10 more bytes, the subject, headers, the event and a checksum.
+	const subjectAt = 22
+	subject := []byte(events.Subject(workspace, events.TypeAgentExited))
+	for _, seq := range []uint64{1, 8, 11, last} {
+		event := bytes.Index(block, []byte(eventID(seq)))
+		record := bytes.LastIndex(block[:event], subject) - subjectAt
+		for part, offset := range map[string]int{"length": record + 1, "sequence": record + 4, "event": event} {
+			for _, crashed := range []bool{false, true} {
+				t.Run(fmt.Sprintf("%s of %d, crashed %t", part, seq, crashed), func(t *testing.T) {
+					t.Parallel()
+					dir, spoilt := t.TempDir(), slices.Clone(block)
+					spoilt[offset] ^= 0x40
+					err := errors.Join(os.CopyFS(dir, os.DirFS(original)), os.WriteFile(filepath.Join(dir, streamDir, "msgs", "1.blk"), spoilt, 0o600))
+					if crashed { // without its index, NATS rebuilds the stream from the blocks
+						err = errors.Join(err, os.Remove(filepath.Join(dir, streamDir, "msgs", "index.db")))
+					}
+					if err != nil {
+						t.Fatal(err)
+					}
+					l, err := Open(t.Context(), natstest.Start(t, dir).JetStream(), workspace)
+					if err != nil {
+						t.Fatal(err)
+					}
+					got, err := replay(t.Context(), l, 0)
+					if len(got) > 0 && !reflect.DeepEqual(got, want[:len(got)]) {
+						t.Fatalf("Replay gave %d commits that are not the log's first", len(got))
+					}
+					if err == nil && len(got) < len(want) {
+						// A log cut between commits is sound in itself. Only a checkpoint shows the loss.
+						_, err = replay(t.Context(), l, last)
+					}
+					wantDamage(t, "Replay", err, "sequence ")
+				})
+			}
+		}
+	}
+}
+
+func TestReplayOutlastsASilentReplica(t *testing.T) {
+	js, ctx := natstest.JetStream(t), t.Context()
+	l := create(t, js)
+	want := fill(t, l, 2, 1)
+	// The stream stops serving direct gets, and a listener that never answers takes its place.
+	config := l.stream.CachedInfo().Config
+	config.AllowDirect = false
+	_, err := js.UpdateStream(ctx, config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	asked := make(chan *nats.Msg, 100)
+	if _, err := js.Conn().ChanSubscribe("$JS.API.DIRECT.GET."+config.Name, asked); err != nil {
+		t.Fatal(err)
+	}
+	l.stallAfter = 20 * time.Millisecond
+	if got, err := replay(ctx, l, 0); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("Replay gave %d commits, %v", len(got), err)
+	}
+	if len(asked) == 0 {
+		t.Error("the silent replica was never asked")
+	}
+}

@@ -1,0 +1,96 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/internal/server/workspace"
+)
+
+// commitTimeout is when a server counts the outcome of an append as unknown.
+const commitTimeout = 5 * second
+
+// commits is a server's traffic with the log.
+type commits struct {
+	inFlight      *workspace.Group
+	inFlightSince time.Duration
+	// inDoubt is a group that was not acknowledged, until a barrier shows whether it was stored.
+	inDoubt  *workspace.Group
+	lastSync time.Duration
+}
+
+// commit sends a group to the log. It is on its way whatever then becomes of the server.
+func (s *server) commit(g *workspace.Group) {
+	w := s.w
+	decided := s.uncommitted[:len(g.Events)]
+	s.uncommitted, s.inFlight, s.inFlightSince = s.uncommitted[len(g.Events):], g, w.now
+	land := func() bool { return w.appendCommit(g.Events, decided) }
+
+	if w.mishap(w.unknownCommit) {
+		giveUp := pick(w, w.diskDelay, commitTimeout)
+		switch w.rand.IntN(3) {
+		case 0:
+			w.reach("log: unknown outcome, never stored")
+		case 1:
+			w.reach("log: unknown outcome, stored")
+			w.after(0, func() { land() })
+		case 2:
+			w.after(giveUp+w.between(ms, w.diskDelay), func() {
+				if land() {
+					w.reach("log: unknown outcome, stored late and ahead of the barrier")
+				}
+			})
+		}
+		s.after(giveUp, s.recover)
+		return
+	}
+	delay := w.between(0, w.diskDelay) + w.log.lag
+	w.after(delay, func() {
+		if land() {
+			s.after(w.between(0, w.diskDelay), s.committed)
+		} else {
+			s.after(w.between(0, w.diskDelay), s.recover)
+		}
+	})
+}
+
+func (s *server) committed() {
+	w := s.w
+	w.must(s.store.Write(s.inFlight.Changes))
+	if w.now-s.lastSync >= syncEvery {
+		s.lastSync = w.now
+		w.must(s.store.Sync())
+	}
+	s.step(workspace.Committed{})
+	if s.serving {
+		return
+	}
+
+	// That was the barrier, so what the log holds of an earlier commit is final.
+	s.serving = true
+	if g := s.inDoubt; g != nil && w.log.holds(g.Events[len(g.Events)-1].Cursor()) {
+		s.answer(g.Held.Replies)
+	}
+	s.inDoubt = nil
+	for _, ticket := range slices.Sorted(maps.Keys(s.calls)) {
+		s.decide(ticket)
+	}
+}
+
+// syncEvery is far longer than a real server's, so that a crash has a tail to lose.
+const syncEvery = 15 * second
+
+// recover replaces the Machine after a commit that was not acknowledged.
+func (s *server) recover() {
+	if s != s.w.owner {
+		s.w.reach("server: a stale writer gave up")
+		s.die()
+		return
+	}
+	if s.serving {
+		s.inDoubt = s.inFlight
+	}
+	s.hangUp("the server is reading its log again")
+	s.startMachine()
+}
