@@ -42,13 +42,13 @@ var rules = []rule{
 		why:   "the contracts are what everything else depends on, so they depend on none of it",
 	},
 	{
-		from:   []string{"dispatcher", "reconciler", "internal/core/decide"},
+		from:   []string{"dispatcher", "reconciler", "internal/core"},
 		never:  []string{"net", "os", "syscall", "golang.org/x/sys", "crypto/rand", "math/rand", natsClient, natsServer, pebble, "github.com/coder/websocket"},
 		direct: true,
 		why:    "a decision is a pure function of state, input and time, which is what lets it be simulated",
 	},
 	{
-		from:  []string{"projections", "dispatcher", "reconciler", "internal/core/decide"},
+		from:  []string{"projections", "dispatcher", "reconciler", "internal/core"},
 		never: []string{natsClient, natsServer, "internal/server/workspace"},
 		why:   "folding and deciding have no side effects, so a replay sends and starts nothing",
 	},
@@ -60,14 +60,14 @@ var rules = []rule{
 	{
 		from: []string{
 			"api", "events", "fault", "client", "projections", "dispatcher", "reconciler",
-			"internal/core/decide", "internal/server/workspace", "internal/storage/journal", "internal/storage/directory", "internal/wire",
+			"internal/core", "internal/server/workspace", "internal/storage/journal", "internal/storage/directory", "internal/wire",
 		},
 		never: []string{"internal/server/relaycast"},
 		why:   "Relaycast's quirks stay in its adapter and never shape the core",
 	},
 	{
 		from:  []string{"internal/verify"},
-		never: []string{"dispatcher", "reconciler", "internal/core/decide", "projections"},
+		never: []string{"dispatcher", "reconciler", "internal/core", "projections"},
 		why:   "a checker that shares code with what it checks cannot disagree with it",
 	},
 	{

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -33,7 +34,7 @@ type Link struct {
 
 // arrival is an input from a link. A LinkOpened comes with its connection.
 type arrival struct {
-	input Input
+	input machine.Input
 	conn  Conn
 }
 
@@ -41,7 +42,7 @@ type arrival struct {
 func (w *Workspace) Attach(ctx context.Context, nodeID, tokenHash string, conn Conn) (*Link, error) {
 	heard, _ := w.heard.LoadOrStore(nodeID, new(atomic.Int64))
 	l := &Link{w: w, id: decide.LinkID(w.lastLink.Add(1)), heard: heard.(*atomic.Int64), nodeID: nodeID, conn: conn, detached: make(chan struct{})}
-	if err := w.arrive(ctx, arrival{LinkOpened{l.id, nodeID, tokenHash}, conn}); err != nil {
+	if err := w.arrive(ctx, arrival{machine.LinkOpened{Link: l.id, NodeID: nodeID, TokenHash: tokenHash}, conn}); err != nil {
 		return nil, err
 	}
 	w.links.Store(nodeID, l)
@@ -56,21 +57,21 @@ func (l *Link) Receive(ctx context.Context, f wire.Frame) error {
 		return nil
 	}
 	l.w.overhear(f)
-	return l.w.arrive(ctx, arrival{input: Received{l.id, f}})
+	return l.w.arrive(ctx, arrival{input: machine.Received{Link: l.id, Frame: f}})
 }
 
 // Detach tells the writer that the connection has ended.
 func (l *Link) Detach() {
 	l.w.links.CompareAndDelete(l.nodeID, l)
 	close(l.detached)
-	_ = l.w.arrive(context.Background(), arrival{input: LinkClosed{l.id}})
+	_ = l.w.arrive(context.Background(), arrival{input: machine.LinkClosed{Link: l.id}})
 }
 
 // Hint has a node asked what it holds. It never blocks: a hint that is dropped
 // under load is made up for by the node's next inventory.
 func (w *Workspace) Hint(nodeID string) {
 	select {
-	case w.frames <- arrival{input: Hint{nodeID}}:
+	case w.frames <- arrival{input: machine.Hint{NodeID: nodeID}}:
 	default:
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/internal/storage/journal"
 	"github.com/muster/muster/internal/wire"
 )
@@ -23,7 +24,7 @@ const (
 // loop is the goroutine that feeds a Machine and carries out its effects.
 type loop struct {
 	*Workspace
-	machine *Machine
+	machine *machine.Machine
 	epoch   time.Time
 
 	conns map[decide.LinkID]Conn
@@ -31,7 +32,7 @@ type loop struct {
 	calls      map[uint64]*call
 	lastTicket uint64
 
-	inFlight *Group
+	inFlight *machine.Group
 	// stored takes the result of the commit in flight.
 	stored chan error
 }
@@ -40,16 +41,16 @@ func newLoop(w *Workspace) *loop {
 	return &loop{Workspace: w, epoch: time.Now(), conns: map[decide.LinkID]Conn{}, calls: map[uint64]*call{}, stored: make(chan error, 1)}
 }
 
-func (l *loop) now() Time {
+func (l *loop) now() machine.Time {
 	now := time.Now()
-	return Time{Wall: now, Mono: now.Sub(l.epoch)}
+	return machine.Time{Wall: now, Mono: now.Sub(l.epoch)}
 }
 
 func (l *loop) run(ctx context.Context) error {
 	defer l.hangUp("the server is stopping")
 	defer l.drain()
 	defer l.keepSyncing()()
-	ticks := time.NewTicker(TickEvery)
+	ticks := time.NewTicker(machine.TickEvery)
 	defer ticks.Stop()
 	for ctx.Err() == nil || l.inFlight != nil {
 		err := l.turn(ctx, ticks.C)
@@ -79,11 +80,11 @@ func (l *loop) turn(ctx context.Context, ticks <-chan time.Time) error {
 		return l.settle(err)
 	case a := <-l.frames:
 		switch in := a.input.(type) {
-		case LinkOpened:
+		case machine.LinkOpened:
 			l.conns[in.Link] = a.conn
-		case LinkClosed:
+		case machine.LinkClosed:
 			delete(l.conns, in.Link)
-		case Received:
+		case machine.Received:
 			// Until now, commits did not know where to announce this node's mail.
 			if _, registers := in.Frame.(*wire.Register); registers && l.conns[in.Link] != nil {
 				l.conns[in.Link].MailChanged()
@@ -95,7 +96,7 @@ func (l *loop) turn(ctx context.Context, ticks <-chan time.Time) error {
 	case c := <-spawns:
 		return l.take(c)
 	case <-ticks:
-		return l.step(Tick{})
+		return l.step(machine.Tick{})
 	case <-ctx.Done():
 		return nil
 	}
@@ -118,10 +119,10 @@ func (l *loop) settle(err error) error {
 		return err
 	}
 	defer l.announceMail(changes.Mailboxes())
-	return l.step(Committed{})
+	return l.step(machine.Committed{})
 }
 
-func (l *loop) step(in Input) error {
+func (l *loop) step(in machine.Input) error {
 	effects, err := l.machine.Step(in, l.now())
 	if err != nil {
 		return err
@@ -145,7 +146,7 @@ func (l *loop) step(in Input) error {
 	return nil
 }
 
-func (l *loop) answer(replies []Reply) {
+func (l *loop) answer(replies []machine.Reply) {
 	for _, r := range replies {
 		l.calls[r.Ticket].reply <- r
 		delete(l.calls, r.Ticket)
@@ -154,7 +155,7 @@ func (l *loop) answer(replies []Reply) {
 
 // commit stores a group: in the log, then in the read models. It is not
 // cancelled when the writer stops, as that would make a known outcome unknown.
-func (l *loop) commit(g *Group) error {
+func (l *loop) commit(g *machine.Group) error {
 	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
 	defer cancel()
 	began := time.Now()

@@ -16,7 +16,7 @@ func (l *loop) announceMail(changed []*projections.Mailbox) {
 		if m.NodeID != "" {
 			l.tail.announce(mailTopic(m.NodeID))
 		}
-		if conn := l.conns[l.machine.tx.Links[m.NodeID]]; conn != nil {
+		if conn := l.conns[l.machine.Link(m.NodeID)]; conn != nil {
 			conn.MailChanged()
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -28,9 +29,9 @@ func (w *Workspace) Probe(ctx context.Context, node string) (api.Probe, error) {
 	}
 	defer w.Hint(n.ID)
 
-	ask, answer := askNode{n.ID, "ask_" + rand.Text()}, make(chan *wire.Result, 1)
-	w.probes.Store(ask.id, answer)
-	defer w.probes.Delete(ask.id)
+	ask, answer := machine.Probe{NodeID: n.ID, ID: "ask_" + rand.Text()}, make(chan *wire.Result, 1)
+	w.probes.Store(ask.ID, answer)
+	defer w.probes.Delete(ask.ID)
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	if w.arrive(ctx, arrival{input: ask}) != nil {
@@ -51,15 +52,6 @@ func (w *Workspace) Probe(ctx context.Context, node string) (api.Probe, error) {
 		return api.Probe{}, errUnavailable()
 	case <-ctx.Done():
 		return api.Probe{}, fault.New(fault.NodeTimeout, "node %s did not answer a probe within %s", n.Name, probeTimeout)
-	}
-}
-
-// askNode sends a caller's probe, behind all that the node has been sent.
-type askNode struct{ nodeID, id string }
-
-func (in askNode) apply(m *Machine) {
-	if link := m.tx.Links[in.nodeID]; link != 0 {
-		m.tx.Send(link, &wire.Invoke{InvocationID: in.id, Action: wire.ActionProbe, Input: []byte("{}")})
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/internal/storage/journal"
 	"github.com/muster/muster/projections"
 )
@@ -21,7 +22,7 @@ const retryEvery = 250 * time.Millisecond
 // appendError is an append that the log did not acknowledge. It may be stored all the same.
 type appendError struct {
 	error
-	group *Group
+	group *machine.Group
 }
 
 func (e appendError) Unwrap() error { return e.error }
@@ -38,9 +39,9 @@ func (l *loop) start(ctx context.Context) error {
 		}
 		var seed [32]byte
 		rand.Read(seed[:])
-		settings := Settings{Policy: l.cfg.Policy, Key: l.cfg.Key, Server: l.cfg.Server, Version: l.cfg.Version}
-		l.machine = NewMachine(state, settings, mathrand.NewChaCha8(seed), l.now())
-		if err = l.step(Tick{}); err == nil {
+		settings := machine.Settings{Policy: l.cfg.Policy, Key: l.cfg.Key, Server: l.cfg.Server, Version: l.cfg.Version}
+		l.machine = machine.New(state, settings, mathrand.NewChaCha8(seed), l.now())
+		if err = l.step(machine.Tick{}); err == nil {
 			err = l.settle(<-l.stored)
 		}
 		// On a conflict, a commit that was in flight has landed since the log was read.

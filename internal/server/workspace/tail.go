@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/internal/storage/journal"
 	"github.com/muster/muster/projections"
 )
@@ -44,7 +45,7 @@ func (t *tail) advance(commit []events.Event) {
 	close(t.moved)
 	t.moved = make(chan struct{})
 	for _, e := range commit {
-		t.weight += weight(e)
+		t.weight += machine.Weight(e)
 		switch e.Data.(type) {
 		case *events.InvocationCompleted, *events.InvocationFailed:
 			t.ended(e.Refs().InvocationID)
@@ -57,8 +58,8 @@ func (t *tail) advance(commit []events.Event) {
 // trim copies what is kept, as readers still have the old array.
 func (t *tail) trim() {
 	kept := t.recent
-	for ; t.weight-weight(kept[0]) >= recentWeight; kept = kept[1:] {
-		t.weight -= weight(kept[0])
+	for ; t.weight-machine.Weight(kept[0]) >= recentWeight; kept = kept[1:] {
+		t.weight -= machine.Weight(kept[0])
 	}
 	t.recent = append(make([]events.Event, 0, 2*len(kept)+journal.MaxBatch), kept...)
 }

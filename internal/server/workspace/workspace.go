@@ -1,6 +1,6 @@
 // Package workspace runs the one writer of a workspace.
 //
-// [Machine] makes every decision, as Step(input, now) → effects. [Workspace] is
+// A [machine.Machine] makes every decision, as Step(input, now) → effects. [Workspace] is
 // the thin shell around it that owns the goroutines, the clock, the queues and
 // the I/O. A simulator replaces the shell and nothing else.
 //
@@ -25,6 +25,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/internal/secret/seal"
 	"github.com/muster/muster/internal/storage/journal"
 	"github.com/muster/muster/projections"
@@ -97,7 +98,7 @@ func Start(ctx context.Context, cfg Config) (*Workspace, error) {
 		stop()
 		return nil, err
 	}
-	w.id = l.machine.tx.Workspace().ID
+	w.id = l.machine.WorkspaceID()
 	go func() {
 		defer close(w.done)
 		defer stop()
@@ -136,11 +137,11 @@ func (w *Workspace) Log() *journal.Log { return w.cfg.Log }
 
 // call is a request on its way through the loop.
 type call struct {
-	Request
+	machine.Request
 	// taken is won by the loop when it decides the call, or by the caller when it
 	// gives up first. Only then is it certain that nothing happened.
 	taken atomic.Bool
-	reply chan Reply
+	reply chan machine.Reply
 }
 
 // sheddable is implemented by the commands that can wait when the writer is busy.
@@ -155,7 +156,7 @@ const maxWait = 20 * time.Second
 // Do has a command decided, and returns once its events are in the log and the
 // Store. Any error but fault.OutcomeUnknown means that nothing changed.
 func (w *Workspace) Do(ctx context.Context, command decide.Command, cause events.Cause) (decide.Outcome, error) {
-	c, queue := &call{Request: Request{Command: command, Cause: cause}, reply: make(chan Reply, 1)}, w.requests
+	c, queue := &call{Request: machine.Request{Command: command, Cause: cause}, reply: make(chan machine.Reply, 1)}, w.requests
 	_, sheds := command.(sheddable)
 	if sheds {
 		queue = w.spawns
@@ -174,7 +175,7 @@ func (w *Workspace) Do(ctx context.Context, command decide.Command, cause events
 	defer patience.Stop()
 	select {
 	case r := <-c.reply:
-		return r.result()
+		return result(r)
 	case <-ctx.Done():
 	case <-patience.C:
 	case <-w.done:
@@ -184,13 +185,13 @@ func (w *Workspace) Do(ctx context.Context, command decide.Command, cause events
 	}
 	select {
 	case r := <-c.reply:
-		return r.result()
+		return result(r)
 	default:
 		return decide.Outcome{}, fault.New(fault.OutcomeUnknown, "the log has not said whether the request was stored: repeat it with the same idempotency key")
 	}
 }
 
-func (r Reply) result() (decide.Outcome, error) {
+func result(r machine.Reply) (decide.Outcome, error) {
 	if r.Refusal != nil {
 		return decide.Outcome{}, r.Refusal
 	}

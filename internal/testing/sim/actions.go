@@ -3,7 +3,7 @@ package sim
 import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/dispatcher"
-	"github.com/muster/muster/internal/server/workspace"
+	"github.com/muster/muster/internal/core/machine"
 )
 
 // Agents handle custom actions, and answer them late, wrongly, or not before they exit.
@@ -12,7 +12,7 @@ func init() {
 		w.sometimes("a caller invokes an agent's own action", 4, func() {
 			handler := w.agentName()
 			action := api.NewAction{Name: "ask " + handler, HandlerAgent: handler}
-			w.request(dispatcher.RegisterAction{NewAction: action}, func(workspace.Reply) { w.invokeCustom(action.Name) })
+			w.request(dispatcher.RegisterAction{NewAction: action}, func(machine.Reply) { w.invokeCustom(action.Name) })
 		})
 	})
 }
@@ -22,7 +22,7 @@ func (w *world) invokeCustom(action string) {
 	if err != nil {
 		w.failf("invoking %s: %v", action, err)
 	}
-	w.request(command, func(r workspace.Reply) {
+	w.request(command, func(r machine.Reply) {
 		if r.Refusal == nil {
 			answer := dispatcher.AnswerInvocation{InvocationID: r.Outcome.ID, Answer: pick(w, api.Answer{}, api.Answer{Error: "no"})}
 			w.after(w.between(0, 30*second), func() { w.request(answer, nil) })

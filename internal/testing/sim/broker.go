@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/server/workspace"
+	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -199,7 +199,7 @@ func (d *brokerDaemon) changed(p *process) {
 			if s := d.w.owner; d.w.now >= d.cutOffUntil {
 				s.after(d.w.between(0, d.w.netLatency), func() {
 					if s.serving {
-						s.step(workspace.Hint{NodeID: d.nodeID})
+						s.step(machine.Hint{NodeID: d.nodeID})
 					}
 				})
 			}

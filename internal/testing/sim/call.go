@@ -6,14 +6,14 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
-	"github.com/muster/muster/internal/server/workspace"
+	"github.com/muster/muster/internal/core/machine"
 )
 
 // call is one request on its way through a server. It wraps the command, to see what deciding it did.
 type call struct {
 	id      string
 	command decide.Command
-	reply   func(workspace.Reply)
+	reply   func(machine.Reply)
 	// before and after are the writer's head around the last decision.
 	before, after events.Cursor
 }
@@ -26,7 +26,7 @@ func (c *call) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 }
 
 // request sends a command to the owner and returns its request id. reply, which may be nil, is called at most once.
-func (w *world) request(command decide.Command, reply func(workspace.Reply)) string {
+func (w *world) request(command decide.Command, reply func(machine.Reply)) string {
 	w.requests++
 	c, s := &call{id: fmt.Sprint("req_", w.requests), command: command, reply: reply}, w.owner
 	s.after(w.between(0, w.netLatency), func() {
@@ -41,10 +41,10 @@ func (w *world) request(command decide.Command, reply func(workspace.Reply)) str
 
 func (s *server) decide(ticket uint64) {
 	c := s.calls[ticket]
-	s.step(workspace.Request{Ticket: ticket, Command: c, Cause: events.Cause{RequestID: c.id}})
+	s.step(machine.Request{Ticket: ticket, Command: c, Cause: events.Cause{RequestID: c.id}})
 }
 
-func (s *server) answer(replies []workspace.Reply) {
+func (s *server) answer(replies []machine.Reply) {
 	w := s.w
 	for _, r := range replies {
 		c := s.calls[r.Ticket]

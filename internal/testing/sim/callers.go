@@ -7,7 +7,7 @@ import (
 	"github.com/muster/muster/dispatcher"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/server/workspace"
+	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -85,7 +85,7 @@ func (c *callers) call(action string, input []byte) {
 // try sends a request, and again while no answer comes.
 func (c *callers) try(i *intent, tries int) {
 	w, answered := c.w, false
-	id := w.invoke(i.Invoke, func(r workspace.Reply) {
+	id := w.invoke(i.Invoke, func(r machine.Reply) {
 		if r.Outcome.Replayed {
 			w.reach("caller: got its earlier invocation back")
 		}
@@ -117,7 +117,7 @@ func (c *callers) repeat() {
 	}
 	other := i.Invoke
 	other.Input = wire.JSON(api.SpawnInput{Name: "other", Harness: harness})
-	w.invoke(other, func(r workspace.Reply) {
+	w.invoke(other, func(r machine.Reply) {
 		if r.Refusal == nil || r.Refusal.Code != fault.IdempotencyKeyReused {
 			w.failf("%s was used again with other input, and the answer was %q %v", i.IdempotencyKey, r.Outcome.ID, r.Refusal)
 		}
@@ -135,7 +135,7 @@ func (c *callers) checkOnce(e entry) {
 }
 
 // invoke sends one request for an action, and returns its request id.
-func (w *world) invoke(r dispatcher.Invoke, reply func(workspace.Reply)) string {
+func (w *world) invoke(r dispatcher.Invoke, reply func(machine.Reply)) string {
 	command, err := r.Command()
 	if err != nil {
 		w.failf("a caller's %s is malformed: %v", r.Action, err)

@@ -7,7 +7,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/dispatcher"
 	"github.com/muster/muster/events"
-	"github.com/muster/muster/internal/server/workspace"
+	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/projections"
 )
 
@@ -96,7 +96,7 @@ func (c *mail) readAndAck() {
 	seq := pick(c.world, page...).Seq
 	ack := dispatcher.Acknowledge{DeliveryID: projections.DeliveryID(c.workspaceID, seq), Cumulative: c.oneIn(2)}
 	for range pick(c.world, 1, 1, 2) {
-		c.request(ack, func(r workspace.Reply) {
+		c.request(ack, func(r machine.Reply) {
 			if r.Refusal != nil || !c.acked[seq] {
 				c.failf("the acknowledgement of delivery %d was answered %v, and the log has %v", seq, r.Refusal, slices.Sorted(maps.Keys(c.acked)))
 			}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster/muster/internal/server/workspace"
+	"github.com/muster/muster/internal/core/machine"
 )
 
 // commitTimeout is when a server counts the outcome of an append as unknown.
@@ -13,15 +13,15 @@ const commitTimeout = 5 * second
 
 // commits is a server's traffic with the log.
 type commits struct {
-	inFlight      *workspace.Group
+	inFlight      *machine.Group
 	inFlightSince time.Duration
 	// inDoubt is a group that was not acknowledged, until a barrier shows whether it was stored.
-	inDoubt  *workspace.Group
+	inDoubt  *machine.Group
 	lastSync time.Duration
 }
 
 // commit sends a group to the log. It is on its way whatever then becomes of the server.
-func (s *server) commit(g *workspace.Group) {
+func (s *server) commit(g *machine.Group) {
 	w := s.w
 	decided := s.uncommitted[:len(g.Events)]
 	s.uncommitted, s.inFlight, s.inFlightSince = s.uncommitted[len(g.Events):], g, w.now
@@ -62,7 +62,7 @@ func (s *server) committed() {
 		s.lastSync = w.now
 		w.must(s.store.Sync())
 	}
-	s.step(workspace.Committed{})
+	s.step(machine.Committed{})
 	if s.serving {
 		return
 	}

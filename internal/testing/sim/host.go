@@ -8,8 +8,8 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/dispatcher"
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/internal/secret/token"
-	"github.com/muster/muster/internal/server/workspace"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -190,7 +190,7 @@ func (h *host) enrol() {
 		node.NodeID = "node_" + h.name // a broker chooses its own, and so has it again after a removal
 	}
 	session := h.sessions
-	h.w.request(dispatcher.EnrolNode{NewNode: node}, func(r workspace.Reply) {
+	h.w.request(dispatcher.EnrolNode{NewNode: node}, func(r machine.Reply) {
 		if r.Refusal != nil {
 			h.w.failf("%s could not enrol under its own name: %v", h.name, r.Refusal)
 		}
@@ -210,7 +210,7 @@ func (h *host) connect(s *server) {
 		w.reach("link: replaced while open")
 	}
 	s.newest[l.nodeID] = l
-	s.step(workspace.LinkOpened{Link: l.id, NodeID: l.nodeID, TokenHash: l.tokenHash})
+	s.step(machine.LinkOpened{Link: l.id, NodeID: l.nodeID, TokenHash: l.tokenHash})
 
 	register := &wire.Register{Name: h.name, NodeID: h.nodeID, NodeProfile: h.profile()}
 	h.ask(register, &register.Request, func(reply *wire.Reply) {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/core/decide"
-	"github.com/muster/muster/internal/server/workspace"
+	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -73,7 +73,7 @@ func (l *link) receive(f wire.Frame) {
 	if _, leaves := f.(*wire.Deregister); leaves {
 		l.registered = false
 	}
-	l.server.step(workspace.Received{Link: l.id, Frame: f})
+	l.server.step(machine.Received{Link: l.id, Frame: f})
 }
 
 func (l *link) sendDown(f wire.Frame) {
@@ -121,7 +121,7 @@ func (l *link) serverSeesEnd() {
 			l.w.tracef("%s sees link %d of %s end", s.name, l.id, l.host.name)
 			delete(s.links, l.id)
 			l.noteContact(true)
-			s.step(workspace.LinkClosed{Link: l.id})
+			s.step(machine.LinkClosed{Link: l.id})
 		}
 	})
 }

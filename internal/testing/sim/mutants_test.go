@@ -34,8 +34,8 @@ var mutants = []mutant{
 	{"a restart starts each deadline again", "reconciler/reconciler.go", "r.attempts[v.InvocationID] = &attempt{", "if BUG { left = decide.Ms(v.DeadlineMs) }\nr.attempts[v.InvocationID] = &attempt{"},
 	{"a node in quarantine is not probed", "reconciler/liveness.go", `case linked && n.Quarantine != "":`, `case linked && n.Quarantine != "" && !BUG:`},
 	{"an outage does not hold back loss", "reconciler/liveness.go", "outage != nil {", "outage != nil && !BUG {"},
-	{"an answer overtakes the commit in flight", "internal/server/workspace/pipeline.go", "case len(p.closed) > 0:", "case len(p.closed) > 0 && !BUG:"},
-	{"a slow log counts against nodes", "internal/server/workspace/machine.go", "|| m.groups.inFlight &&", "|| !BUG && m.groups.inFlight &&"},
+	{"an answer overtakes the commit in flight", "internal/core/machine/pipeline.go", "case len(p.closed) > 0:", "case len(p.closed) > 0 && !BUG:"},
+	{"a slow log counts against nodes", "internal/core/machine/machine.go", "|| m.groups.inFlight &&", "|| !BUG && m.groups.inFlight &&"},
 	{"a cancelled spawn's earlier attempt is forgotten", "internal/core/decide/invocation.go", `if release.AgentID != "" ||`, `if BUG || release.AgentID != "" ||`},
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/dispatcher"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/internal/secret/token"
-	"github.com/muster/muster/internal/server/workspace"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -51,7 +51,7 @@ func (p *pool) spawn() {
 	w := p.w
 	in := api.SpawnInput{Name: w.agentName(), Harness: harness, StableMs: new(int64(500)), DeadlineMs: pick[int64](w, 5_000, 40_000), Queue: w.oneIn(4)}
 	in.PoolInput = api.PoolInput{Pool: p.spec.Name, Reuse: w.oneIn(2), Tier: pick(w, "", api.TierShared), Eager: new(!w.oneIn(6))}
-	w.invoke(dispatcher.Invoke{Action: events.ActionSpawn, Input: wire.JSON(in)}, func(r workspace.Reply) {
+	w.invoke(dispatcher.Invoke{Action: events.ActionSpawn, Input: wire.JSON(in)}, func(r machine.Reply) {
 		if r.Refusal != nil && r.Refusal.Code == fault.PoolNotFound {
 			w.request(dispatcher.SavePool(p.spec), nil)
 		}
@@ -67,7 +67,7 @@ func (p *pool) beat() {
 		}
 		running := p.running // a crash replaces it
 		beat := &dispatcher.ProvisionerBeat{ProvisionerBeat: api.ProvisionerBeat{Worker: "w", Room: 4, Running: slices.Sorted(maps.Keys(running))}}
-		w.request(beat, func(workspace.Reply) {
+		w.request(beat, func(machine.Reply) {
 			for _, job := range beat.Assignment.Jobs {
 				if !w.mishap(w.lostReply) {
 					p.run(job, running)
@@ -128,7 +128,7 @@ func (h *host) enrolOnce() {
 		return
 	}
 	session := h.sessions
-	h.w.request(dispatcher.EnrolNode{EnrolmentID: holder.ID, IdempotencyKey: h.name}, func(r workspace.Reply) {
+	h.w.request(dispatcher.EnrolNode{EnrolmentID: holder.ID, IdempotencyKey: h.name}, func(r machine.Reply) {
 		if r.Refusal != nil {
 			h.scrap()
 		} else if h.sessions == session {

@@ -9,8 +9,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/internal/secret/seal"
-	"github.com/muster/muster/internal/server/workspace"
 	"github.com/muster/muster/projections"
 )
 
@@ -24,7 +24,7 @@ type server struct {
 	// store is nil once the server is dead.
 	store   *projections.Store
 	state   *projections.State
-	machine *workspace.Machine
+	machine *machine.Machine
 	// serving says that the Machine's barrier is committed.
 	serving bool
 	// paused holds back all that arrives, in inbox.
@@ -67,21 +67,21 @@ func (w *world) boot(disk *vfs.MemFS) {
 	s.keepTicking()
 }
 
-func (s *server) time() workspace.Time { return workspace.Time{Wall: s.w.wall(), Mono: s.w.now} }
+func (s *server) time() machine.Time { return machine.Time{Wall: s.w.wall(), Mono: s.w.now} }
 
 func (s *server) startMachine() {
 	w := s.w
 	w.tracef("%s reads the log", s.name)
 	s.state, s.serving = w.catchUp(s.store), false
-	s.machine = workspace.NewMachine(s.state, workspace.Settings{Policy: w.policy, Key: sealingKey, Server: s.name, Version: "sim"}, w.entropy, s.time())
+	s.machine = machine.New(s.state, machine.Settings{Policy: w.policy, Key: sealingKey, Server: s.name, Version: "sim"}, w.entropy, s.time())
 	s.lastInput, s.clock.at, s.clock.started, s.clock.listening = w.now, w.now, w.now, w.now
 	s.uncommitted, s.inFlight = []decision{s.clock}, nil
-	s.step(workspace.Tick{})
+	s.step(machine.Tick{})
 }
 
 func (s *server) keepTicking() {
 	if s.serving && s.w.now-s.lastInput >= s.w.tick {
-		s.step(workspace.Tick{})
+		s.step(machine.Tick{})
 	}
 	wait := s.lastInput + s.w.tick - s.w.now
 	if wait <= 0 {
@@ -103,15 +103,15 @@ func (s *server) run(do func()) {
 
 func (s *server) after(d time.Duration, do func()) { s.w.after(d, func() { s.run(do) }) }
 
-func (s *server) step(in workspace.Input) {
+func (s *server) step(in machine.Input) {
 	w := s.w
 	w.steps++
-	if gap := w.now - s.lastInput; gap >= workspace.Stall {
+	if gap := w.now - s.lastInput; gap >= machine.Stall {
 		s.clock.listening, s.clock.stalled = w.now, s.clock.stalled+gap
-	} else if s.inFlight != nil && w.now-s.inFlightSince >= workspace.Stall {
+	} else if s.inFlight != nil && w.now-s.inFlightSince >= machine.Stall {
 		s.clock.listening = w.now // nothing that it says gets out
 	}
-	if _, stored := in.(workspace.Committed); stored {
+	if _, stored := in.(machine.Committed); stored {
 		s.inFlight = nil
 	}
 	s.clock.previous, s.clock.at, s.clock.step, s.lastInput = s.lastInput, w.now, w.steps, w.now

@@ -1,6 +1,6 @@
 // Package sim is a deterministic simulator of one workspace and its fleet.
 //
-// It runs the production writer (workspace.Machine, with the dispatcher, the
+// It runs the production writer (machine.Machine, with the dispatcher, the
 // reconciler and the projections on Pebble) and replaces only what is around
 // it: the clock, the log, the network, the nodes and the callers. Since it makes
 // the processes, it knows which exist, and it holds muster's claims against that.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/core/decide"
-	"github.com/muster/muster/internal/server/workspace"
+	"github.com/muster/muster/internal/core/machine"
 )
 
 // swarm is one seed's kind of world. Each seed leaves out many faults and
@@ -30,11 +30,11 @@ type swarm struct {
 }
 
 func (w *world) drawSwarm() {
-	w.swarm = swarm{policy: decide.DefaultPolicy(), tick: workspace.TickEvery, heartbeat: 5 * second, netLatency: 2 * ms, diskDelay: 2 * ms}
+	w.swarm = swarm{policy: decide.DefaultPolicy(), tick: machine.TickEvery, heartbeat: 5 * second, netLatency: 2 * ms, diskDelay: 2 * ms}
 	if w.calm {
 		return
 	}
-	w.tick = pick(w, 250*ms, second, workspace.Stall-100*ms)
+	w.tick = pick(w, 250*ms, second, machine.Stall-100*ms)
 	w.pace = pick(w, 500*ms, 2*second, 3*second, 5*second)
 	w.heartbeat = pick(w, 2*second, 3*second, 5*second)
 	w.netLatency, w.diskDelay = pick(w, 2*ms, 30*ms, 200*ms), pick(w, 2*ms, 20*ms, 150*ms)

@@ -1,4 +1,10 @@
-package workspace
+// Package machine is the heart of a workspace's writer. It takes one input at a
+// time, has the dispatcher or the reconciler decide on it, and returns what is to
+// be stored and what may then be said.
+//
+// It does no I/O and reads no clock. In the server, package workspace feeds it
+// and carries out its effects. In tests, a script or the simulator does.
+package machine
 
 import (
 	"fmt"
@@ -44,6 +50,9 @@ type Received struct {
 // Hint says that what the roster shows of a node may be out of date.
 type Hint struct{ NodeID string }
 
+// Probe asks a node what it holds, on a caller's behalf. It is sent behind all that the node has been sent.
+type Probe struct{ NodeID, ID string }
+
 // Tick lets time pass. A Machine needs an input at least every TickEvery.
 type Tick struct{}
 
@@ -87,12 +96,12 @@ type Machine struct {
 	err        error
 }
 
-// NewMachine returns a writer for a state that is the fold of the whole log.
+// New returns a writer for a state that is the fold of the whole log.
 //
 // Its first commit is a barrier, and like any other it expects the log to end
 // where the state does. Until that is stored nothing is answered, and once it is
 // no commit of an earlier writer can land.
-func NewMachine(state *projections.State, s Settings, entropy io.Reader, now Time) *Machine {
+func New(state *projections.State, s Settings, entropy io.Reader, now Time) *Machine {
 	m := &Machine{lastInput: now.Mono}
 	m.groups = pipeline{state: state, open: new(Group), react: func(e events.Event) { m.reconciler.React(e) }}
 	m.tx = decide.NewTx(state, &m.groups, s.Policy, s.Key, entropy)
@@ -135,6 +144,18 @@ func (m *Machine) Step(in Input, now Time) (Effects, error) {
 // Backlog is the weight of the events, and the number of answers, that wait for a commit. The caller
 // bounds it by holding back every input but Committed.
 func (m *Machine) Backlog() int { return m.groups.backlog }
+
+// WorkspaceID is the id of the workspace that the Machine writes.
+func (m *Machine) WorkspaceID() string { return m.tx.Workspace().ID }
+
+// Link returns the link on which a node has registered, or 0.
+func (m *Machine) Link(nodeID string) decide.LinkID { return m.tx.Links[nodeID] }
+
+func (in Probe) apply(m *Machine) {
+	if link := m.Link(in.NodeID); link != 0 {
+		m.tx.Send(link, &wire.Invoke{InvocationID: in.ID, Action: wire.ActionProbe, Input: []byte("{}")})
+	}
+}
 
 func (in Request) apply(m *Machine) {
 	before := m.tx.Head()

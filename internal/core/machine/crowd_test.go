@@ -1,4 +1,4 @@
-package workspace_test
+package machine_test
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package workspace_test
+package machine_test
 
 import (
 	"cmp"
@@ -16,9 +16,9 @@ import (
 	"github.com/muster/muster/dispatcher"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/internal/secret/seal"
 	"github.com/muster/muster/internal/secret/token"
-	"github.com/muster/muster/internal/server/workspace"
 	"github.com/muster/muster/internal/verify"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
@@ -29,10 +29,10 @@ import (
 // moves, and nodes that say only what the script has them say, and heartbeats.
 type stage struct {
 	t       *testing.T
-	machine *workspace.Machine
+	machine *machine.Machine
 	store   *projections.Store
 	log     []events.Event
-	now     workspace.Time
+	now     machine.Time
 	entropy *rand.ChaCha8
 
 	nodes   map[string]*puppet
@@ -59,7 +59,7 @@ const silentID = "routine"
 
 func newStage(t *testing.T) *stage {
 	s := &stage{
-		t: t, now: workspace.Time{Wall: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}, entropy: rand.NewChaCha8([32]byte{}), quiet: true,
+		t: t, now: machine.Time{Wall: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}, entropy: rand.NewChaCha8([32]byte{}), quiet: true,
 		nodes: map[string]*puppet{}, short: map[string]string{}, long: map[string]string{}, counts: map[string]int{},
 	}
 	s.log = []events.Event{{
@@ -87,14 +87,14 @@ func (s *stage) start() {
 	s.must(cmp.Or(state.Replay(s.log), state.Flush()))
 	policy := decide.DefaultPolicy()
 	policy.MinVersions = map[string]string{"muster": "1.0.0"}
-	s.store, s.machine = store, workspace.NewMachine(state, workspace.Settings{Policy: policy, Key: seal.NewKey("stage")}, s.entropy, s.now)
+	s.store, s.machine = store, machine.New(state, machine.Settings{Policy: policy, Key: seal.NewKey("stage")}, s.entropy, s.now)
 	for _, p := range s.nodes {
 		p.link = 0
 	}
-	s.step(workspace.Tick{})
+	s.step(machine.Tick{})
 }
 
-func (s *stage) step(in workspace.Input) {
+func (s *stage) step(in machine.Input) {
 	for in != nil {
 		effects, err := s.machine.Step(in, s.now)
 		s.must(err)
@@ -102,12 +102,12 @@ func (s *stage) step(in workspace.Input) {
 		if in = nil; effects.Commit != nil {
 			s.log = append(s.log, effects.Commit.Events...)
 			s.must(s.store.Write(effects.Commit.Changes))
-			in = workspace.Committed{}
+			in = machine.Committed{}
 		}
 	}
 }
 
-func (s *stage) carryOut(effects workspace.Effects) {
+func (s *stage) carryOut(effects machine.Effects) {
 	for _, e := range effects.Events {
 		if enrolled, ok := e.Data.(*events.NodeEnrolled); ok {
 			s.short[enrolled.NodeID] = enrolled.NodeName
@@ -174,7 +174,7 @@ func (s *stage) do(command string) {
 	case "link":
 		s.link(p)
 	case "unlink":
-		s.step(workspace.LinkClosed{Link: p.link})
+		s.step(machine.LinkClosed{Link: p.link})
 		p.link = 0
 	case "silence": // the link stays open and carries nothing
 		p.nextBeat = 1 << 62
@@ -219,7 +219,7 @@ func (s *stage) do(command string) {
 	}
 }
 
-func (s *stage) request(c decide.Command) { s.step(workspace.Request{Command: c}) }
+func (s *stage) request(c decide.Command) { s.step(machine.Request{Command: c}) }
 
 func decodeAndRequest[C decide.Command](s *stage, object json.RawMessage, c C) {
 	s.must(json.Unmarshal(object, &c))
@@ -243,7 +243,7 @@ func (s *stage) receive(link decide.LinkID, frameType string, object json.RawMes
 	if err != nil {
 		s.must(err)
 	}
-	s.step(workspace.Received{Link: link, Frame: f})
+	s.step(machine.Received{Link: link, Frame: f})
 }
 
 // addNode makes a node that is exact as muster's is, plain as one that only answers probes, or blind.
@@ -284,27 +284,27 @@ func (s *stage) link(p *puppet) {
 	s.links = append(s.links, p)
 	id := decide.LinkID(len(s.links))
 	p.link, p.nextBeat = id, s.now.Mono+p.beatEvery
-	s.step(workspace.LinkOpened{Link: id, NodeID: p.id, TokenHash: token.Hash(p.token)})
-	s.step(workspace.Received{Link: id, Frame: &wire.Register{Request: wire.Request{ID: silentID}, Name: p.name, NodeID: p.id, NodeProfile: p.profile}})
+	s.step(machine.LinkOpened{Link: id, NodeID: p.id, TokenHash: token.Hash(p.token)})
+	s.step(machine.Received{Link: id, Frame: &wire.Register{Request: wire.Request{ID: silentID}, Name: p.name, NodeID: p.id, NodeProfile: p.profile}})
 }
 
 func (s *stage) runAgent(name string, p *puppet) {
 	s.invoke(dispatcher.Invoke{Action: "spawn", Input: fmt.Appendf(nil, `{"name":%q,"cli":"sh","node":%q}`, name, p.name)})
 	id := s.outcome.ID
-	s.step(workspace.Received{Link: p.link, Frame: &wire.AgentRegister{Name: name, InvocationID: id}})
+	s.step(machine.Received{Link: p.link, Frame: &wire.AgentRegister{Name: name, InvocationID: id}})
 	s.pass("advance", 2*time.Second)
-	s.step(workspace.Received{Link: p.link, Frame: &wire.Result{InvocationID: id, Output: wire.JSON(wire.Spawned{Spawned: true, Stable: true})}})
+	s.step(machine.Received{Link: p.link, Frame: &wire.Result{InvocationID: id, Output: wire.JSON(wire.Spawned{Spawned: true, Stable: true})}})
 }
 
 // pass moves the clocks: while the server listens, stalls or is down, or the wall clock alone.
 func (s *stage) pass(how string, d time.Duration) {
-	move := func(d time.Duration) { s.now = workspace.Time{Wall: s.now.Wall.Add(d), Mono: s.now.Mono + d} }
+	move := func(d time.Duration) { s.now = machine.Time{Wall: s.now.Wall.Add(d), Mono: s.now.Mono + d} }
 	switch how {
 	case "clock":
 		s.now.Wall = s.now.Wall.Add(d)
 	case "stall":
 		move(d)
-		s.step(workspace.Tick{})
+		s.step(machine.Tick{})
 	case "down":
 		move(d)
 		s.start()
@@ -319,10 +319,10 @@ func (s *stage) pass(how string, d time.Duration) {
 				if p := s.nodes[name]; p.link != 0 && p.nextBeat <= s.now.Mono {
 					jitter := time.Duration(s.entropy.Uint64()%20) * p.beatEvery / 100
 					p.nextBeat = s.now.Mono + p.beatEvery + jitter
-					s.step(workspace.Received{Link: p.link, Frame: &wire.Heartbeat{}})
+					s.step(machine.Received{Link: p.link, Frame: &wire.Heartbeat{}})
 				}
 			}
-			s.step(workspace.Tick{})
+			s.step(machine.Tick{})
 		}
 	}
 }

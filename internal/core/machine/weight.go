@@ -1,4 +1,4 @@
-package workspace
+package machine
 
 import (
 	"encoding/json"
@@ -9,9 +9,9 @@ import (
 // bytesPerWeight is how much of its caller's text makes an event count as one more.
 const bytesPerWeight = 8 << 10
 
-// weight is what an event counts for against the bounds on a group, the backlog and
+// Weight is what an event counts for against the bounds on a group, the backlog and
 // the tail. By number alone, 600 large tasks would make a commit that outlasts its timeout.
-func weight(e events.Event) int {
+func Weight(e events.Event) int {
 	var bytes int
 	switch d := e.Data.(type) {
 	case *events.InvocationRequested:

@@ -1,4 +1,4 @@
-package workspace
+package machine
 
 import (
 	"github.com/muster/muster/events"
@@ -67,7 +67,7 @@ type pipeline struct {
 }
 
 func (p *pipeline) Emitted(e events.Event) {
-	w := weight(e)
+	w := Weight(e)
 	p.open.Events, p.open.weight, p.backlog = append(p.open.Events, e), p.open.weight+w, p.backlog+w
 	if p.state.Err() == nil {
 		p.react(e)

@@ -1,4 +1,4 @@
-package workspace
+package machine
 
 import (
 	"math/rand/v2"
@@ -12,7 +12,7 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-func TestLargeEventsMakeShortCommitsAndAShortTail(t *testing.T) {
+func TestLargeEventsMakeShortCommits(t *testing.T) {
 	const messages, bytes = 600, 512 << 10
 	store, err := projections.Open(projections.Options{Dir: "models", FS: vfs.NewMem()})
 	if err != nil {
@@ -31,15 +31,15 @@ func TestLargeEventsMakeShortCommitsAndAShortTail(t *testing.T) {
 		tx.Emit(events.Cause{}, &events.DMSent{Text: text})
 	}
 
-	recent := newTail()
+	var last uint64
 	for g := groups.effects().Commit; g != nil; g = groups.effects().Commit {
 		groups.committed()
-		recent.advance(g.Events)
-		if commit, kept := len(g.Events)*bytes>>20, len(recent.recent)*bytes>>20; commit > 5 || kept > 64+5 {
-			t.Fatalf("a commit of %d MiB, after which %d MiB are kept", commit, kept)
+		last = g.Events[len(g.Events)-1].Sequence
+		if commit := len(g.Events) * bytes >> 20; commit > 5 {
+			t.Fatalf("a commit of %d MiB", commit)
 		}
 	}
-	if last := recent.recent[len(recent.recent)-1].Sequence; last != 1+messages || groups.backlog != 0 {
-		t.Errorf("the tail ends at %d, with a backlog of %d", last, groups.backlog)
+	if last != 1+messages || groups.backlog != 0 {
+		t.Errorf("the last commit ends at %d, with a backlog of %d", last, groups.backlog)
 	}
 }
