@@ -46,6 +46,11 @@ type Agent struct {
 	PID          int    `json:"pid,omitempty"`
 	LogPath      string `json:"log_path,omitempty"`
 
+	// Activity is absent for an entry that has no process, or no longer has. It is unknown while the node is offline.
+	Activity *events.Activity `json:"activity,omitempty"`
+	// LastTurn is shown only when one agent is asked for.
+	LastTurn *events.Turn `json:"last_turn,omitempty"`
+
 	CreatedAt events.Time `json:"created_at"`
 	// LastSeen is the time of the last event about this entry.
 	LastSeen events.Time `json:"last_seen"`

@@ -31,6 +31,7 @@ func Catalogue() []Payload {
 		workspacePayloads(),
 		nodePayloads(),
 		agentPayloads(),
+		activityPayloads(),
 		profilePayloads(),
 		invocationPayloads(),
 		consumerPayloads(),

@@ -83,6 +83,15 @@ const (
 	HandlerTimeout Code = "handler_timeout"
 	HandlerLost    Code = "handler_lost"
 
+	QuestionNotFound Code = "question_not_found"
+	QuestionGone     Code = "question_gone"
+	InvalidAnswer    Code = "invalid_answer"
+	AgentGone        Code = "agent_gone"
+	CannotSteer      Code = "cannot_steer"
+	InputNotTaken    Code = "input_not_taken"
+	TurnFailed       Code = "turn_failed"
+	TurnTimeout      Code = "turn_timeout"
+
 	WorkspaceBusy  Code = "workspace_busy"
 	Unavailable    Code = "unavailable"
 	OutcomeUnknown Code = "outcome_unknown"
@@ -169,6 +178,15 @@ var catalogue = []Info{
 	{ActionFailed, http.StatusBadGateway, false, "The custom action's handler answered with an error, which is the message."},
 	{HandlerTimeout, http.StatusGatewayTimeout, true, "The agent that handles the action did not answer in time. It may have done the work."},
 	{HandlerLost, http.StatusBadGateway, true, "The action's handler exited or went offline before it answered. It may have done the work."},
+
+	{QuestionNotFound, http.StatusNotFound, false, "No question has had this id."},
+	{QuestionGone, http.StatusConflict, false, "The question is no longer asked, or another answer came first. Nothing was typed."},
+	{InvalidAnswer, http.StatusBadRequest, false, "The question does not take this answer, and is still open. The message says which it takes."},
+	{AgentGone, http.StatusConflict, false, "The agent has exited."},
+	{CannotSteer, http.StatusConflict, false, "The agent's node or harness has no means to do this, such as a terminal or a source of activity."},
+	{InputNotTaken, http.StatusBadGateway, false, "A prompt, answer or interrupt was sent to the agent, which showed no sign of taking it. Look at its screen."},
+	{TurnFailed, http.StatusBadGateway, false, "The agent gave up its turn with an error, which is the message."},
+	{TurnTimeout, http.StatusGatewayTimeout, false, "The prompt's turn had not ended by the deadline. A turn that had begun goes on."},
 
 	{WorkspaceBusy, http.StatusTooManyRequests, true, "The workspace is at a limit on its queues, connections or rate."},
 	{Unavailable, http.StatusServiceUnavailable, true, "The server is starting, stopping or cut off from its log. Nothing changed."},

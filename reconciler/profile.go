@@ -37,7 +37,11 @@ func (r *Reconciler) register(l *link, n *projections.Node, f *wire.Register) ([
 		r.tx.Links[n.ID], r.nodes[n.ID].leaving = l.id, false
 		r.wakeNode(n.ID)
 	}
-	return wire.JSON(r.tx.Node(n.ID).View()), nil
+	reply := wire.Registered{Node: r.tx.Node(n.ID).View()}
+	if profile.Protocol > 0 {
+		reply.Features = []string{wire.CapSteer}
+	}
+	return wire.JSON(reply), nil
 }
 
 // gate says why a node's version is given no work. Such a node still links, so
