@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/internal/cli"
 	"github.com/muster/muster/internal/cli/contexts"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 // TestMain gives the examples a real `muster dev`, which this binary plays itself.
@@ -35,7 +36,7 @@ func withDev(run func()) error {
 		return err
 	}
 	dev := exec.Command(self, "dev", "--listen", "127.0.0.1:0", "--config-dir", dir)
-	dev.Env = []string{"PATH=" + os.Getenv("PATH")}
+	dev.Env = []string{"PATH=" + rig.ToolPath(), "HOME=" + dir}
 	var complaints strings.Builder
 	dev.Stderr = &complaints
 	stdout, err := dev.StdoutPipe()

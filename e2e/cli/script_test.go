@@ -37,6 +37,7 @@ func TestScripts(t *testing.T) {
 					env.Setenv("MUSTER_CONFIG_DIR", filepath.Join(env.WorkDir, "config"))
 					env.Setenv("CLOSED_URL", "http://"+s.rig.FreeAddress())
 					env.Setenv("BINARY", s.binary)
+					env.Setenv("PATH", rig.ToolPath())
 					return nil
 				},
 				Cmds: map[string]func(*testscript.TestScript, bool, []string){

@@ -1,7 +1,6 @@
 package cluster_test
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -70,7 +69,7 @@ func TestTheComposeFilesSetUp(t *testing.T) {
 	env := slices.Concat(r.Environ(), []string{"MUSTER_URL=" + s.URL})
 	for range 2 {
 		setup := exec.Command("sh", "../../deploy/setup.sh", r.Path("keys"), "node-1")
-		setup.Env = slices.Concat(env, []string{"MUSTER_ADMIN_TOKEN=" + s.AdminToken, "PATH=" + filepath.Dir(rig.Binary(t)) + ":" + os.Getenv("PATH")})
+		setup.Env = slices.Concat(env, []string{"MUSTER_ADMIN_TOKEN=" + s.AdminToken, "PATH=" + filepath.Dir(rig.Binary(t)) + ":" + rig.ToolPath()})
 		if out, err := setup.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, out)
 		}

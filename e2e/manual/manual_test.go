@@ -72,7 +72,7 @@ func TestWalkThroughs(t *testing.T) {
 			address := r.FreeAddress()
 			shell := exec.CommandContext(r.Context(), "sh", "-exc", script)
 			shell.Dir, shell.Stdout, shell.Stderr = r.Dir, output, output
-			shell.Env = append(r.Environ(), "PATH="+r.Dir+":"+os.Getenv("PATH"),
+			shell.Env = append(r.Environ(), "PATH="+r.Dir+":"+rig.ToolPath(),
 				"MUSTER_LISTEN="+address, "MUSTER_URL=http://"+address, "MUSTER_NATS_LISTEN="+r.FreeAddress())
 			if err := shell.Run(); err != nil || !strings.Contains(read(t, output.Name()), wanted) {
 				t.Errorf("%v, and %q is wanted in:\n%s", err, wanted, read(t, output.Name()))

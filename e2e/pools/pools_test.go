@@ -36,7 +36,7 @@ func start(t *testing.T, create, destroy string, poolFlags ...string) fixture {
 	f := fixture{w, w.Muster("provisioner", "run",
 		"--create", fmt.Sprintf(create, `"$SCRIPTS"/create-local.sh "$HOME/pool" --harness sh=sh`),
 		"--destroy", fmt.Sprintf(destroy, `"$SCRIPTS"/destroy-local.sh "$HOME/pool"`))}
-	f.provisioner.Env = append(f.provisioner.Env, "SCRIPTS="+scripts, "PATH="+w.Path("bin")+":"+os.Getenv("PATH"))
+	f.provisioner.Env = append(f.provisioner.Env, "SCRIPTS="+scripts, "PATH="+w.Path("bin")+":"+rig.ToolPath())
 	f.run(append([]string{"pools", "create", "p", "--harness", "sh"}, poolFlags...)...)
 	f.provisioner.Start()
 	w.AwaitType(events.TypeProvisionerHealthy, events.Cursor{})

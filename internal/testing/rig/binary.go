@@ -17,14 +17,15 @@ import (
 // Binary returns the path of the muster binary, building it if it is out of date.
 func Binary(t testing.TB) string {
 	t.Helper()
-	path, err := binary()
+	path, err := Build()
 	if err != nil {
 		t.Fatalf("building muster: %v", err)
 	}
 	return path
 }
 
-var binary = sync.OnceValues(func() (string, error) {
+// Build is Binary for a program that is not a test.
+var Build = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv("MUSTER_BIN"); path != "" {
 		_, err := os.Stat(path)
 		return path, err

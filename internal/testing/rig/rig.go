@@ -118,7 +118,7 @@ func (r *Rig) Eventually(what string, holds func() bool) {
 
 // Environ is the whole environment of a process: nothing of the developer's own muster set-up gets in.
 func (r *Rig) Environ() []string {
-	return slices.Concat([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.Dir, "TMPDIR=" + r.Dir, "LANG=C.UTF-8"}, r.Env)
+	return slices.Concat([]string{"PATH=" + ToolPath(), "HOME=" + r.Dir, "TMPDIR=" + r.Dir, "LANG=C.UTF-8"}, r.Env)
 }
 
 func (r *Rig) must(err error) {

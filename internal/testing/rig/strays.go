@@ -29,8 +29,22 @@ func (r *Rig) KillPID(pid int) {
 // rig's directory: they run in it or name it, or descend from one that does.
 func (r *Rig) Survivors() map[int]string {
 	r.T.Helper()
-	pids, err := process.Pids()
+	found, err := within(r.Dir)
 	r.must(err)
+	return found
+}
+
+// KillWithin ends the processes that run in a scratch directory, for a program that is not a test.
+func KillWithin(dir string) {
+	strays, _ := within(dir) // Without a process table there is nothing to go on.
+	for pid := range strays {
+		_ = syscall.Kill(pid, syscall.SIGKILL) // It fails only for one that has ended.
+	}
+}
+
+func within(dir string) (map[int]string, error) {
+	holds := func(path string) bool { return strings.HasPrefix(path+"/", dir+"/") }
+	pids, err := process.Pids()
 	found, children := map[int]string{}, map[int][]int{}
 	var add func(pid int)
 	add = func(pid int) {
@@ -50,18 +64,16 @@ func (r *Rig) Survivors() map[int]string {
 		children[int(parent)] = append(children[int(parent)], int(pid))
 		cwd, _ := p.Cwd()
 		argv, _ := p.CmdlineSlice()
-		isShim := len(argv) > 2 && argv[1] == "shim" && slices.ContainsFunc(argv[2:], r.holds)
-		if r.holds(cwd) || isShim {
+		isShim := len(argv) > 2 && argv[1] == "shim" && slices.ContainsFunc(argv[2:], holds)
+		if holds(cwd) || isShim {
 			roots = append(roots, int(pid))
 		}
 	}
 	for _, pid := range roots {
 		add(pid)
 	}
-	return found
+	return found, err
 }
-
-func (r *Rig) holds(path string) bool { return strings.HasPrefix(path+"/", r.Dir+"/") }
 
 func (r *Rig) killStrays() {
 	r.Eventually("the test's processes to end", func() bool {
