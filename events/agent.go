@@ -112,7 +112,14 @@ const (
 	ExitMissing ExitReason = "missing_from_inventory"
 	// ExitNodeLost: its node stayed offline too long, or was removed.
 	ExitNodeLost ExitReason = "node_lost"
+	// ExitTimedOut: its node stopped it for passing max_run_ms or max_idle_ms.
+	ExitTimedOut ExitReason = "timed_out"
+	// ExitOutOfMemory: its node stopped it for passing max_memory_mb.
+	ExitOutOfMemory ExitReason = "out_of_memory"
 )
+
+// MaxResultBytes bounds an agent's result.
+const MaxResultBytes = 64 << 10
 
 // AgentExited takes an agent off the roster, frees its name and ends its token.
 type AgentExited struct {
@@ -131,6 +138,12 @@ type AgentExited struct {
 	LogTail       string       `json:"log_tail,omitempty"`
 	ReleaseReason string       `json:"release_reason,omitempty"`
 	Metadata      ExitMetadata `json:"metadata"`
+	// Result is what the agent wrote to the file $MUSTER_RESULT, or else the result of its last turn.
+	Result string `json:"result,omitempty"`
+	// ResultTruncated says that Result is only the first 64 KiB.
+	ResultTruncated bool `json:"result_truncated,omitempty"`
+	// ResultProblem says why the file was not read, or not taken as it was.
+	ResultProblem string `json:"result_problem,omitempty"`
 }
 
 // ExitMetadata correlates an exit with its spawn.

@@ -74,6 +74,9 @@ func (a *Agent) bulk() (bytes int) {
 	if a.Deferred != nil {
 		bytes += len(a.Deferred.Input)
 	}
+	if a.Exit != nil {
+		bytes += len(a.Exit.Result)
+	}
 	return bytes + len(a.Persona)
 }
 

@@ -17,15 +17,19 @@ import (
 
 func (a *app) waitCommand() *cobra.Command {
 	var timeout millis
+	var resultOnly bool
 	cmd := &cobra.Command{
 		Use:   "wait NAME|ID",
 		Short: "Wait for an agent's exit or an invocation's end",
 		Long: `Wait for an agent's exit or an invocation's end, even one that has happened
 already. A name means its latest launch. The wait survives restarts of the server.
 
-Exit status: 0 if the agent completed or was released, 1 if it crashed or never
-started, 3 if how it ended is not known or the time ran out.`,
+The agent's result, if it has one, is printed after the line on how it ended.
+
+Exit status: 0 if the agent completed or was released, 1 if it crashed, passed a
+limit or never started, 3 if how it ended is not known or the wait ran out.`,
 		Example: `  muster wait fixer --timeout 2h
+  muster wait fixer --result >review.md
   muster wait fixer --json | jq .exit_code
   muster wait "$(muster spawn claude --name fixer --no-wait)"`,
 		Args:              needs("NAME"),
@@ -37,7 +41,9 @@ started, 3 if how it ended is not known or the time ran out.`,
 				ctx, cancel = context.WithTimeout(ctx, timeout.duration())
 				defer cancel()
 			}
-			wait := a.waitExit
+			wait := func(ctx context.Context, c *client.Client, name string) error {
+				return a.waitExit(ctx, c, name, resultOnly)
+			}
 			if isID("inv_", args[0]) {
 				wait = a.waitInvocation
 			}
@@ -49,6 +55,7 @@ started, 3 if how it ended is not known or the time ran out.`,
 		}),
 	}
 	cmd.Flags().Var(&timeout, "timeout", "give up after this time (default never)")
+	cmd.Flags().BoolVar(&resultOnly, "result", false, "print only the agent's result, exactly as it was written")
 	return cmd
 }
 
@@ -63,14 +70,14 @@ func (a *app) waitInvocation(ctx context.Context, c *client.Client, id string) e
 	return a.outcome(c.WaitInvocation(ctx, id, &client.WaitOptions{Progress: a.progress()}))
 }
 
-func (a *app) waitExit(ctx context.Context, c *client.Client, name string) error {
+func (a *app) waitExit(ctx context.Context, c *client.Client, name string, resultOnly bool) error {
 	notice := time.AfterFunc(time.Second, func() { a.err.Linef("%s", term.Faint("waiting for "+name+" to exit")) })
 	exit, err := c.WaitExit(ctx, name)
 	notice.Stop()
 	if err != nil {
 		return err
 	}
-	if err := a.show(exit, func() { a.out.Linef("%s %s", exit.AgentName, describeExit(exit)) }); err != nil {
+	if err := a.show(exit, func() { a.printExit(exit, resultOnly) }); err != nil {
 		return err
 	}
 	switch {
@@ -78,7 +85,7 @@ func (a *app) waitExit(ctx context.Context, c *client.Client, name string) error
 		return statusUnproved
 	case exit.Reason == events.ExitCompleted, exit.Reason == events.ExitReleased:
 		return nil
-	case exit.Reason == events.ExitCrashed, exit.Reason == events.ExitSpawnFailed:
+	case exit.Reason == events.ExitCrashed, exit.Reason == events.ExitSpawnFailed, exit.Reason == events.ExitTimedOut, exit.Reason == events.ExitOutOfMemory:
 		a.err.Fields(term.Row{"  Log", exit.LogPath})
 		a.err.Quote("  | ", exit.LogTail)
 		return statusFailed

@@ -133,6 +133,7 @@ func (a *attempt) spec() shim.Spec {
 		Argv: a.plan.Argv, Env: a.plan.Env.List(), Cwd: a.plan.Cwd, Terminal: h.Terminal,
 		ReadyMs: a.input.ReadyMs, StableMs: a.input.StableMs, ReadyNotify: h.Ready == harness.ReadyNotify,
 		Task: a.plan.Input, TaskWhenReady: h.TaskVia == harness.TaskTyped, CloseStdin: h.CloseStdin,
+		Needs: a.input.Needs,
 	}
 	if h.Ready != harness.ReadyAlive && h.Ready != harness.ReadyNotify {
 		spec.ReadyPattern = h.Ready

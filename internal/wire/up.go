@@ -83,6 +83,13 @@ type Exit struct {
 	Stopped bool `json:"stopped,omitempty"`
 	// Survivors are descendants that outlived KILL.
 	Survivors []int `json:"survivors,omitempty"`
+	// Limit is set if the node ended the process for passing one: timed_out or out_of_memory.
+	Limit events.ExitReason `json:"limit,omitempty"`
+
+	// These are as in [events.AgentExited].
+	Result          string `json:"result,omitempty"`
+	ResultTruncated bool   `json:"result_truncated,omitempty"`
+	ResultProblem   string `json:"result_problem,omitempty"`
 }
 
 // Accept says that a release has reached the node's dispatch path. For a spawn,

@@ -43,6 +43,8 @@ const (
 	CapProbe = "muster:probe"
 	// CapLogs: it answers LogsRequest.
 	CapLogs = "muster:logs"
+	// CapResults: it gives agents $MUSTER_RESULT and $MUSTER_NEEDS, and reports their results.
+	CapResults = "muster:results"
 )
 
 // KindAction is the kind of a capability that callers may invoke as a custom action.

@@ -76,12 +76,15 @@ func (tx *Tx) Exit(a *projections.Agent, end Ending) {
 		AgentRef: a.Ref(), Reason: end.Reason, Confirmed: end.Confirmed,
 		ExitCode: exit.Code, Signal: exit.Signal, Detail: exit.Detail, RanMs: exit.RanMs,
 		LogPath: cmp.Or(exit.LogPath, a.LogPath), LogTail: exit.LogTail,
+		Result: exit.Result, ResultTruncated: exit.ResultTruncated, ResultProblem: exit.ResultProblem,
 		Metadata: events.ExitMetadata{Fleet: events.Fleet{NodeID: a.NodeID, InvocationID: a.SpawnID}},
 	}
 	// A process that ended by itself before the stop reached it was not released.
 	endedItself := a.Started != 0 && !exit.Stopped && (exit.Code != nil || exit.Signal != "")
 	switch stop := tx.Stop(projections.StopKey(a.Ref())); {
 	case end.Reason == events.ExitNodeLost:
+	case exit.Limit == events.ExitTimedOut, exit.Limit == events.ExitOutOfMemory:
+		exited.Reason = exit.Limit
 	case stop != nil && stop.Reason == events.StopRelease && !endedItself:
 		cause, exited.Reason, exited.ReleaseReason = stop.Cause, events.ExitReleased, stop.ReleaseReason
 	case a.Started == 0 && a.SpawnID != "":

@@ -20,6 +20,8 @@ func Weight(e events.Event) int {
 		}
 	case *events.InvocationCompleted:
 		bytes = len(d.Output)
+	case *events.AgentExited:
+		bytes = len(d.Result)
 	case *events.AgentDeferred:
 		bytes = len(d.Input) + len(d.SealedEnv)
 	case *events.IdentityRegistered:

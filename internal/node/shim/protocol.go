@@ -62,6 +62,9 @@ type Spec struct {
 	TaskWhenReady bool   `json:"task_when_ready,omitempty"`
 	CloseStdin    bool   `json:"close_stdin,omitempty"`
 
+	// Needs is given to the agent as the file $MUSTER_NEEDS.
+	Needs json.RawMessage `json:"needs,omitempty"`
+
 	LogDir      string `json:"log_dir"`
 	LogCapBytes int64  `json:"log_cap_bytes"`
 }

@@ -91,6 +91,9 @@ func (s *shim) run() (err error) {
 		defer remove()
 		s.spec.Env = append(s.spec.Env, "NOTIFY_SOCKET="+path)
 	}
+	if err := s.offerFiles(); err != nil {
+		return err
+	}
 	c, err := s.startChild()
 	if err != nil {
 		return err

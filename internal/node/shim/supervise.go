@@ -48,6 +48,7 @@ func (s *shim) supervise(c *child) {
 	} else {
 		exit.Code = new(c.status.ExitStatus())
 	}
+	s.handle.ReadResult(&exit)
 	if stop != nil {
 		exit.Stopped, exit.Detail = stop.Released, stop.Detail
 	}

@@ -69,6 +69,7 @@ func (a *Agent) lostExit(stop shim.Stop, foundRunning bool) *wire.Exit {
 	default:
 		exit.Detail = cmp.Or(stop.Detail, "its shim ended before it did, so the exit status is lost")
 	}
+	a.shim.ReadResult(exit)
 	if foundRunning {
 		exit.RanMs = max(time.Since(a.state.StartedAt).Milliseconds(), 0)
 	}

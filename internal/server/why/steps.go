@@ -160,6 +160,8 @@ func exit(x *events.AgentExited, node string) string {
 		events.ExitSpawnFailed:  "never became a running agent",
 		events.ExitDeregistered: "ended, and " + node + " did not say how",
 		events.ExitMissing:      "was no longer among the processes that " + node + " lists",
+		events.ExitTimedOut:     "ran out of time",
+		events.ExitOutOfMemory:  "ran out of memory",
 		events.ExitNodeLost:     "was given up, because " + node + " was lost",
 	}[x.Reason]
 	var ran string
