@@ -21,6 +21,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/muster/muster/internal/node/driver"
 	"github.com/muster/muster/internal/node/proc"
 	"github.com/muster/muster/internal/wire"
 )
@@ -50,7 +51,14 @@ type Spec struct {
 	Mark     string `json:"mark"`
 	Terminal bool   `json:"terminal,omitempty"`
 
-	// With neither ReadyPattern nor ReadyNotify, a process is ready once it has started.
+	// Rules say how to read the agent and how to type to it.
+	Rules driver.Rules `json:"rules,omitzero"`
+	// Protocol names what the agent speaks on its pipes, if anything. See newProtocol.
+	Protocol string `json:"protocol,omitempty"`
+
+	// ReadyActivity makes the agent ready once it is first known to be idle or working.
+	ReadyActivity bool `json:"ready_activity,omitempty"`
+	// With none of these, and no Protocol, a process is ready once it has started.
 	ReadyPattern string `json:"ready_pattern,omitempty"`
 	ReadyNotify  bool   `json:"ready_notify,omitempty"`
 	// ReadyMs is 0 for no limit.
