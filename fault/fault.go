@@ -23,6 +23,9 @@ type Error struct {
 	RequestID    string `json:"request_id,omitempty"`
 	InvocationID string `json:"invocation_id,omitempty"`
 	NodeID       string `json:"node_id,omitempty"`
+	// NodeFault says that a spawn failed through a fault of its node, such as a
+	// full disk, and not of its input or its agent. No process ran.
+	NodeFault bool `json:"node_fault,omitempty"`
 
 	// ExitCode is set when a process ended by itself, Signal when it was killed.
 	ExitCode *int   `json:"exit_code,omitempty"`

@@ -13,6 +13,9 @@ type Reply struct {
 	ID   string          `json:"id"`
 	OK   bool            `json:"ok"`
 	Data json.RawMessage `json:"data"`
+	// Receipt says how far the log had come. It is opaque to the node, which keeps
+	// the latest and shows it in ReceiptHeader when it next opens a link.
+	Receipt string `json:"receipt,omitempty"`
 }
 
 // Grant is the data of the reply to an AgentRegister.

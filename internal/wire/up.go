@@ -81,6 +81,8 @@ type Exit struct {
 	Stable bool `json:"stable,omitempty"`
 	// Stopped says that the node ended the process, because the server asked.
 	Stopped bool `json:"stopped,omitempty"`
+	// NodeFault says that the process never started, through a fault of the node's own.
+	NodeFault bool `json:"node_fault,omitempty"`
 	// Survivors are descendants that outlived KILL.
 	Survivors []int `json:"survivors,omitempty"`
 	// Limit is set if the node ended the process for passing one: timed_out or out_of_memory.

@@ -17,6 +17,11 @@ import (
 const (
 	// Path is where a node opens its link, with its token as the bearer.
 	Path = "/v1/node/ws"
+	// ReceiptHeader has the node's latest [Reply.Receipt], or NoReceipt, when it opens its link.
+	// A server whose log has lost what the receipt names refuses the link with fault.LogDamaged.
+	ReceiptHeader = "Muster-Receipt"
+	// NoReceipt asks for receipts on behalf of a node that has none yet.
+	NoReceipt = "none"
 	// Protocol is the version of muster's additions that this build speaks.
 	Protocol = 1
 	// MaxFrameBytes bounds a frame. An inventory of ten thousand agents fits.
