@@ -118,9 +118,6 @@ const (
 	ExitOutOfMemory ExitReason = "out_of_memory"
 )
 
-// MaxResultBytes bounds an agent's result.
-const MaxResultBytes = 64 << 10
-
 // AgentExited takes an agent off the roster, frees its name and ends its token.
 type AgentExited struct {
 	AgentRef
@@ -140,10 +137,12 @@ type AgentExited struct {
 	Metadata      ExitMetadata `json:"metadata"`
 	// Result is what the agent wrote to the file $MUSTER_RESULT, or else the result of its last turn.
 	Result string `json:"result,omitempty"`
-	// ResultTruncated says that Result is only the first 64 KiB.
-	ResultTruncated bool `json:"result_truncated,omitempty"`
+	// ResultCut says that Result is only the first 64 KiB.
+	ResultCut bool `json:"result_cut,omitempty"`
 	// ResultProblem says why the file was not read, or not taken as it was.
 	ResultProblem string `json:"result_problem,omitempty"`
+	// Usage is what the agent and its descendants used, as far as its node knows.
+	Usage Usage `json:"usage,omitzero"`
 }
 
 // ExitMetadata correlates an exit with its spawn.

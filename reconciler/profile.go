@@ -97,7 +97,7 @@ func bounded(exit *wire.Exit) *wire.Exit {
 	e := *exit
 	e.Signal, e.Detail, e.LogPath = clip(e.Signal, api.MaxNameBytes), clip(e.Detail, wire.MaxTextBytes), clip(e.LogPath, wire.MaxTextBytes)
 	e.LogTail, e.Survivors = clipTail(e.LogTail), slices.Clone(e.Survivors[:min(len(e.Survivors), maxSurvivors)])
-	e.ResultTruncated = e.ResultTruncated || len(e.Result) > events.MaxResultBytes
-	e.Result, e.ResultProblem = clip(e.Result, events.MaxResultBytes), clip(e.ResultProblem, wire.MaxTextBytes)
+	e.ResultCut = e.ResultCut || len(e.Result) > api.MaxResultBytes
+	e.Result, e.ResultProblem = clip(e.Result, api.MaxResultBytes), clip(e.ResultProblem, wire.MaxTextBytes)
 	return &e
 }

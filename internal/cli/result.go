@@ -21,5 +21,5 @@ func (a *app) printExit(exit events.AgentExited, resultOnly bool) {
 
 // resultNote says in what way a result differs from what the agent wrote, if it does.
 func resultNote(exit events.AgentExited) string {
-	return phrases(exit.ResultProblem, when(exit.ResultTruncated, "the result was cut at 64 KiB"))
+	return phrases(exit.ResultProblem, when(exit.ResultCut, "the result was cut at 64 KiB"))
 }

@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/events"
+	"github.com/muster/muster/api"
 )
 
 func TestResultFile(t *testing.T) {
-	const most = events.MaxResultBytes
+	const most = api.MaxResultBytes
 	letters := func(n string) string { return `head -c ` + n + ` /dev/zero | tr '\0' a` }
 	p := newRig(t, shell()).up()
 	for _, c := range []struct {
@@ -32,7 +32,7 @@ func TestResultFile(t *testing.T) {
 		if exit.Result != c.result {
 			t.Errorf("%s: the result is %.40q of %d bytes, want %.40q of %d", c.name, exit.Result, len(exit.Result), c.result, len(c.result))
 		}
-		equal(t, c.name+": cut", exit.ResultTruncated, c.cut)
+		equal(t, c.name+": cut", exit.ResultCut, c.cut)
 		equal(t, c.name+": has a problem", exit.ResultProblem != "", c.problem != "")
 		contains(t, c.name+": problem", exit.ResultProblem, c.problem)
 	}

@@ -89,9 +89,10 @@ type Exit struct {
 	Limit events.ExitReason `json:"limit,omitempty"`
 
 	// These are as in [events.AgentExited].
-	Result          string `json:"result,omitempty"`
-	ResultTruncated bool   `json:"result_truncated,omitempty"`
-	ResultProblem   string `json:"result_problem,omitempty"`
+	Result        string       `json:"result,omitempty"`
+	ResultCut     bool         `json:"result_cut,omitempty"`
+	ResultProblem string       `json:"result_problem,omitempty"`
+	Usage         events.Usage `json:"usage,omitzero"`
 }
 
 // Accept says that a release has reached the node's dispatch path. For a spawn,

@@ -76,7 +76,7 @@ func (tx *Tx) Exit(a *projections.Agent, end Ending) {
 		AgentRef: a.Ref(), Reason: end.Reason, Confirmed: end.Confirmed,
 		ExitCode: exit.Code, Signal: exit.Signal, Detail: exit.Detail, RanMs: exit.RanMs,
 		LogPath: cmp.Or(exit.LogPath, a.LogPath), LogTail: exit.LogTail,
-		Result: exit.Result, ResultTruncated: exit.ResultTruncated, ResultProblem: exit.ResultProblem,
+		Result: exit.Result, ResultCut: exit.ResultCut, ResultProblem: exit.ResultProblem, Usage: exit.Usage,
 		Metadata: events.ExitMetadata{Fleet: events.Fleet{NodeID: a.NodeID, InvocationID: a.SpawnID}},
 	}
 	// A process that ended by itself before the stop reached it was not released.

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"unicode/utf8"
 
-	"github.com/muster/muster/events"
+	"github.com/muster/muster/api"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -52,8 +52,8 @@ func (h Handle) ReadResult(exit *wire.Exit) bool {
 		exit.ResultProblem = "$MUSTER_RESULT is not UTF-8: its invalid bytes were replaced"
 		text = strings.ToValidUTF8(text, string(utf8.RuneError))
 	}
-	exit.Result, exit.ResultTruncated = cutResult(text) // A replacement is longer than the byte that it stands for.
-	exit.ResultTruncated = exit.ResultTruncated || cut
+	exit.Result, exit.ResultCut = cutResult(text) // A replacement is longer than the byte that it stands for.
+	exit.ResultCut = exit.ResultCut || cut
 	return true
 }
 
@@ -73,16 +73,16 @@ func readHead(path string) ([]byte, error) {
 	} else if !info.Mode().IsRegular() {
 		return nil, errors.New("it is not a regular file")
 	}
-	return io.ReadAll(io.LimitReader(f, events.MaxResultBytes+1))
+	return io.ReadAll(io.LimitReader(f, api.MaxResultBytes+1))
 }
 
 // cutResult shortens text to the size of a result, between two characters.
 func cutResult(text string) (_ string, cut bool) {
-	end := events.MaxResultBytes
+	end := api.MaxResultBytes
 	if len(text) <= end {
 		return text, false
 	}
-	for end > events.MaxResultBytes-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+	for end > api.MaxResultBytes-utf8.UTFMax && !utf8.RuneStart(text[end]) {
 		end--
 	}
 	return text[:end], true

@@ -25,6 +25,7 @@ type shim struct {
 	// becomeReady closes ready, once.
 	becomeReady func()
 	input       *input
+	usage       usage
 	// followers counts the connections that are owed the final state.
 	followers sync.WaitGroup
 
@@ -94,6 +95,7 @@ func (s *shim) run() (err error) {
 	if err := s.offerFiles(); err != nil {
 		return err
 	}
+	s.usage.begin()
 	c, err := s.startChild()
 	if err != nil {
 		return err

@@ -48,7 +48,7 @@ func (s *shim) supervise(c *child) {
 	} else {
 		exit.Code = new(c.status.ExitStatus())
 	}
-	s.handle.ReadResult(&exit)
+	s.account(&exit)
 	if stop != nil {
 		exit.Stopped, exit.Detail = stop.Released, stop.Detail
 	}
