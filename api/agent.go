@@ -51,6 +51,12 @@ type Agent struct {
 	// LastTurn is shown only when one agent is asked for.
 	LastTurn *events.Turn `json:"last_turn,omitempty"`
 
+	// ParentID is the agent or identity that spawned it. Owned says that it ends with that parent.
+	ParentID string `json:"parent_id,omitempty"`
+	Owned    bool   `json:"owned,omitempty"`
+	// Labels are those of its spawn.
+	Labels events.Labels `json:"labels,omitempty"`
+
 	CreatedAt events.Time `json:"created_at"`
 	// LastSeen is the time of the last event about this entry.
 	LastSeen events.Time `json:"last_seen"`

@@ -73,8 +73,14 @@ const (
 	DefaultReleaseDeadlineMs = 30_000
 )
 
+// Bounds on the labels of one spawn. A label's name is bounded by MaxNameBytes.
+const (
+	MaxLabels     = 32
+	MaxLabelBytes = 256
+)
+
 // SpawnInput is the input of a spawn. Other fields in the same object are
-// kept as labels and passed to the agent.
+// kept, and passed to the agent.
 type SpawnInput struct {
 	// Name is the agent's. It must be free.
 	Name string `json:"name"`
@@ -100,6 +106,18 @@ type SpawnInput struct {
 	AllowUnconfirmed bool `json:"allow_unconfirmed,omitempty"`
 	// Metadata is copied to the roster entry.
 	Metadata map[string]json.RawMessage `json:"metadata,omitempty"`
+	// MaxRunMs stops the agent, as timed_out, this long after its start.
+	MaxRunMs int64 `json:"max_run_ms,omitempty"`
+	// MaxIdleMs stops it, as timed_out, after this long with no output and no activity.
+	MaxIdleMs int64 `json:"max_idle_ms,omitempty"`
+	// MaxMemoryMB stops it, as out_of_memory, when it and its descendants use more.
+	MaxMemoryMB int64 `json:"max_memory_mb,omitempty"`
+	// Worktree runs it in a git worktree.
+	Worktree *events.Worktree `json:"worktree,omitempty"`
+	// Labels are shown on the roster, the invocation and the exit, and lists select by them.
+	Labels events.Labels `json:"labels,omitempty"`
+	// Owned ends the agent when the caller, an agent or an identity, leaves the roster.
+	Owned bool `json:"owned,omitempty"`
 	PoolInput
 }
 

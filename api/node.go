@@ -22,13 +22,14 @@ const (
 
 	// The rest are about one spawn, or one moment.
 
-	ReasonPooled          = "pooled"
-	ReasonMissingTag      = "missing_tag"
-	ReasonInputNotAllowed = "input_not_allowed"
-	ReasonFull            = "full"
-	ReasonReconnecting    = "reconnecting"
-	ReasonOwesStop        = "owes_stop"
-	ReasonAlreadyTried    = "already_tried"
+	ReasonPooled           = "pooled"
+	ReasonMissingTag       = "missing_tag"
+	ReasonInputNotAllowed  = "input_not_allowed"
+	ReasonUnsupportedInput = "unsupported_input"
+	ReasonFull             = "full"
+	ReasonReconnecting     = "reconnecting"
+	ReasonOwesStop         = "owes_stop"
+	ReasonAlreadyTried     = "already_tried"
 )
 
 // Node is a machine that runs agents.

@@ -24,7 +24,8 @@ type InvokeOptions struct {
 	// IdempotencyKey makes separate calls, even from separate processes, one
 	// invocation. Without it each call has a random key for its own retries.
 	IdempotencyKey string
-	// Labels are added to the input as fields of the caller's own.
+	// Labels are added to the input as fields of the caller's own. Lists do not
+	// select by these, but by the Labels of [api.SpawnInput].
 	Labels map[string]string
 	// Node addresses the action to one node, by name or id.
 	Node string

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -53,16 +52,11 @@ func (c *Client) StartSpawn(ctx context.Context, in api.SpawnInput, opts *Invoke
 	return c.StartInvoke(ctx, events.ActionSpawn, input, opts)
 }
 
-// spawnFields are the names that the server acts on: those of api.SpawnInput,
-// and the aliases that Relaycast's callers use for them.
-var spawnFields = func() []string {
-	names := []string{"agent", "agent_name", "capability", "harness", "initial_task", "prompt", "target", "target_node", "worker_cwd"}
-	for _, field := range reflect.VisibleFields(reflect.TypeFor[api.SpawnInput]()) {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		names = append(names, name)
-	}
-	return names
-}()
+// spawnFields are the names under which the server acts on a string, or refuses one.
+// A later field, such as worktree, is not here: a string under its name stays a label.
+var spawnFields = strings.Fields(`
+	name agent agent_name cli harness capability task initial_task prompt args env cwd worker_cwd model session_ref
+	node target target_node tags stable_ms deadline_ms queue allow_unconfirmed metadata pool reuse force_create tier eager`)
 
 // spawnInput refuses a label that the server would take for an instruction, and
 // text that JSON would silently change.

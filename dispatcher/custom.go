@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/input"
 	"github.com/muster/muster/internal/text/names"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
@@ -27,11 +28,11 @@ type custom struct {
 func (*custom) Sheddable() {}
 
 func newCustom(r Invoke) (decide.Command, *fault.Error) {
-	in, c := readInput(r.Input), &custom{}
-	take(in, &c.deadlineMs, "deadline_ms")
-	in.checkMs("deadline_ms", c.deadlineMs)
-	if in.err != nil {
-		return nil, in.err
+	in, c := input.Read(r.Input), &custom{}
+	input.Take(in, &c.deadlineMs, "deadline_ms")
+	in.CheckMs("deadline_ms", c.deadlineMs)
+	if err := in.Failure(); err != nil {
+		return nil, err
 	}
 	c.admission = admit(r, names.Normal(r.Action), in)
 	c.warnings = nil // the input's fields are the handler's to know

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/input"
 	"github.com/muster/muster/internal/text/names"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
@@ -66,9 +67,9 @@ type admission struct {
 	keyDigest string
 }
 
-func admit(r Invoke, action string, in *input) admission {
-	canonical := wire.JSON(in.all)
-	return admission{Invoke: r, action: action, canonical: canonical, shown: canonical, warnings: in.warnings()}
+func admit(r Invoke, action string, in *input.Object) admission {
+	canonical := in.Canonical()
+	return admission{Invoke: r, action: action, canonical: canonical, shown: canonical, warnings: in.Warnings()}
 }
 
 // digest is keyed, because the input may hold a guessable secret and the log is read by observers.

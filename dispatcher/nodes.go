@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/input"
 	"github.com/muster/muster/internal/secret/token"
 	"github.com/muster/muster/internal/text/names"
 	"github.com/muster/muster/projections"
@@ -107,8 +108,8 @@ func cleanNodeName(name string) (string, *fault.Error) {
 }
 
 func cleanGrant(g events.NodeGrant) (events.NodeGrant, *fault.Error) {
-	if g.MaxAgents < 0 || g.LostAfterMs < -1 || g.LostAfterMs > maxMs {
-		return g, fault.New(fault.InvalidRequest, "max_agents must be 0 or more, and lost_after_ms from -1 (never) to %d", maxMs)
+	if g.MaxAgents < 0 || g.LostAfterMs < -1 || g.LostAfterMs > input.MaxMs {
+		return g, fault.New(fault.InvalidRequest, "max_agents must be 0 or more, and lost_after_ms from -1 (never) to %d", input.MaxMs)
 	}
 	tags, tagErr := names.CleanAll("tags", g.Tags)
 	capabilities, capabilityErr := names.CleanAll("capabilities", g.Capabilities)

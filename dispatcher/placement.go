@@ -66,6 +66,9 @@ func (s need) unfit(tx *decide.Tx, n *projections.Node) (reason string, detail f
 		if i := slices.IndexFunc(s.Tags, func(tag string) bool { return !n.HasTag(tag) }); i >= 0 {
 			return api.ReasonMissingTag, say("it lacks the tag %q", s.Tags[i])
 		}
+		if i := slices.IndexFunc(s.Needs, func(name string) bool { return n.Capability(name) == nil }); i >= 0 {
+			return api.ReasonUnsupportedInput, say("it does not advertise %s, and so could not do all that the spawn asks", s.Needs[i])
+		}
 		if what := s.notAllowed(capability.Metadata); what != "" {
 			return api.ReasonInputNotAllowed, say("its %s does not take %s", s.Capability, what)
 		}
@@ -105,10 +108,11 @@ func (s need) notAllowed(harness events.CapabilityMetadata) string {
 
 // lasting has the reasons that waiting does not mend, and how each is refused.
 var lasting = map[string]fault.Code{
-	api.ReasonCannotConfirm:   fault.NodeCannotConfirm,
-	api.ReasonNoHarness:       fault.CapabilityMismatch,
-	api.ReasonMissingTag:      fault.CapabilityMismatch,
-	api.ReasonInputNotAllowed: fault.InputNotAllowed,
+	api.ReasonCannotConfirm:    fault.NodeCannotConfirm,
+	api.ReasonNoHarness:        fault.CapabilityMismatch,
+	api.ReasonMissingTag:       fault.CapabilityMismatch,
+	api.ReasonInputNotAllowed:  fault.InputNotAllowed,
+	api.ReasonUnsupportedInput: fault.CapabilityMismatch,
 }
 
 // momentary reports whether a reason passes by itself within seconds, so that even a spawn without queue waits.
@@ -184,6 +188,8 @@ func overallCode(counts map[string]int) fault.Code {
 	}
 	if counts[api.ReasonInputNotAllowed] > 0 {
 		return fault.InputNotAllowed
+	} else if counts[api.ReasonUnsupportedInput] > 0 {
+		return fault.CapabilityMismatch
 	}
 	return fault.HandlerUnavailable
 }
@@ -263,5 +269,6 @@ func PlaceWaiting(tx *decide.Tx) {
 func (s need) kind() string {
 	terms := *s.SpawnTerms
 	terms.StableMs, terms.SessionRef, terms.Metadata, terms.SealedEnv = 0, "", nil, ""
+	terms.Labels, terms.Owned = nil, false
 	return string(wire.JSON(terms)) + strings.Join(s.tried, " ")
 }

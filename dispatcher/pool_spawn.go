@@ -2,27 +2,18 @@ package dispatcher
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/spec"
 	"github.com/muster/muster/internal/text/names"
-	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
 )
 
 // This file holds the paths of a pool's spawn that need no node: reuse and deferral.
-
-func readPoolInput(in *input, p *api.PoolInput) {
-	take(in, &p.Pool, "pool")
-	take(in, &p.Reuse, "reuse")
-	take(in, &p.ForceCreate, "force_create")
-	take(in, &p.Tier, "tier")
-	take(in, &p.Eager, "eager")
-}
 
 func (c *spawn) lazy() bool { return c.in.Eager != nil && !*c.in.Eager }
 
@@ -92,7 +83,7 @@ func (c *spawn) replayPath(tx *decide.Tx, taken *events.PoolPathTaken) (decide.O
 // reserve puts the name on the roster and starts nothing. The outcome's id is the agent's.
 func (c *spawn) reserve(tx *decide.Tx) decide.Outcome {
 	ref := events.IdentityRef{AgentID: tx.NewID("agt"), AgentName: c.in.Name}
-	tx.Emit(tx.Request, &events.AgentDeferred{IdentityRef: ref, CallerID: c.CallerID, Input: c.shown, SealedEnv: sealEnv(tx, ref.AgentID, c.in.Env)})
+	tx.Emit(tx.Request, &events.AgentDeferred{IdentityRef: ref, CallerID: c.CallerID, Input: c.shown, SealedEnv: c.in.SealEnv(tx.Key, ref.AgentID)})
 	return c.takePath(tx, events.PathDeferred, tx.Agent(ref.AgentID).Ref())
 }
 
@@ -107,36 +98,17 @@ func (c *spawn) deferred(tx *decide.Tx) *projections.Agent {
 
 // inherit returns this spawn with the fields that it leaves out taken from the one that deferred the agent.
 func (c *spawn) inherit(tx *decide.Tx, from *events.AgentDeferred) (*spawn, *fault.Error) {
-	env, err := openEnv(tx, from.AgentID, from.SealedEnv)
+	earlier, err := spec.Open(tx.Key, from.AgentID, from.Input, from.SealedEnv)
 	if err != nil {
 		return nil, err
 	}
-	own, old, merged := readInput(c.canonical), readInput(from.Input), map[string]json.RawMessage{}
-	readSpawn(own)
-	readSpawn(old)
-	for _, k := range old.keys {
-		// A field is left out only if it is there under none of its names.
-		leftOut := !k.taken || slices.ContainsFunc(own.absent, func(name string) bool { return fold(name) == k.folded })
-		value := old.all[k.typed]
-		if k.folded == "env" {
-			value = wire.JSON(env)
-		}
-		if leftOut && k.folded != "eager" {
-			merged[k.typed] = value
-		}
-	}
-	for k, value := range own.all {
-		if merged[k] == nil || string(value) != "null" {
-			merged[k] = value
-		}
-	}
-	request := c.Invoke
-	request.Input = wire.JSON(merged)
-	heir, err := newSpawn(request)
-	if err != nil {
+	// The agent is to start now, and it has already passed the shared path.
+	earlier.Eager, earlier.Tier = nil, ""
+	heir := *c // It keeps its fingerprint, so a retry is the same request as this one, and not as their sum.
+	heir.in.Inherit(earlier)
+	if err := heir.in.Check(); err != nil {
 		return nil, err
 	}
-	heir.canonical = c.canonical // a retry is the same request as this one, not as their sum
-	heir.in.Tier = c.in.Tier     // a deferred agent has already passed the shared path
-	return heir, nil
+	heir.shown = heir.in.Shown()
+	return &heir, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/input"
 	"github.com/muster/muster/internal/text/names"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
@@ -57,8 +58,8 @@ func checkPool(p events.PoolSpec) *fault.Error {
 		return fault.New(fault.InvalidRequest, "max_nodes is %d, and must be from 1 to %d", p.MaxNodes, maxPoolNodes)
 	case p.MinWarm < 0 || p.MinWarm > p.MaxNodes:
 		return fault.New(fault.InvalidRequest, "min_warm is %d, and must be from 0 to max_nodes (%d)", p.MinWarm, p.MaxNodes)
-	case min(p.IdleMs, p.ProvisionMs, int64(p.SharedSlots)) < 0 || max(p.IdleMs, p.ProvisionMs) > maxMs:
-		return fault.New(fault.InvalidRequest, "idle_ms, provision_ms and shared_slots must be positive, and the times at most %d (a week)", maxMs)
+	case min(p.IdleMs, p.ProvisionMs, int64(p.SharedSlots)) < 0 || max(p.IdleMs, p.ProvisionMs) > input.MaxMs:
+		return fault.New(fault.InvalidRequest, "idle_ms, provision_ms and shared_slots must be positive, and the times at most %d (a week)", input.MaxMs)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/input"
 	"github.com/muster/muster/internal/text/names"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
@@ -21,27 +22,27 @@ type release struct {
 }
 
 func newRelease(r Invoke) (decide.Command, *fault.Error) {
-	in, s := readInput(r.Input), api.ReleaseInput{}
-	take(in, &s.Name, "name", "agent_name", "agent")
-	take(in, &s.AgentID, "agent_id")
-	take(in, &s.Reason, "reason")
-	take(in, &s.GraceMs, "grace_ms")
-	take(in, &s.DeadlineMs, "deadline_ms")
-	take(in, &s.Force, "force")
-	take(in, &s.DeleteAgent, "delete_agent")
+	in, s := input.Read(r.Input), api.ReleaseInput{}
+	input.Take(in, &s.Name, "name", "agent_name", "agent")
+	input.Take(in, &s.AgentID, "agent_id")
+	input.Take(in, &s.Reason, "reason")
+	input.Take(in, &s.GraceMs, "grace_ms")
+	input.Take(in, &s.DeadlineMs, "deadline_ms")
+	input.Take(in, &s.Force, "force")
+	input.Take(in, &s.DeleteAgent, "delete_agent")
 
 	if s.Name, s.AgentID = names.Normal(s.Name), names.Normal(s.AgentID); s.Name == "" && s.AgentID == "" {
-		in.refuse("name or agent_id is required")
+		in.Refuse("name or agent_id is required")
 	}
 	if len(s.Reason) > wire.MaxTextBytes {
-		in.refuse("reason has %d bytes, and the limit is %d", len(s.Reason), wire.MaxTextBytes)
+		in.Refuse("reason has %d bytes, and the limit is %d", len(s.Reason), wire.MaxTextBytes)
 	}
 	s.GraceMs = cmp.Or(s.GraceMs, new(int64(api.DefaultGraceMs)))
-	in.checkMs("grace_ms", *s.GraceMs)
-	in.checkMs("deadline_ms", s.DeadlineMs)
+	in.CheckMs("grace_ms", *s.GraceMs)
+	in.CheckMs("deadline_ms", s.DeadlineMs)
 	// A longer grace moves the default deadline with it.
 	s.DeadlineMs = cmp.Or(s.DeadlineMs, api.DefaultReleaseDeadlineMs+max(0, *s.GraceMs-api.DefaultGraceMs))
-	if err := in.failure(); err != nil {
+	if err := in.Failure(); err != nil {
 		return nil, err
 	}
 	return &release{admit(r, events.ActionRelease, in), s}, nil

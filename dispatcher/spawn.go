@@ -1,15 +1,15 @@
 package dispatcher
 
 import (
-	"maps"
-	"slices"
+	"cmp"
 	"strings"
 	"time"
 
-	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/input"
+	"github.com/muster/muster/internal/core/spec"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
 )
@@ -24,9 +24,54 @@ const (
 
 type spawn struct {
 	admission
-	in api.SpawnInput
-	// ownDeadline says that the caller gave in.DeadlineMs.
-	ownDeadline bool
+	in spec.Spawn
+}
+
+// newSpawn reads a caller's input. Nothing after it looks at the JSON again.
+func newSpawn(r Invoke) (*spawn, *fault.Error) {
+	in := input.Read(r.Input)
+	s := spec.Read(in, r.Action)
+	in.Fail(s.Check())
+	if r.Node != "" && s.Node != "" && r.Node != s.Node {
+		in.Refuse("the route names the node %.128q, and the input names %.128q", r.Node, s.Node)
+	}
+	s.Node = cmp.Or(r.Node, s.Node)
+	if err := in.Failure(); err != nil {
+		return nil, err
+	}
+	c := &spawn{admit(r, events.ActionSpawn, in), s}
+	if len(s.Env) > 0 {
+		c.shown = in.CanonicalWith("env", wire.JSON(s.RedactedEnv()))
+	}
+	return c, nil
+}
+
+// Origin says on whose behalf the writer starts a spawn.
+type Origin struct {
+	// CallerID and CallerName are a roster entry's. They are empty for the workspace key.
+	CallerID   string
+	CallerName string
+	Cause      events.Cause
+}
+
+// Start decides a spawn that the writer asks for itself, such as a job's attempt. The
+// spawn always makes an invocation: it is never reused or deferred. A refusal emits nothing.
+func Start(tx *decide.Tx, s spec.Spawn, from Origin) (*projections.Invocation, *fault.Error) {
+	s.Eager = nil
+	if err := s.Check(); err != nil {
+		return nil, err
+	}
+	if err := nameIsFree(tx, s.Name); err != nil {
+		return nil, err
+	}
+	shown := s.Shown()
+	request := Invoke{CallerID: from.CallerID, CallerName: from.CallerName, Action: events.ActionSpawn}
+	c := &spawn{admission{Invoke: request, action: events.ActionSpawn, canonical: shown, shown: shown}, s}
+
+	defer func(request events.Cause) { tx.Request = request }(tx.Request)
+	tx.Request = from.Cause
+	out, err := c.start(tx)
+	return tx.Invocation(out.ID), err
 }
 
 // Sheddable marks spawns as the first requests to be refused under load.
@@ -78,11 +123,12 @@ func (c *spawn) start(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 		return decide.Outcome{}, fault.New(fault.QueueFull, "%d spawns are already waiting for a node", maxWaiting)
 	}
 
-	id, deadlineMs := tx.NewID("inv"), c.in.DeadlineMs
-	if where.claim != nil && where.claim.path == events.PathCold && !c.ownDeadline {
+	id, deadlineMs := tx.NewID("inv"), c.in.Deadline()
+	if where.claim != nil && where.claim.path == events.PathCold && c.in.DeadlineMs == 0 {
 		deadlineMs += where.claim.pool.ProvisionMs
 	}
-	terms.SealedEnv = sealEnv(tx, id, c.in.Env)
+	terms.SealedEnv = c.in.SealEnv(tx.Key, id)
+	tx.KeepSpec(id, new(c.in))
 	where.apply(tx, c.accept(tx, events.InvocationRequested{
 		InvocationRef: events.InvocationRef{InvocationID: id, AgentName: c.in.Name}, DeadlineMs: deadlineMs, Spawn: terms,
 	}))
@@ -121,12 +167,11 @@ func (c *spawn) terms(tx *decide.Tx) (*events.SpawnTerms, *fault.Error) {
 	if err != nil {
 		return nil, err
 	}
-	terms := &events.SpawnTerms{
-		Capability: capabilityFor(tx, c.in.Harness), Tags: c.in.Tags,
-		StableMs: *c.in.StableMs, Queue: c.in.Queue, AllowUnconfirmed: c.in.AllowUnconfirmed,
-		HasArgs: len(c.in.Args) > 0, EnvNames: slices.Sorted(maps.Keys(c.in.Env)),
-		SessionRef: c.in.SessionRef, Metadata: c.in.Metadata, Pool: pool,
+	if c.in.Owned && c.CallerID == "" {
+		return nil, fault.New(fault.InvalidRequest, "owned needs an owner: ask with the token of an agent or an identity, and not with a key")
 	}
+	terms := c.in.Terms()
+	terms.Capability, terms.Pool = capabilityFor(tx, c.in.Harness), pool
 	if c.in.Node != "" {
 		n, err := c.findNode(tx, c.in.Node)
 		if err != nil {

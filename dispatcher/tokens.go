@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/input"
 	"github.com/muster/muster/internal/secret/token"
 	"github.com/muster/muster/internal/text/names"
 	"github.com/muster/muster/projections"
@@ -36,8 +37,8 @@ func (c IssueEnrolment) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	if err := cmp.Or(nameErr, grantErr); err != nil {
 		return decide.Outcome{}, err
 	}
-	if c.TTLMs < 0 || c.TTLMs > maxMs {
-		return decide.Outcome{}, fault.New(fault.InvalidRequest, "ttl_ms is %d, and must be from 0 to %d (a week)", c.TTLMs, maxMs)
+	if c.TTLMs < 0 || c.TTLMs > input.MaxMs {
+		return decide.Outcome{}, fault.New(fault.InvalidRequest, "ttl_ms is %d, and must be from 0 to %d (a week)", c.TTLMs, input.MaxMs)
 	}
 	expires := events.At(tx.Wall.Add(decide.Ms(cmp.Or(c.TTLMs, dayMs))))
 	return issue(tx, events.TokenIssued{Kind: events.TokenEnrolment, Name: name, Grant: grant, ExpiresAt: expires}), nil

@@ -79,6 +79,16 @@ type SpawnTerms struct {
 	// SessionRef and Metadata are copied to the roster entry.
 	SessionRef string                     `json:"session_ref,omitempty"`
 	Metadata   map[string]json.RawMessage `json:"metadata,omitempty"`
+	// Needs are the other capabilities that the node must advertise, for the limits and the worktree.
+	Needs []string `json:"needs,omitempty"`
+	// Limits are those that the caller asked for.
+	Limits Limits `json:"limits,omitzero"`
+	// Worktree is set when the agent is to run in one.
+	Worktree *Worktree `json:"worktree,omitempty"`
+	// Labels are copied to the roster entry and its exit.
+	Labels Labels `json:"labels,omitempty"`
+	// Owned says that the spawn and its agent end with the caller.
+	Owned bool `json:"owned,omitempty"`
 	// Pool is set when the caller named one.
 	Pool *PoolTerms `json:"pool,omitempty"`
 	// SealedEnv is env, encrypted with the server's key.

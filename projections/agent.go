@@ -25,6 +25,10 @@ type Agent struct {
 	SessionRef string `json:"session_ref,omitempty"`
 	PID        int    `json:"pid,omitempty"`
 	LogPath    string `json:"log_path,omitempty"`
+	// ParentID is the entry that spawned it, and Owned says that it ends with that entry.
+	ParentID string        `json:"parent_id,omitempty"`
+	Owned    bool          `json:"owned,omitempty"`
+	Labels   events.Labels `json:"labels,omitempty"`
 	// Callers are told of its exit: those who spawned or released it. "" is the workspace key.
 	Callers []string `json:"callers,omitempty"`
 
@@ -116,7 +120,7 @@ func (s *State) foldAgent(e events.Event) {
 			NodeID: d.NodeID, SpawnID: d.InvocationID, Harness: d.Harness, SessionRef: d.SessionRef, Cause: e.Cause,
 		}
 		if spawn := invocations.getLive(s, d.InvocationID); spawn != nil && spawn.Spawn != nil {
-			a.Metadata = spawn.Spawn.Metadata
+			a.Metadata, a.Labels, a.ParentID, a.Owned = spawn.Spawn.Metadata, spawn.Spawn.Labels, spawn.CallerID, spawn.Spawn.Owned
 		}
 		s.joinRoster(e, a)
 		s.takeSlots(d.NodeID, +1, 0)

@@ -18,7 +18,7 @@ import (
 // format is the version of the rows and keys. A store in an older format is
 // emptied and folded again from the log, so raise it whenever they change.
 // Snapshots outlive it: see [Format].
-const format = 3
+const format = 4
 
 var checkpointKey = []byte("checkpoint")
 

@@ -20,6 +20,7 @@ func (a *app) spawnCommand() *cobra.Command {
 	var (
 		in          = api.SpawnInput{StableMs: new(int64(api.DefaultStableMs))}
 		taskFile    string
+		worktree    events.Worktree
 		env, labels []string
 	)
 	cmd := &cobra.Command{
@@ -53,7 +54,13 @@ a node has confirmed that the process is ready and has outlived --stable.`,
 	flags.StringVar(&in.Cwd, "cwd", "", "the working `directory`, on the node")
 	flags.StringVar(&in.SessionRef, "session-ref", "", "resume an earlier `session` of the harness")
 	flags.StringArrayVar(&env, "env", nil, "set `NAME=VALUE` for the agent; NAME alone passes your value, and keeps it out of argv (repeatable)")
-	flags.StringArrayVar(&labels, "label", nil, "keep `KEY=VALUE` with the spawn, and pass it to the agent (repeatable)")
+	flags.StringArrayVar(&labels, "label", nil, "label the agent with `KEY=VALUE`, which lists select by and the agent is given (repeatable)")
+	flags.Var((*millis)(&in.MaxRunMs), "max-run", "stop the agent this long after its start")
+	flags.Var((*millis)(&in.MaxIdleMs), "max-idle", "stop the agent after this long with no output and no activity")
+	flags.Var((*megabytes)(&in.MaxMemoryMB), "max-memory", "stop the agent when it and its descendants use more, such as 512M or 4G")
+	flags.Var((*worktreeName)(&worktree), "worktree", "run in the git worktree `REPO/NAME`, which its first use makes")
+	flags.StringVar(&worktree.Base, "base", "", "the commit or `branch` that a new worktree starts from")
+	flags.BoolVar(&in.Owned, "owned", false, "end the agent when the agent or identity that spawns it ends")
 	flags.Var((*millis)(in.StableMs), "stable", "how long the process must live once ready; 0 for a short job")
 	flags.Var((*millis)(&in.DeadlineMs), "deadline", "fail unless confirmed within this time (default 2m)")
 	flags.BoolVar(&in.Queue, "queue", false, "wait for a node until the deadline, if none can take it now")
@@ -73,6 +80,15 @@ a node has confirmed that the process is ready and has outlived --stable.`,
 		}
 		if invoke.opts.Labels, err = pairs("label", labels, func(string) (string, bool) { return "", false }); err != nil {
 			return err
+		}
+		// Each label is also sent as a field of its own, which is where the agent finds it.
+		if _, clashes := invoke.opts.Labels["labels"]; !clashes {
+			in.Labels = invoke.opts.Labels
+		}
+		if worktree.Name != "" {
+			in.Worktree = &worktree
+		} else if typed(flags, "base") {
+			return usagef("--base needs --worktree")
 		}
 		readPoolFlags()
 		if invoke.noWait && in.Eager == nil {

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/json"
 
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 )
 
@@ -74,7 +75,18 @@ type Launch struct {
 	Needs json.RawMessage `json:"needs,omitempty"`
 	// Labels are the fields of the caller's input that muster does not act on.
 	Labels map[string]json.RawMessage `json:"labels,omitempty"`
+	events.Limits
+	Worktree *events.Worktree `json:"worktree,omitempty"`
 }
+
+// Capabilities by which a node says that it acts on a field of Launch. A node that
+// lacks one would ignore the field, so it is not sent a spawn that sets it.
+const (
+	CapMaxRun    = "muster:max_run_ms"
+	CapMaxIdle   = "muster:max_idle_ms"
+	CapMaxMemory = "muster:max_memory_mb"
+	CapWorktrees = "muster:worktree"
+)
 
 // Stop is the input of a release. Repeating it is safe.
 type Stop struct {

@@ -12,6 +12,7 @@ import (
 
 // Complete ends an open invocation well.
 func (tx *Tx) Complete(v *projections.Invocation, output json.RawMessage) {
+	delete(tx.specs, v.InvocationID)
 	tx.Emit(v.Cause, &events.InvocationCompleted{InvocationRef: v.InvocationRef, Output: output})
 }
 
@@ -19,6 +20,7 @@ func (tx *Tx) Complete(v *projections.Invocation, output json.RawMessage) {
 func (tx *Tx) Fail(v *projections.Invocation, why *fault.Error) {
 	failure := *why
 	failure.InvocationID, failure.NodeID, failure.RequestID = v.InvocationID, v.NodeID, v.Cause.RequestID
+	delete(tx.specs, v.InvocationID)
 	tx.Emit(v.Cause, &events.InvocationFailed{InvocationRef: v.InvocationRef, Failure: failure})
 }
 

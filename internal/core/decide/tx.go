@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/core/spec"
 	"github.com/muster/muster/internal/secret/seal"
 	"github.com/muster/muster/internal/secret/token"
 	"github.com/muster/muster/internal/wire"
@@ -70,6 +71,9 @@ type Tx struct {
 	Links        map[string]LinkID
 	Provisioning Provisioning
 
+	// specs has the specifications of the open spawns that this writer accepted, by invocation.
+	specs map[string]*spec.Spawn
+
 	entropy io.Reader
 	ids     *ulid.MonotonicEntropy
 	idTime  uint64
@@ -78,6 +82,7 @@ type Tx struct {
 // NewTx returns a Tx that draws ids and secrets from entropy.
 func NewTx(state *projections.State, out Output, policy Policy, key *seal.Key, entropy io.Reader) *Tx {
 	tx := &Tx{State: state, Output: out, Policy: policy, Key: key, Links: map[string]LinkID{}, entropy: entropy, ids: ulid.Monotonic(entropy, 0)}
+	tx.specs = map[string]*spec.Spawn{}
 	tx.Provisioning = Provisioning{Beats: map[string]time.Duration{}, Jobs: map[string]JobTimes{}}
 	if last, err := ulid.Parse(state.Head().EventID); err == nil {
 		tx.idTime = last.Time() + 1

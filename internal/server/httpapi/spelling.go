@@ -7,12 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/text/names"
 )
-
-var withoutSeparators = strings.NewReplacer("_", "", "-", "", " ", "")
 
 // checkSpelling refuses an unknown field that looks like a slip for one that is
 // absent. Ignored like the rest, "expiresAt" would make a token that never expires.
@@ -36,20 +33,9 @@ func checkSpelling(object []byte, t reflect.Type) error {
 		keys = slices.Delete(keys, i, i+1)
 	}
 	for _, key := range keys {
-		if i := slices.IndexFunc(absent, func(name string) bool { return looksLike(key, name) }); i >= 0 {
+		if i := slices.IndexFunc(absent, func(name string) bool { _, surely := names.LooksLike(key, name); return surely }); i >= 0 {
 			return fault.New(fault.InvalidRequest, "%q is not a field: did you mean %q?", key, absent[i])
 		}
 	}
 	return nil
-}
-
-func looksLike(key, name string) bool {
-	const shortest = 5 // shorter words are often one letter from an honest field of a client's own
-	if name == "" || len(key) > 2*len(name) {
-		return false
-	}
-	key, name = withoutSeparators.Replace(strings.ToLower(key)), withoutSeparators.Replace(name)
-	edits := levenshtein.ComputeDistance(key, name)
-	swapped := edits == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(key))), slices.Sorted(slices.Values([]byte(name))))
-	return edits == 0 || len(name) >= shortest && (edits == 1 || swapped)
 }

@@ -1,0 +1,27 @@
+package dispatcher
+
+import (
+	"strings"
+	"time"
+
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/projections"
+)
+
+// Launch returns the frame that asks a node for a spawn which has this long left.
+func Launch(tx *decide.Tx, v *projections.Invocation, left time.Duration) (*wire.Invoke, *fault.Error) {
+	s, err := tx.Spec(v)
+	if err != nil {
+		return nil, err
+	}
+	launch := s.Launch()
+	// These come from the terms, because the node was chosen for them.
+	launch.Harness = strings.TrimPrefix(v.Spawn.Capability, wire.CapSpawn)
+	launch.Limits, launch.Worktree = v.Spawn.Limits, v.Spawn.Worktree
+	// The margin lets the node's account of an agent that is not ready arrive before the deadline.
+	forReadiness := left - decide.Ms(v.Spawn.StableMs)
+	launch.ReadyMs = max(1, (forReadiness - min(2*time.Second, forReadiness/4)).Milliseconds())
+	return &wire.Invoke{InvocationID: v.InvocationID, Action: v.Spawn.Capability, Input: wire.JSON(launch)}, nil
+}

@@ -1,0 +1,24 @@
+package decide
+
+import (
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/core/spec"
+	"github.com/muster/muster/projections"
+)
+
+// KeepSpec remembers the specification of a spawn that has just been accepted, until the spawn ends.
+func (tx *Tx) KeepSpec(invocationID string, s *spec.Spawn) { tx.specs[invocationID] = s }
+
+// Spec returns the specification of an open spawn, which must not be changed. Only
+// a spawn that an earlier writer accepted is read from the input that the log holds.
+func (tx *Tx) Spec(v *projections.Invocation) (*spec.Spawn, *fault.Error) {
+	if s := tx.specs[v.InvocationID]; s != nil {
+		return s, nil
+	}
+	s, err := spec.Open(tx.Key, v.InvocationID, v.Input, v.Spawn.SealedEnv)
+	if err != nil {
+		return nil, err
+	}
+	s.Name = v.AgentName // The input has the name as it was typed.
+	return &s, nil
+}
