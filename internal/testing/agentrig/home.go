@@ -19,7 +19,7 @@ type Home struct {
 
 // The settings below send each program to the stub, turn off what calls out, and keep its permission dialogs on.
 const (
-	claudeState    = `{"hasCompletedOnboarding": true, "projects": {%q: {"hasTrustDialogAccepted": true}}}`
+	claudeState    = `{"hasCompletedOnboarding": true, "hasSeenAutoDefaultNudge": true, "projects": {%q: {"hasTrustDialogAccepted": true}}}`
 	claudeSettings = `{
   "permissions": {"defaultMode": "default"},
   "env": {
