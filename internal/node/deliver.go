@@ -2,6 +2,7 @@ package node
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/internal/wire"
@@ -27,8 +28,19 @@ type inbox struct {
 }
 
 type delivery struct {
-	seq  uint64
-	text string
+	seq      uint64
+	id, text string
+	// stale says that it came on an earlier link, where its number may have meant another message.
+	stale bool
+}
+
+// startOver readies the inbox for a new link, on which the server repeats all that is
+// unacknowledged. It may have been restored from a backup, so no number is kept.
+func (in *inbox) startOver() {
+	*in = inbox{queue: slices.Clone(in.queue[:min(len(in.queue), 1)])}
+	for i := range in.queue {
+		in.queue[i].stale, in.bytes = true, len(in.queue[i].text)
+	}
 }
 
 func (n *node) deliver(f *wire.Deliver) {
@@ -47,7 +59,7 @@ func (n *node) deliver(f *wire.Deliver) {
 		if text == "" {
 			text = string(wire.JSON(f.Payload))
 		}
-		in.queue, in.bytes, in.accepted = append(in.queue, delivery{f.Seq, text}), in.bytes+len(text), f.Seq
+		in.queue, in.bytes, in.accepted = append(in.queue, delivery{seq: f.Seq, id: f.MsgID, text: text}), in.bytes+len(text), f.Seq
 		if len(in.queue) == 1 {
 			n.writeNext(l)
 		}
@@ -60,7 +72,7 @@ func (n *node) writeNext(l *launch) {
 	in := &l.inbox
 	next := in.queue[0]
 	n.background.Go(func() {
-		err := l.Deliver(n.ctx, next.seq, next.text)
+		err := l.Deliver(n.ctx, next.seq, next.id, next.text)
 		if err != nil {
 			select {
 			case <-time.After(redeliverAfter):
@@ -68,9 +80,13 @@ func (n *node) writeNext(l *launch) {
 			}
 		}
 		n.onLoop(func() {
-			if err == nil {
+			stale := in.queue[0].stale
+			if err == nil || stale {
 				in.queue[0] = delivery{}
-				in.queue, in.bytes, in.written = in.queue[1:], in.bytes-len(next.text), next.seq
+				in.queue, in.bytes = in.queue[1:], in.bytes-len(next.text)
+			}
+			if err == nil && !stale {
+				in.written = next.seq
 				n.acknowledgeDeliveries(l)
 			}
 			switch {

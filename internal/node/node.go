@@ -192,7 +192,7 @@ func (n *node) linked(l *link) {
 	}
 	n.sendInventory()
 	for _, launch := range n.launches {
-		launch.inbox.overflowed = false // The server now repeats all that is unacknowledged.
+		launch.inbox.startOver()
 	}
 	for _, frame := range l.early {
 		n.handle(frame)

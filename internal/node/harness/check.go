@@ -45,15 +45,7 @@ func (h Harness) runCheck(ctx context.Context, env Env) error {
 	var output head
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = h.Cwd, env.List(), &output, &output
-	cmd.WaitDelay = time.Second
-	cmd.Cancel = func() error {
-		id, err := proc.Identify(cmd.Process.Pid)
-		if err == nil {
-			proc.Family{Roots: []proc.ID{id}}.Stop(ctx)
-		}
-		return err
-	}
-	err := cmd.Run()
+	err := proc.RunAndSweep(cmd)
 	switch {
 	case cmd.ProcessState != nil && cmd.ProcessState.Success():
 		return nil

@@ -171,7 +171,11 @@ func checkDir(dir string) error {
 
 var (
 	// baseEnv is what every agent inherits from the node.
-	baseEnv = []string{"HOME", "PATH", "USER", "LANG", "TERM", "TMPDIR"}
+	baseEnv = []string{
+		"HOME", "PATH", "USER", "LANG", "TERM", "TMPDIR",
+		// An agent reaches its server in the way that the node does.
+		"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR",
+	}
 	// ownEnv is set by the node alone. No pattern passes it on, so the node's own token stays behind.
 	ownEnv = []string{
 		"MUSTER_URL", "MUSTER_TOKEN", "MUSTER_AGENT_NAME", "MUSTER_AGENT_ID", "MUSTER_LABELS", "MUSTER_MODEL", "MUSTER_SESSION_REF",

@@ -1,82 +1,139 @@
 package proc
 
 import (
-	"context"
 	"os"
 	"slices"
-	"syscall"
 	"time"
 )
 
-// killWait is how long a process has to vanish after KILL before it counts as a survivor.
-const killWait = 5 * time.Second
-
-// Family is a set of processes with all their descendants, less the caller.
+// Family is a set of processes with all their descendants, less the caller. Its
+// zero value has no members, and neither does a field that is zero add any.
 type Family struct {
 	Roots []ID
-	// Mark is an environment entry, NAME=VALUE, that only the family has. It
-	// finds members whose line of parents is broken. It may be empty.
-	Mark string
+	// Parent is a process whose descendants are members. It is not one itself.
+	Parent ID
+	// Mark finds the members whose line of parents is broken.
+	Mark Mark
+	// Session finds those that have lost the mark as well.
+	Session Session
+	// Told is a member that has been sent TERM, and must not hear it twice.
+	Told ID
 }
 
-// members lists the family's living processes, parents before their children.
-func (f Family) members() ([]ID, error) {
-	table, err := list()
-	if err != nil {
-		return nil, err
+// Session is the session that a process began.
+//
+// A session's id is its leader's pid, which another leader can get once the
+// session is empty. So the id alone proves nothing. It is believed only if the
+// session has a known member, or one that is too old to be a later session's.
+type Session struct {
+	// Leader has no Start if only its pid is known.
+	Leader ID
+	// SeenAt is when the leader was last known to live, if that was noted.
+	SeenAt Tick
+}
+
+// reuseTakes is less than the time that a system needs to go through all its pids.
+const reuseTakes = 5 * time.Second
+
+// has reports whether a process is in a session with this one's id.
+func (s Session) has(e entry) bool {
+	return s.Leader.PID > 1 && e.session == s.Leader.PID && e.id.Boot == s.Leader.Boot
+}
+
+// predatesReuse reports whether a process began before the leader's pid can have been given to another.
+func (s Session) predatesReuse(e entry) bool {
+	lastSeen := max(int64(s.SeenAt), s.Leader.Start)
+	return s.Leader.Start > 0 && e.id.Start >= s.Leader.Start && e.id.Start <= lastSeen+int64(reuseTakes/tick)
+}
+
+// reused reports whether another process has the leader's pid, which shows that the session has ended.
+func (s Session) reused(table []entry) bool {
+	return s.Leader.Start > 0 && slices.ContainsFunc(table, func(e entry) bool { return e.id.PID == s.Leader.PID && e.id != s.Leader })
+}
+
+// isOlder reports whether a process began before the leader, and so cannot descend from it.
+func (s Session) isOlder(e entry) bool {
+	return e.id.Boot == s.Leader.Boot && e.id.Start < s.Leader.Start
+}
+
+// Members lists the family's living processes, parents before their children.
+func (f Family) Members() ([]ID, error) {
+	table, err := f.table()
+	return f.membersIn(table), err
+}
+
+// table returns the part of the process table that can hold members.
+func (f Family) table() ([]entry, error) {
+	if f.Parent.PID == os.Getpid() && f.Mark == "" && f.Session == (Session{}) {
+		if table, ok := ownDescendants(); ok {
+			return table, nil
+		}
 	}
-	var queue []entry
+	return look()
+}
+
+func (f Family) membersIn(table []entry) (living []ID) {
+	known := func(e entry) bool {
+		return e.id == f.Parent || slices.Contains(f.Roots, e.id) || !f.Session.isOlder(e) && f.Mark.isOn(e)
+	}
+	members := withDescendants(table, known)
+	sessionProved := slices.ContainsFunc(members, f.Session.has) ||
+		slices.ContainsFunc(table, func(e entry) bool { return f.Session.has(e) && f.Session.predatesReuse(e) })
+	if sessionProved && !f.Session.reused(table) {
+		members = withDescendants(table, func(e entry) bool { return f.Session.has(e) || known(e) })
+	}
+	for _, e := range members {
+		if !e.zombie && e.id != f.Parent && e.id.PID != os.Getpid() {
+			living = append(living, e.id)
+		}
+	}
+	return living
+}
+
+// withDescendants returns the chosen processes and all below them. Init and the kernel's are never chosen.
+func withDescendants(table []entry, chosen func(entry) bool) (found []entry) {
 	children := map[int][]entry{}
 	for _, e := range table {
-		if slices.Contains(f.Roots, e.id) || f.Mark != "" && hasEnv(e.id.PID, f.Mark) {
-			queue = append(queue, e)
+		if e.id.PID > 1 && chosen(e) {
+			found = append(found, e)
 		} else {
 			children[e.parent] = append(children[e.parent], e)
 		}
 	}
-	var living []ID
-	for i := 0; i < len(queue); i++ {
-		e := queue[i]
-		queue = append(queue, children[e.id.PID]...)
-		delete(children, e.id.PID)
-		if !e.zombie && e.id.PID != os.Getpid() {
-			living = append(living, e.id)
-		}
+	for i := 0; i < len(found); i++ {
+		pid := found[i].id.PID
+		found = append(found, children[pid]...)
+		delete(children, pid)
 	}
-	return living, nil
+	return found
 }
 
-// Stop sends TERM to the family and, once grace is done, KILL. It returns when
-// a look at the process table finds no member, or with those that outlived KILL.
-func (f Family) Stop(grace context.Context) (survivors []ID) {
-	if f.signalUntilGone(grace, syscall.SIGTERM) == nil {
+// Suspects lists the pids of living processes that may be members, though that cannot be
+// proved. They are never signalled, and while there is one the family is not proved gone.
+func (f Family) Suspects() ([]int, error) {
+	table, err := look()
+	return f.suspectsIn(table), err
+}
+
+func (f Family) suspectsIn(table []entry) (pids []int) {
+	s, members := f.Session, f.membersIn(table)
+	if s.Leader.PID <= 1 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), killWait)
-	defer cancel()
-	return f.signalUntilGone(ctx, syscall.SIGKILL)
-}
-
-// signalUntilGone works in rounds, so that it also reaches processes forked meanwhile.
-func (f *Family) signalUntilGone(ctx context.Context, sig syscall.Signal) (left []ID) {
-	for first := true; ; first = false {
-		living, err := f.members()
-		if err != nil { // Out of descriptors, say. Without a look there is no answer to give.
-			time.Sleep(pollEvery)
+	exists := make(map[int]bool, len(table))
+	for _, e := range table {
+		exists[e.id.PID] = true
+	}
+	reused := s.reused(table)
+	for _, e := range table {
+		if e.zombie || e.id.Boot != s.Leader.Boot || s.isOlder(e) || slices.Contains(members, e.id) {
 			continue
 		}
-		// A member stays one when its parent dies.
-		f.Roots = slices.Concat(f.Roots, living)
-		if len(living) == 0 || ctx.Err() != nil && !first {
-			return living
-		}
-		for _, id := range living {
-			// A process that could not be signalled shows in the next look.
-			_ = id.Signal(sig)
-			_ = id.Signal(syscall.SIGCONT) // A suspended process cannot act on TERM.
-		}
-		for _, id := range living {
-			id.Wait(ctx)
+		// The system's own services have init as their parent too, but each leads a session.
+		orphaned := e.parent == 1 && !exists[e.session]
+		if s.has(e) && !reused || orphaned && e.traits().hidden {
+			pids = append(pids, e.id.PID)
 		}
 	}
+	return pids
 }

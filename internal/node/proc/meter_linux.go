@@ -9,9 +9,6 @@ import (
 // MaxRSSUnit is the number of bytes in a unit of getrusage's ru_maxrss.
 const MaxRSSUnit = 1 << 10
 
-// tick is the unit of times in /proc, which is fixed on every architecture that Go supports.
-const tick = time.Second / 100
-
 func listPIDs() ([]int, error) {
 	procs, err := procfs.AllProcs()
 	pids := make([]int, len(procs))

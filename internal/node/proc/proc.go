@@ -11,6 +11,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // ID names one process for ever. A pid alone does not: it is reused, and starts over at each boot.
@@ -21,11 +23,14 @@ type ID struct {
 	Start int64 `json:"start"`
 }
 
-// entry is a row of the process table.
-type entry struct {
-	id     ID
-	parent int
-	zombie bool
+// Tick is a time in the unit of ID.Start.
+type Tick int64
+
+// Uptime is a monotonic clock that runs on while the machine sleeps, which Go's does not.
+func Uptime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(clockWithSleep, &now) // It fails only for a clock that the system lacks.
+	return time.Duration(now.Nano())
 }
 
 // errGone says that no process has the pid.
@@ -49,6 +54,9 @@ func (id ID) Alive() bool {
 	}
 	return e.id == id && !e.zombie
 }
+
+// OfThisBoot returns what is known of a process from its pid alone. It matches no process.
+func OfThisBoot(pid int) ID { return ID{Boot: bootID(), PID: pid} }
 
 // ThisBoot reports whether the process was started since the machine last booted.
 func (id ID) ThisBoot() bool { return id.Boot == bootID() }

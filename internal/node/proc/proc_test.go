@@ -19,7 +19,7 @@ func TestGroupsInitAndSelfAreNeverSignallable(t *testing.T) {
 }
 
 func TestNoRootsMeansNoMembers(t *testing.T) {
-	if members, err := (Family{Roots: []ID{{}}}).members(); err != nil || len(members) != 0 {
+	if members, err := (Family{Roots: []ID{{}}}).Members(); err != nil || len(members) != 0 {
 		t.Errorf("members = %v, %v", members, err)
 	}
 }

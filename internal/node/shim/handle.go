@@ -115,9 +115,9 @@ func (h Handle) Stop(ctx context.Context, stop Stop) error {
 	return h.call(ctx, request{Stop: &stop}, oneAnswer)
 }
 
-// Deliver returns once text is in the agent's input. A seq that is not above the last is not written again.
-func (h Handle) Deliver(ctx context.Context, seq uint64, text string) error {
-	return h.call(ctx, request{Deliver: &delivery{seq, text}}, oneAnswer)
+// Deliver returns once text is in the agent's input. A repeat, which has the same seq and id, is not written again.
+func (h Handle) Deliver(ctx context.Context, seq uint64, id, text string) error {
+	return h.call(ctx, request{Deliver: &delivery{Seq: seq, ID: id, Text: text}}, oneAnswer)
 }
 
 // AwaitOutput returns once the log has grown past offset.

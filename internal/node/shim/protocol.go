@@ -131,7 +131,9 @@ type request struct {
 }
 
 type delivery struct {
-	Seq  uint64 `json:"seq"`
+	Seq uint64 `json:"seq"`
+	// ID is the message's.
+	ID   string `json:"id,omitempty"`
 	Text string `json:"text"`
 }
 

@@ -42,6 +42,7 @@ func (s *shim) answer(conn net.Conn) {
 		s.stops <- *req.Stop
 		done = true
 	case req.Deliver != nil:
+		req.Deliver.Seq = s.numbers.of(*req.Deliver)
 		done = s.input.deliver(*req.Deliver, hungUp)
 	case req.AwaitOutput != nil:
 		done = s.awaitOutput(*req.AwaitOutput, hungUp)

@@ -26,6 +26,7 @@ type shim struct {
 	becomeReady func()
 	input       *input
 	usage       usage
+	numbers     numbers
 	// followers counts the connections that are owed the final state.
 	followers sync.WaitGroup
 

@@ -107,10 +107,14 @@ func (s *shim) sweep(c *child, grace time.Duration) []proc.ID {
 			time.AfterFunc(stop.Grace(), endGrace)
 		}
 	}()
-	family := proc.Family{Roots: []proc.ID{s.state.Shim}}
+	c.id.AskToEnd(ctx, grace)
+	family := proc.Family{Parent: s.state.Shim, Told: c.id}
 	if !s.adopts {
-		family.Mark = s.spec.Mark
+		family.Mark, family.Session = proc.Mark(s.spec.Mark), proc.Session{Leader: c.id, SeenAt: proc.Now()}
 		return family.Stop(ctx)
+	}
+	if !c.id.Alive() {
+		<-c.exited // By then it is known whether any other child is left.
 	}
 	// Every descendant is the shim's child or under one, so the kernel's word that
 	// there is no child is proof. A look at the process table can miss one that forks.

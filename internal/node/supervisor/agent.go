@@ -94,8 +94,8 @@ func (a *Agent) Stop(stop shim.Stop) {
 }
 
 // Deliver returns once text is in the agent's input, which for an agent that does not read may be never.
-func (a *Agent) Deliver(ctx context.Context, seq uint64, text string) error {
-	return a.shim.Deliver(ctx, seq, text)
+func (a *Agent) Deliver(ctx context.Context, seq uint64, id, text string) error {
+	return a.shim.Deliver(ctx, seq, id, text)
 }
 
 func (a *Agent) watch(ctx context.Context) {

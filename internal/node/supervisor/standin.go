@@ -30,7 +30,7 @@ func (a *Agent) standIn(ctx context.Context) {
 		a.mu.Unlock()
 
 		grace, cancel := context.WithTimeout(ctx, stop.Grace())
-		a.state.Survivors = proc.Family{Roots: append(a.state.Survivors, a.state.Agent), Mark: a.Mark}.Stop(grace)
+		a.state.Survivors = proc.Family{Roots: append(a.state.Survivors, a.state.Agent), Mark: proc.Mark(a.Mark)}.Stop(grace)
 		cancel()
 		if a.state.Exit == nil && !a.state.Agent.Alive() {
 			a.state.Exit = a.lostExit(stop, foundRunning)
