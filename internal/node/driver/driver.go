@@ -10,6 +10,8 @@ import (
 	"context"
 	"errors"
 	"io"
+
+	"github.com/muster/muster/events"
 )
 
 // Driver gives an agent its input. The shim calls Submit only while it knows of
@@ -18,7 +20,7 @@ import (
 type Driver interface {
 	// Submit gives text as one prompt, and returns once the agent has it. It does not wait for the turn.
 	Submit(ctx context.Context, text string) error
-	// Answer replies to the question that the driver last asked: with Allow, Deny, an option or free text.
+	// Answer replies to the question that the driver last asked: with api.Allow, api.Deny, an option or free text.
 	Answer(ctx context.Context, question Question, answer string) error
 	// Interrupt asks the agent to give up its turn.
 	Interrupt(ctx context.Context) error
@@ -33,8 +35,8 @@ type Listener interface {
 	// Asks says that it waits for an answer. Each call is a new question that replaces
 	// the last, so a driver that has several asks the next once one is answered.
 	Asks(Question)
-	// TurnEnded ends the turn, and leaves the agent idle.
-	TurnEnded(Turn)
+	// TurnEnded ends the turn, and leaves the agent idle. The shim cuts a long result.
+	TurnEnded(events.Turn)
 	// Failed says that the agent cannot work at all, as when it is logged out.
 	// The shim stops it, and a spawn that is still open fails with this cause.
 	Failed(cause error)
@@ -62,47 +64,9 @@ type Protocol interface {
 // ErrNoInput is what Submit returns if the agent takes no more input. Its mail then stays in its mailbox.
 var ErrNoInput = errors.New("the agent takes no more input")
 
-// The answers that mean the same to every agent.
-const (
-	Allow = "allow"
-	Deny  = "deny"
-)
-
-// The kinds of question.
-const (
-	KindPermission = "permission"
-	KindQuestion   = "question"
-	KindTrust      = "trust"
-	KindAuth       = "auth"
-)
-
 // Question is something that an agent waits to be told.
 type Question struct {
-	// ID is given by the shim.
-	ID      string   `json:"id,omitempty"`
-	Kind    string   `json:"kind,omitempty"`
-	Text    string   `json:"text,omitempty"`
-	Options []string `json:"options,omitempty"`
-}
-
-// The ways in which a turn ends.
-const (
-	Completed   = "completed"
-	Interrupted = "interrupted"
-	Failed      = "failed"
-)
-
-// Turn is how one prompt ended.
-type Turn struct {
-	Outcome string `json:"outcome"`
-	// Result is the agent's last message, or what went wrong. The shim cuts a long one.
-	Result string `json:"result,omitempty"`
-	Usage  Usage  `json:"usage,omitzero"`
-}
-
-// Usage is what one turn cost, as far as the agent tells.
-type Usage struct {
-	InputTokens  int64   `json:"input_tokens,omitempty"`
-	OutputTokens int64   `json:"output_tokens,omitempty"`
-	CostUSD      float64 `json:"cost_usd,omitempty"`
+	Kind    events.QuestionKind
+	Text    string
+	Options []string
 }

@@ -9,59 +9,46 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
 )
 
-// The states that an agent can report.
-const (
-	Idle    = "idle"
-	Working = "working"
-	Blocked = "blocked"
-)
-
+// What an agent may say of itself.
 var (
-	states   = []string{Idle, Working, Blocked}
-	kinds    = []string{KindPermission, KindQuestion, KindTrust, KindAuth}
-	outcomes = []string{Completed, Interrupted, Failed}
+	states   = []events.ActivityState{events.ActivityIdle, events.ActivityWorking, events.ActivityBlocked}
+	kinds    = []events.QuestionKind{events.KindPermission, events.KindQuestion, events.KindTrust, events.KindAuth}
+	outcomes = []events.TurnOutcome{events.TurnCompleted, events.TurnInterrupted, events.TurnFailed}
 )
 
-// Report is what an agent or its hook says through `muster report`.
-type Report struct {
-	// State is empty in a report that only adds to the turn.
-	State string `json:"state,omitempty"`
-	// Question goes with Blocked.
-	Question Question `json:"question,omitzero"`
-	// Turn is what is known of the turn that is ending.
-	Turn Turn `json:"turn,omitzero"`
-}
-
-// Validate says what is wrong with a report, if anything.
-func (r Report) Validate() error {
-	asks := r.Question.Kind != "" || r.Question.Text != "" || len(r.Question.Options) > 0
-	switch usage := r.Turn.Usage; {
-	case asks && r.State != Blocked:
+// CheckReport says what is wrong with a report, if anything. One without a state only adds to the turn.
+func CheckReport(r api.Report) error {
+	asks, turn := r.Kind != "" || r.Text != "" || len(r.Options) > 0, cmp.Or(r.Turn, &events.Turn{})
+	switch usage := turn.Usage; {
+	case asks && r.State != events.ActivityBlocked:
 		return errors.New("a question goes with the state blocked")
 	case usage.InputTokens < 0 || usage.OutputTokens < 0 || !(usage.CostUSD >= 0 && usage.CostUSD <= maxCostUSD):
 		return fmt.Errorf("tokens are 0 or more, and a cost is from 0 to %d", maxCostUSD)
 	}
-	return cmp.Or(oneOf(r.State, states), oneOf(r.Question.Kind, kinds), oneOf(r.Turn.Outcome, outcomes))
+	return cmp.Or(oneOf(r.State, states), oneOf(r.Kind, kinds), oneOf(turn.Outcome, outcomes))
 }
 
 // maxCostUSD keeps sums of costs finite, which JSON needs.
 const maxCostUSD = 1_000_000
 
 // FromHook maps a hook's JSON to a report. If no Hook fits, the report is empty.
-func (r Rules) FromHook(input []byte) (Report, error) {
+func (r Rules) FromHook(input []byte) (api.Report, error) {
 	var object map[string]json.RawMessage
 	if err := json.Unmarshal(input, &object); err != nil {
-		return Report{}, fmt.Errorf("a hook's input must be a JSON object: %w", err)
+		return api.Report{}, fmt.Errorf("a hook's input must be a JSON object: %w", err)
 	}
 	for _, h := range r.Hooks {
 		if h.fits(input) {
 			report := h.apply(input)
-			return report, report.Validate()
+			return report, CheckReport(report)
 		}
 	}
-	return Report{}, nil
+	return api.Report{}, nil
 }
 
 func (h Hook) fits(input []byte) bool {
@@ -83,7 +70,7 @@ func fixed(template string) string {
 	return template
 }
 
-func (h Hook) apply(input []byte) Report {
+func (h Hook) apply(input []byte) api.Report {
 	fill := func(template string) string {
 		return placeholder.ReplaceAllStringFunc(template, func(paths string) (value string) {
 			for path := range strings.SplitSeq(strings.Trim(paths, "{}"), "|") {
@@ -96,13 +83,13 @@ func (h Hook) apply(input []byte) Report {
 		n, _ := strconv.ParseFloat(fill(template), 64) // A figure that is missing counts as 0.
 		return n
 	}
-	return Report{
-		State:    fill(h.State),
-		Question: Question{Kind: fill(h.Kind), Text: fill(h.Question)},
-		Turn: Turn{Outcome: fill(h.Outcome), Result: fill(h.Result), Usage: Usage{
+	report := api.Report{State: events.ActivityState(fill(h.State)), Kind: events.QuestionKind(fill(h.Kind)), Text: fill(h.Question)}
+	if h.Outcome+h.Result+h.Detail+h.InputTokens+h.OutputTokens+h.CostUSD != "" {
+		report.Turn = &events.Turn{Outcome: events.TurnOutcome(fill(h.Outcome)), Result: fill(h.Result), Detail: fill(h.Detail), Usage: events.Usage{
 			InputTokens: int64(number(h.InputTokens)), OutputTokens: int64(number(h.OutputTokens)), CostUSD: number(h.CostUSD),
-		}},
+		}}
 	}
+	return report
 }
 
 // valueAt follows a path of keys and indexes. It gives a string as its text,

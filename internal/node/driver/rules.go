@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+
+	"github.com/muster/muster/events"
 )
 
 // Rules say how to read one program and how to type to it. They are keys of a
@@ -40,10 +42,10 @@ type Rules struct {
 type Dialog struct {
 	// Match may have a group named text, which is then the question's text.
 	Match string `toml:"match" json:"match"`
-	// Kind defaults to what the program says, or else to KindQuestion.
-	Kind      string `toml:"kind" json:"kind,omitempty"`
-	AllowKeys Keys   `toml:"allow_keys" json:"allow_keys,omitempty"`
-	DenyKeys  Keys   `toml:"deny_keys" json:"deny_keys,omitempty"`
+	// Kind defaults to what the program says, or else to a plain question.
+	Kind      events.QuestionKind `toml:"kind" json:"kind,omitempty"`
+	AllowKeys Keys                `toml:"allow_keys" json:"allow_keys,omitempty"`
+	DenyKeys  Keys                `toml:"deny_keys" json:"deny_keys,omitempty"`
 	// TextOption is a pattern for the numbered option that takes an answer in free text.
 	TextOption string `toml:"text_option" json:"text_option,omitempty"`
 	// TakesText says that the dialog takes free text as it stands.
@@ -57,7 +59,7 @@ type Escape struct {
 	Replace string `toml:"replace" json:"replace"`
 }
 
-// Hook maps one kind of JSON object to a Report. Every field but When is a
+// Hook maps one kind of JSON object to a report. Every field but When is a
 // template in which {a.b} stands for the value at that path, and {a|b} for the first that is there.
 type Hook struct {
 	// When gives the value that each path must have.
@@ -67,6 +69,7 @@ type Hook struct {
 	Question     string            `toml:"question" json:"question,omitempty"`
 	Outcome      string            `toml:"outcome" json:"outcome,omitempty"`
 	Result       string            `toml:"result" json:"result,omitempty"`
+	Detail       string            `toml:"detail" json:"detail,omitempty"`
 	InputTokens  string            `toml:"input_tokens" json:"input_tokens,omitempty"`
 	OutputTokens string            `toml:"output_tokens" json:"output_tokens,omitempty"`
 	CostUSD      string            `toml:"cost_usd" json:"cost_usd,omitempty"`
@@ -126,9 +129,9 @@ func (r Rules) Validate() error {
 		pattern("escape.match", e.Match, true)
 	}
 	for _, h := range r.Hooks {
-		check("hook.state", oneOf(fixed(h.State), states))
-		check("hook.kind", oneOf(fixed(h.Kind), kinds))
-		check("hook.outcome", oneOf(fixed(h.Outcome), outcomes))
+		check("hook.state", oneOf(events.ActivityState(fixed(h.State)), states))
+		check("hook.kind", oneOf(events.QuestionKind(fixed(h.Kind)), kinds))
+		check("hook.outcome", oneOf(events.TurnOutcome(fixed(h.Outcome)), outcomes))
 	}
 	if len(problems) > 0 {
 		return problems[0]
@@ -137,7 +140,7 @@ func (r Rules) Validate() error {
 }
 
 // oneOf admits the empty value too.
-func oneOf(value string, allowed []string) error {
+func oneOf[T ~string](value T, allowed []T) error {
 	if value == "" || slices.Contains(allowed, value) {
 		return nil
 	}

@@ -69,6 +69,8 @@ type Spec struct {
 	Task          string `json:"task,omitempty"`
 	TaskWhenReady bool   `json:"task_when_ready,omitempty"`
 	CloseStdin    bool   `json:"close_stdin,omitempty"`
+	// NoMail leaves the agent's mail in its mailbox.
+	NoMail bool `json:"no_mail,omitempty"`
 
 	// Needs is given to the agent as the file $MUSTER_NEEDS.
 	Needs json.RawMessage `json:"needs,omitempty"`
