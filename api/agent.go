@@ -48,6 +48,8 @@ type Agent struct {
 
 	// Activity is absent for an entry that has no process, or no longer has. It is unknown while the node is offline.
 	Activity *events.Activity `json:"activity,omitempty"`
+	// OpenPrompts counts the prompts that wait for it, or whose turn has not ended.
+	OpenPrompts int `json:"open_prompts,omitempty"`
 	// LastTurn is shown only when one agent is asked for.
 	LastTurn *events.Turn `json:"last_turn,omitempty"`
 

@@ -1,5 +1,13 @@
 package api
 
+// Limits on the use of a terminal.
+const (
+	// MaxCols and MaxRows bound a terminal's size. A larger one is cut to them.
+	MaxCols, MaxRows = 1000, 500
+	// MaxKeys bounds one Press.
+	MaxKeys = 256
+)
+
 // Screen is what an agent's terminal shows now.
 type Screen struct {
 	AgentID string `json:"agent_id"`

@@ -12,6 +12,12 @@ const (
 // MaxResultBytes bounds the result of a turn or an agent. A longer one is cut, and says so.
 const MaxResultBytes = 64 << 10
 
+// Is reports whether the agent's activity is in a state. An agent is not
+// idle while a prompt is open, since it is about to work on that.
+func (a Agent) Is(state events.ActivityState) bool {
+	return a.Activity != nil && a.Activity.State == state && (state != events.ActivityIdle || a.OpenPrompts == 0)
+}
+
 // PromptInput is the body of POST /v1/agents/{agent}/prompt.
 type PromptInput struct {
 	// Text reaches the agent as a message, once it is idle.

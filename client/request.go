@@ -18,6 +18,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/coder/websocket"
+
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
@@ -39,6 +41,8 @@ type request struct {
 	once bool
 	// retryFor overrides the client's.
 	retryFor time.Duration
+	// socket, if set, receives the WebSocket that the request opens.
+	socket **websocket.Conn
 }
 
 func get(path ...string) request    { return request{method: http.MethodGet, path: path} }
@@ -141,6 +145,9 @@ type failure struct {
 func (c *Client) try(ctx context.Context, r request, server, target string, body []byte) ([]byte, *failure) {
 	ctx, cancel := context.WithTimeout(ctx, r.wait+c.timeout)
 	defer cancel()
+	if r.socket != nil {
+		return nil, c.dial(ctx, r, server, target)
+	}
 	var wrote atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { wrote.Store(true) }})
 

@@ -20,7 +20,7 @@ type Invoke struct {
 	// CallerID and CallerName are the roster entry that asks. They are empty for the workspace key.
 	CallerID   string
 	CallerName string
-	// Action is "spawn", "spawn:<harness>", "release" or a custom action.
+	// Action is "spawn", "spawn:<harness>", "release", one that steers an agent, or a custom action.
 	Action string
 	// Node is the node in the route, if it names one.
 	Node           string
@@ -43,6 +43,12 @@ func (r Invoke) Command() (decide.Command, *fault.Error) {
 		return c, nil
 	case r.Action == events.ActionRelease:
 		return newRelease(r)
+	case r.Action == events.ActionPrompt:
+		return newPrompt(r)
+	case r.Action == events.ActionAnswer:
+		return newAnswer(r)
+	case r.Action == events.ActionInterrupt:
+		return newInterrupt(r)
 	}
 	return newCustom(r)
 }

@@ -22,6 +22,13 @@ const (
 	ActionInterrupt = "muster:interrupt"
 )
 
+// SteerTerms say which question an answer is for. They are empty for a prompt or an interrupt.
+type SteerTerms struct {
+	QuestionID string `json:"question_id,omitempty"`
+	// Dialog is the node's number for the question.
+	Dialog uint64 `json:"dialog,omitempty"`
+}
+
 // ActivityState says what an agent is doing.
 type ActivityState string
 

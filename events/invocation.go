@@ -62,6 +62,8 @@ type InvocationRequested struct {
 	Fingerprint    string        `json:"fingerprint,omitempty"`
 	Spawn          *SpawnTerms   `json:"spawn,omitempty"`
 	Release        *ReleaseTerms `json:"release,omitempty"`
+	// Steer is set for a prompt, an answer or an interrupt.
+	Steer *SteerTerms `json:"steer,omitempty"`
 }
 
 // SpawnTerms are the parts of a spawn's input that decide its placement and its proof.

@@ -6,6 +6,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/core/steering"
 )
 
 // Agent is a roster entry, or was one: a launch of a process, or an identity, which has no node.
@@ -31,6 +32,9 @@ type Agent struct {
 	Labels   events.Labels `json:"labels,omitempty"`
 	// Callers are told of its exit: those who spawned or released it. "" is the workspace key.
 	Callers []string `json:"callers,omitempty"`
+
+	// Activity is nil until there is evidence, or someone has steered it.
+	Activity *steering.Activity `json:"activity,omitempty"`
 
 	// Deferred is set while it is only a name that a pool holds.
 	Deferred *events.AgentDeferred `json:"deferred,omitempty"`

@@ -47,6 +47,9 @@ func (v *agentViewer) view(a *Agent) api.Agent {
 			RegisteredAt events.Time `json:"registered_at"`
 		}{events.Fleet{NodeID: a.NodeID, InvocationID: a.SpawnID}, a.CreatedAt})
 	}
+	if out.Activity = activityView(a, node); out.Activity != nil && a.Activity != nil {
+		out.OpenPrompts = a.Activity.Prompts
+	}
 	switch {
 	case !a.OnRoster():
 		out.Status = api.AgentExited
@@ -141,7 +144,10 @@ func (s *Store) AgentView(nameOrID string) (api.Agent, error) {
 		}
 		v := newAgentViewer(db)
 		view := v.view(a)
-		return view, v.err
+		if a.Activity != nil && a.Activity.Turns > 0 {
+			view.LastTurn, err = lastTurns.read(db, a.ID)
+		}
+		return view, errors.Join(err, v.err)
 	})
 }
 

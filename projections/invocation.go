@@ -45,6 +45,8 @@ var invocations = define(table[Invocation]{
 		switch {
 		case v.Spawn != nil:
 			found[1] = path{"spawn", v.AgentName}
+		case v.Steer != nil:
+			found[1] = path{"steer", v.AgentID, v.InvocationID}
 		case v.Release != nil:
 			found[1] = path{"stop", v.StopKey(), v.InvocationID}
 		}

@@ -40,6 +40,10 @@ func (v *Invocation) waitingFor() string {
 		return v.WaitingFor
 	case v.Release != nil:
 		return "node " + v.NodeName + " to prove that the process is gone"
+	case v.Action == events.ActionPrompt:
+		return v.AgentName + " to take it and end its turn"
+	case v.Steer != nil:
+		return v.AgentName + " to take it"
 	case v.Spawn == nil:
 		return "its handler to answer"
 	case v.AgentID == "":

@@ -150,7 +150,9 @@ func (m *Mailbox) lacks(seq uint64) error {
 func (s *State) foldMailbox(e events.Event) {
 	switch d := e.Data.(type) {
 	case *events.InvocationCompleted:
-		s.post(e, d.CallerID)
+		if d.Action != events.ActionAnswer && d.Action != events.ActionInterrupt { // that these worked is not worth waking an agent
+			s.post(e, d.CallerID)
+		}
 	case *events.InvocationFailed:
 		s.post(e, d.CallerID)
 	case *events.DMSent:
@@ -166,7 +168,7 @@ func (s *State) foldMailbox(e events.Event) {
 	case *events.InvocationRequested:
 		if d.Release != nil {
 			s.addCaller(d.AgentID, d.CallerID)
-		} else if d.Spawn == nil && d.AgentID != "" {
+		} else if d.Spawn == nil && d.Steer == nil && d.AgentID != "" {
 			s.post(e, d.AgentID) // the handler of a custom action
 		}
 	case *events.AgentStarted:

@@ -70,6 +70,7 @@ func (s *State) Apply(e events.Event) {
 	s.foldWorkspace(e)
 	s.foldNode(e)
 	s.foldAgent(e)
+	s.foldActivity(e)
 	s.foldProfile(e)
 	s.foldAction(e)
 	s.foldStop(e)

@@ -18,6 +18,7 @@ type attempt struct {
 	since, allowed time.Duration
 	dispatch
 	window
+	answering
 }
 
 func (r *Reconciler) forget(invocationID string) {
@@ -43,6 +44,8 @@ func (t invocationTask) run(r *Reconciler) {
 	case v.Status == api.Pending:
 	case v.Spawn != nil:
 		r.driveSpawn(v, a, deadline-r.tx.Now)
+	case v.Steer != nil:
+		r.driveSteering(v, a, deadline-r.tx.Now)
 	case v.Custom():
 		r.driveCustom(v, a, late)
 	case !r.tx.Node(v.NodeID).Online:
@@ -70,6 +73,8 @@ func (r *Reconciler) result(l *link, n *projections.Node, f *wire.Result) *fault
 	case v.Spawn != nil:
 		l.busyAt = r.tx.Now
 		return r.spawnResult(v, n, f)
+	case v.Steer != nil:
+		return r.steeringResult(v, f)
 	case v.Custom():
 		r.customResult(v, f)
 	}

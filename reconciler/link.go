@@ -124,6 +124,8 @@ func (r *Reconciler) handle(l *link, n *projections.Node, f wire.Frame) (reply [
 		return wire.JSON(grant), err
 	case *wire.AgentDeregister:
 		return nil, r.deregisterAgent(n, f)
+	case *wire.Observed:
+		return nil, r.observed(n, f)
 	case *wire.DeliveryAck:
 		dispatcher.AcknowledgePushed(r.tx, n, f)
 	case *wire.Result:

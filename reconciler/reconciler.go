@@ -118,6 +118,7 @@ func (r *Reconciler) Run() {
 // React wakes the tasks that an event concerns. It must not emit.
 func (r *Reconciler) React(e events.Event) {
 	r.reactForPools(e)
+	r.reactForSteering(e)
 	switch d := e.Data.(type) {
 	case *events.InvocationRequested:
 		r.attempts[d.InvocationID] = &attempt{since: r.tx.Now, allowed: decide.Ms(d.DeadlineMs)}

@@ -41,9 +41,9 @@ func (a *app) agentsCommand() *cobra.Command {
 					})
 			}
 			return showList(a, agents.Items, "No agents. 'muster spawn' starts one; --status exited lists past ones.",
-				term.Row{"NAME", "STATUS", "NODE", "HARNESS", "STARTED", "ID"},
+				term.Row{"NAME", "STATUS", "NODE", "HARNESS", "ACTIVITY", "STARTED", "ID"},
 				func(g api.Agent) term.Row {
-					return term.Row{g.Name, agentStatus(g), g.NodeName, g.Harness, term.Ago(g.CreatedAt.Time), g.ID}
+					return term.Row{g.Name, agentStatus(g), g.NodeName, g.Harness, activityCell(g), term.Ago(g.CreatedAt.Time), g.ID}
 				})
 		}),
 	}
@@ -61,6 +61,7 @@ func (a *app) printAgent(g api.Agent) {
 		term.Row{"Name", g.Name},
 		term.Row{"ID", g.ID},
 		term.Row{"Status", agentStatus(g)},
+		term.Row{"Activity", activityField(g)},
 		term.Row{"Node", g.NodeName},
 		term.Row{"Harness", g.Harness},
 		term.Row{"Process", pid(g.PID)},
@@ -71,6 +72,9 @@ func (a *app) printAgent(g api.Agent) {
 		term.Row{"How", howExited(g)},
 		term.Row{"Log", cmp.Or(g.LogPath, orZero(g.Exit).LogPath)},
 	)
+	if q := orZero(g.Activity).Question; q != nil {
+		printQuestion(a.out, *q)
+	}
 	a.out.Quote("  | ", orZero(g.Exit).LogTail)
 }
 

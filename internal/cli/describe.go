@@ -107,6 +107,12 @@ func (p *eventPrinter) describe(e events.Event) term.Styled {
 		return term.Plain(withDetail(node+" has stopped "+agent, phrases(ending(d.ExitCode, d.Signal), when(!d.Confirmed, "unconfirmed"))))
 	case *events.AgentExited:
 		return exitStyle(*d)(agent + " " + exitWords(*d))
+	case *events.AgentActivityChanged:
+		return describeActivity(d)
+	case *events.AgentTurnEnded:
+		return describeTurn(agent, d.Turn)
+	case *events.AgentAttached:
+		return plain("%s at the terminal of %s (%s)", cmp.Or(d.CallerName, "the workspace key"), agent, d.Mode)
 	case *events.IdentityRegistered, *events.IdentityRemoved:
 		return plain("%s (%s)", agent, refs.AgentID)
 

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/api"
@@ -21,14 +19,11 @@ input, as soon as its node can be reached. A TEXT of - is read from standard inp
 		Args:              needs("NAME", "TEXT"),
 		ValidArgsFunction: a.complete(agentNames),
 		RunE: a.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
-			in := api.NewMessage{To: args[0], Text: args[1]}
-			if in.Text == "-" {
-				text, err := readTask("-")
-				if err != nil {
-					return usagef("standard input: %w", err)
-				}
-				in.Text = strings.TrimRight(text, "\n")
+			text, err := textArgument(args[1])
+			if err != nil {
+				return err
 			}
+			in := api.NewMessage{To: args[0], Text: text}
 			sent, err := c.SendMessage(cmd.Context(), in, &opts)
 			if err != nil {
 				return err

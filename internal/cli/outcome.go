@@ -82,6 +82,9 @@ func (a *app) outcome(inv api.Invocation, err error) error {
 	if err != nil {
 		return a.explain(err)
 	}
+	if inv.Action == events.ActionPrompt {
+		return a.turnOutcome(inv)
+	}
 	summary, proved, err := summarise(inv)
 	if err != nil {
 		return err
@@ -105,6 +108,16 @@ func summarise(inv api.Invocation) (summary term.Styled, proved bool, err error)
 			return term.Warn(out.Name + " was sent to " + node + ", unconfirmed: the node cannot prove that it runs"), false, err
 		}
 		return term.Plain(withDetail(out.Name+" started on "+node, phrases(out.AgentID, pid(out.PID), poolPath(inv.Path)))), true, err
+	case events.ActionAnswer:
+		var out api.AnswerOutput
+		err = json.Unmarshal(inv.Output, &out)
+		return term.Plain(cmp.Or(inv.AgentName, "The job") + " has the answer to " + out.QuestionID + ": " + out.Answer), true, err
+	case events.ActionInterrupt:
+		var out api.InterruptOutput
+		if err = json.Unmarshal(inv.Output, &out); !out.Interrupted {
+			return term.Plain(inv.AgentName + " was idle already"), true, err
+		}
+		return term.Plain(inv.AgentName + " was interrupted"), true, err
 	case events.ActionRelease:
 		var out api.ReleaseOutput
 		if err = json.Unmarshal(inv.Output, &out); !out.Confirmed {

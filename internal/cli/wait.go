@@ -17,19 +17,24 @@ import (
 
 func (a *app) waitCommand() *cobra.Command {
 	var timeout millis
+	var until activityStates
 	var resultOnly bool
 	cmd := &cobra.Command{
 		Use:   "wait NAME|ID",
-		Short: "Wait for an agent's exit or an invocation's end",
+		Short: "Wait for an agent's exit or activity, or an invocation's end",
 		Long: `Wait for an agent's exit or an invocation's end, even one that has happened
 already. A name means its latest launch. The wait survives restarts of the server.
 
 The agent's result, if it has one, is printed after the line on how it ended.
 
 Exit status: 0 if the agent completed or was released, 1 if it crashed, passed a
-limit or never started, 3 if how it ended is not known or the wait ran out.`,
+limit or never started, 3 if how it ended is not known or the wait ran out.
+
+With --until it waits for the agent's activity instead, and prints its question,
+or the result of its last turn. The status is 1 if the agent exits first.`,
 		Example: `  muster wait fixer --timeout 2h
   muster wait fixer --result >review.md
+  muster wait fixer --until idle,blocked
   muster wait fixer --json | jq .exit_code
   muster wait "$(muster spawn claude --name fixer --no-wait)"`,
 		Args:              needs("NAME"),
@@ -44,17 +49,27 @@ limit or never started, 3 if how it ended is not known or the wait ran out.`,
 			wait := func(ctx context.Context, c *client.Client, name string) error {
 				return a.waitExit(ctx, c, name, resultOnly)
 			}
-			if isID("inv_", args[0]) {
+			switch invocation := isID("inv_", args[0]); {
+			case invocation && len(until) > 0:
+				return usagef("--until is for an agent, and %s is an invocation", args[0])
+			case invocation:
 				wait = a.waitInvocation
+			case len(until) > 0:
+				wait = a.waitUntil(until, resultOnly)
 			}
 			err := wait(ctx, c, args[0])
 			if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+				if len(until) > 0 {
+					return fault.New(fault.OutcomeUnknown, "the wait was over before %s was seen to be %s", args[0], &until)
+				}
 				return fault.New(fault.OutcomeUnknown, "the wait was over before the end of %s was seen", args[0])
 			}
 			return err
 		}),
 	}
 	cmd.Flags().Var(&timeout, "timeout", "give up after this time (default never)")
+	cmd.Flags().Var(&until, "until", "wait until the agent is idle, working or blocked, or any of several, with commas between")
+	completeFlag(cmd, "until", cobra.FixedCompletions(awaitable, cobra.ShellCompDirectiveNoFileComp))
 	cmd.Flags().BoolVar(&resultOnly, "result", false, "print only the agent's result, exactly as it was written")
 	return cmd
 }

@@ -22,6 +22,9 @@ type agent struct {
 	deferred bool
 	// handles counts the open invocations that it must answer.
 	handles int
+	// parent is who spawned it, unless the workspace key did.
+	parent *lineage
+	activity
 }
 
 func (c *Checker) checkAgent() {
@@ -81,6 +84,7 @@ func (c *Checker) register(d *events.AgentRegistered) {
 		c.violation(SpawnProof, "spawn %s asked for the name %q, not %q", d.InvocationID, v.AgentName, d.AgentName)
 	default:
 		v.freeSlot()
+		a.parent = v.caller
 		v.AgentID, a.allowUnconfirmed = d.AgentID, v.spawn.AllowUnconfirmed
 	}
 }

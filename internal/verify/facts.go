@@ -46,10 +46,19 @@ type agentFacts struct {
 	Status                     api.AgentStatus
 	PID                        int
 	CreatedMs                  int64
+	// Doing is its activity and question, where there is evidence of one.
+	Doing string
 }
 
 func servedAgent(a api.Agent) agentFacts {
-	return agentFacts{a.Name, a.NodeID, a.InvocationID, a.Status, a.PID, a.CreatedAt.UnixMilli()}
+	return agentFacts{a.Name, a.NodeID, a.InvocationID, a.Status, a.PID, a.CreatedAt.UnixMilli(), doing(a.Activity)}
+}
+
+func doing(now *events.Activity) string {
+	if now == nil || now.State == events.ActivityUnknown {
+		return ""
+	}
+	return string(wire.JSON(now))
 }
 
 func (a *agent) facts() agentFacts {
@@ -65,7 +74,11 @@ func (a *agent) facts() agentFacts {
 	case a.started == nil:
 		status = api.AgentStarting
 	}
-	return agentFacts{a.AgentName, a.NodeID, a.InvocationID, status, cmp.Or(a.started, &events.AgentStarted{}).PID, a.registeredAt.UnixMilli()}
+	var now *events.Activity
+	if a.last != nil && a.node.online && a.node.advertises(wire.CapSteer) {
+		now = &a.last.Activity
+	}
+	return agentFacts{a.AgentName, a.NodeID, a.InvocationID, status, cmp.Or(a.started, &events.AgentStarted{}).PID, a.registeredAt.UnixMilli(), doing(now)}
 }
 
 // exitFacts describes an entry that has left the roster. An identity has no exit.

@@ -21,6 +21,9 @@ type invocation struct {
 	claimed *node
 	// handler is the roster entry that must answer a custom action.
 	handler *agent
+	// caller is set for a spawn, and turn for a prompt whose turn has ended.
+	caller *lineage
+	turn   *events.Turn
 }
 
 func (v *invocation) freeSlot() {
@@ -91,11 +94,14 @@ func (c *Checker) request(d *events.InvocationRequested) {
 			c.violation(OneHolder, "the open spawn %s has the name %q", other.InvocationID, v.AgentName)
 		}
 		c.spawns[v.AgentName] = v
+		v.caller = c.lineageOf(v.CallerID)
 	}
 	if a := c.roster[v.AgentID]; a != nil && v.release != nil {
 		a.released, a.forced = true, a.forced || v.release.Force
 	}
-	if v.spawn == nil && v.release == nil && v.AgentID != "" {
+	if d.Steer != nil && v.AgentID != "" {
+		c.requestSteering(v, d)
+	} else if v.spawn == nil && v.release == nil && v.AgentID != "" {
 		c.hand(v)
 	}
 }
@@ -161,6 +167,8 @@ func (c *Checker) fail(v *invocation, d *events.InvocationFailed) {
 
 func (c *Checker) complete(v *invocation, output json.RawMessage) {
 	switch {
+	case v.Action == events.ActionPrompt:
+		c.checkPromptResult(v, output)
 	case v.spawn != nil:
 		var out api.SpawnOutput
 		if err := json.Unmarshal(output, &out); err != nil {

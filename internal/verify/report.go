@@ -29,6 +29,8 @@ const (
 	NodeStatus   Check = "node_status"
 	RemovedNode  Check = "removed_node"
 	Pools        Check = "pools"
+	Answers      Check = "answers"
+	Activity     Check = "activity"
 	ReadModels   Check = "read_models"
 )
 

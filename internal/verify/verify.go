@@ -71,6 +71,7 @@ func (c *Checker) Add(e events.Event) {
 	c.checkPool()
 	c.checkNode()
 	c.checkAgent()
+	c.checkActivity()
 	c.checkStop()
 	c.checkInvocation()
 	if e.Sequence >= e.CommitEnd {

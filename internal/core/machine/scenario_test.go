@@ -73,8 +73,8 @@ func (s *stage) say(format string, args ...any) {
 }
 
 var (
-	longID  = regexp.MustCompile(`(inv|agt|act|probe|node)_[0-9A-Z]{26}`)
-	shortID = regexp.MustCompile(`(inv|agt|probe)\d+`)
+	longID  = regexp.MustCompile(`(inv|agt|qst|act|probe|node)_[0-9A-Z]{26}`)
+	shortID = regexp.MustCompile(`(inv|agt|qst|probe)\d+`)
 )
 
 // shorten numbers ids in the order that they appear: inv1, agt1, probe1.

@@ -210,6 +210,10 @@ func (s *stage) do(command string) {
 		s.pass(verb, d)
 	case "dm":
 		s.sendMessage(dispatcher.SendMessage{IdempotencyKey: options["key"]}, object)
+	case "questions":
+		s.showQuestions(options["as"])
+	case "attach":
+		s.request(dispatcher.Attach{AgentID: subject, CallerID: options["as"], Mode: events.AttachInteractive})
 	case "mail":
 		s.showMail(options["as"])
 	case "show":
@@ -336,6 +340,8 @@ func (s *stage) show(what string) {
 		for _, n := range nodes.Items {
 			s.say("%s %s %s agents=%d reserved=%d", n.Name, n.Status, cmp.Or(n.Reason, "ready"), n.ActiveAgents, n.ReservedSlots)
 		}
+	case "activity":
+		s.showActivity()
 	case "roster":
 		roster, err := s.store.Roster("")
 		s.must(err)

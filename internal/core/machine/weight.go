@@ -28,6 +28,12 @@ func Weight(e events.Event) int {
 		bytes = len(d.Persona) + size(d.Metadata)
 	case *events.AgentUpdated:
 		bytes = len(d.Persona) + size(d.Metadata)
+	case *events.AgentTurnEnded:
+		bytes = len(d.Result)
+	case *events.AgentActivityChanged:
+		if d.Question != nil {
+			bytes = len(d.Question.Text)
+		}
 	case *events.DMSent:
 		bytes = len(d.Text) + size(d.Metadata)
 	case *events.ActionRegistered:

@@ -33,8 +33,8 @@ func agentRoutes() []Route {
 		}, listAgents),
 		Data(Route{
 			Pattern: "GET /v1/agents/{agent}", Name: "get-agent", Access: readers,
-			Summary: "Read an agent, or wait for its exit",
-			Query:   []Param{{Name: "include_exited", Kind: Flag, Doc: "Let a free name find the last agent that had it."}, WaitParam},
+			Summary: "Read an agent, or wait for its exit or its activity",
+			Query:   []Param{{Name: "include_exited", Kind: Flag, Doc: "Let a free name find the last agent that had it."}, untilParam, WaitParam},
 		}, getAgent),
 		Data(Route{
 			Pattern: "GET /v1/agent", Name: "get-own-agent", Access: Only(events.TokenAgent),
@@ -75,6 +75,8 @@ func getAgent(c *Call) (api.Agent, error) {
 		return agent, err
 	case agent.Status == api.AgentExited && wanted != agent.ID && !c.Flag("include_exited"):
 		return agent, fault.New(fault.AgentNotFound, "no agent is called %q now: the last, %s, has exited", agent.Name, agent.ID)
+	case len(c.Words(untilParam.Name)) > 0:
+		return awaitActivity(c, agent)
 	case agent.Status == api.AgentExited || c.Wait() == 0:
 		return agent, nil
 	}

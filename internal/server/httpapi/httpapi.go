@@ -71,6 +71,8 @@ func Routes() []Route {
 		nodeRoutes(),
 		agentRoutes(),
 		invocationRoutes(),
+		steeringRoutes(),
+		terminalRoutes(),
 		actionRoutes(),
 		observerRoutes(),
 		consumerRoutes(),

@@ -98,7 +98,8 @@ func (m *Metrics) Commit(commit []events.Event, took time.Duration, err error) {
 }
 
 func actionLabel(action string) string {
-	if action == events.ActionSpawn || action == events.ActionRelease {
+	switch action {
+	case events.ActionSpawn, events.ActionRelease, events.ActionPrompt, events.ActionAnswer, events.ActionInterrupt:
 		return action
 	}
 	return customAction

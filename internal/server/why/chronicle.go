@@ -53,6 +53,9 @@ func (c *chronicle) trails(s subject) (trails []projections.Trail, err error) {
 		return trails, nil
 	}
 	trails = append(trails, s.agent.Trail)
+	if s.agent.Activity != nil {
+		trails = append(trails, s.agent.Activity.Trail)
+	}
 	releases, err := c.Store.Invocations(projections.InvocationFilter{Action: events.ActionRelease, Agent: s.agent.ID}, projections.Page{Limit: maxReleases})
 	if err != nil {
 		return nil, err

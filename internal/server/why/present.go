@@ -71,7 +71,8 @@ func (s subject) agentNow() (state, next string) {
 	case a.Started == 0:
 		return a.Name + " is starting on " + node + ", and is not confirmed yet.", "To see what it is doing: muster logs --follow " + a.ID
 	}
-	return a.Name + " is running on " + node + aside(pid(a.PID)) + ".", ""
+	state, next = doing(a)
+	return a.Name + " is running on " + node + aside(pid(a.PID)) + "." + state, next
 }
 
 func (s subject) exitedNow(node string) (state, next string) {

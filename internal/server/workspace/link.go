@@ -30,6 +30,8 @@ type Link struct {
 	conn     Conn
 	logReads sync.Map // id of a ReadLog → chan *wire.LogsChunk
 	detached chan struct{}
+
+	terminalCalls sync.Map // id of a Terminal's Call → chan *wire.TerminalReply
 }
 
 // arrival is an input from a link. A LinkOpened comes with its connection.
@@ -54,6 +56,10 @@ func (l *Link) Receive(ctx context.Context, f wire.Frame) error {
 	l.heard.Store(time.Now().UnixMilli())
 	if chunk, ok := f.(*wire.LogsChunk); ok {
 		l.deliverLog(chunk)
+		return nil
+	}
+	if reply, ok := f.(*wire.TerminalReply); ok {
+		l.deliverTerminal(reply)
 		return nil
 	}
 	l.w.overhear(f)

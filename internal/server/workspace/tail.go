@@ -49,7 +49,8 @@ func (t *tail) advance(commit []events.Event) {
 		switch e.Data.(type) {
 		case *events.InvocationCompleted, *events.InvocationFailed:
 			t.ended(e.Refs().InvocationID)
-		case *events.AgentExited, *events.IdentityRemoved:
+			t.ended(e.Refs().AgentID) // with its last prompt, an agent may become idle
+		case *events.AgentExited, *events.IdentityRemoved, *events.AgentActivityChanged:
 			t.ended(e.Refs().AgentID)
 		}
 	}
@@ -128,6 +129,12 @@ func (w *Workspace) AwaitExit(ctx context.Context, agentID string) (err error) {
 		return err != nil || !a.OnRoster()
 	})
 	return err
+}
+
+// AwaitAgent calls over at once, and again whenever an agent's activity changes or it
+// exits, until over returns true or ctx ends.
+func (w *Workspace) AwaitAgent(ctx context.Context, agentID string, over func() bool) {
+	w.await(ctx, agentID, over)
 }
 
 // await calls over until it is true, and once more if the wait is cut short.

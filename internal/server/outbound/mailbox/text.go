@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/text/names"
 	"github.com/muster/muster/internal/text/term"
 )
 
@@ -23,13 +24,27 @@ func text(e events.Event) string {
 		if d.Action == events.ActionSpawn || d.Action == events.ActionRelease {
 			return notice("%s completed%s (%s)", subject(d.InvocationRef), unconfirmedOutput(d), d.InvocationID)
 		}
+		if prompt := new(api.PromptOutput); d.Action == events.ActionPrompt && json.Unmarshal(d.Output, prompt) == nil {
+			return turnNotice(d.AgentName, prompt.Turn, d.InvocationID)
+		}
 		return notice("%s completed (%s): %.2000s", subject(d.InvocationRef), d.InvocationID, d.Output)
 	case *events.InvocationFailed:
 		return notice("%s failed (%s): %v", subject(d.InvocationRef), d.InvocationID, &d.Failure)
+	case *events.AgentTurnEnded:
+		return turnNotice(d.AgentName, d.Turn, d.AgentID)
+	case *events.AgentActivityChanged:
+		if q := d.Question; q != nil {
+			return notice("%s is blocked by a question of kind %s (%s), which `muster answer` settles: %.2000q", d.AgentName, q.Kind, q.ID, q.Text)
+		}
 	case *events.AgentExited:
 		return notice("%s exited: %s (%s)", d.AgentName, ending(d), d.AgentID)
 	}
 	return notice("%s", e.Type())
+}
+
+// turnNotice quotes the agent's words, so that they cannot pass for muster's own.
+func turnNotice(agent string, t events.Turn, id string) string {
+	return notice("%s ended its turn, %s (%s): %.2000q", agent, t.Outcome, id, cmp.Or(t.Result, t.Detail))
 }
 
 func missedText(m api.Missed) string {
@@ -41,7 +56,7 @@ func notice(format string, args ...any) string {
 }
 
 func subject(v events.InvocationRef) string {
-	if v.Action != events.ActionSpawn && v.Action != events.ActionRelease {
+	if v.Action != events.ActionSpawn && v.Action != events.ActionRelease && !strings.HasPrefix(v.Action, names.Reserved) {
 		return v.Action
 	}
 	return v.Action + " of " + v.AgentName
