@@ -32,8 +32,8 @@ type PromptOutput struct {
 	events.Turn
 }
 
-// Question is an item of GET /v1/questions. It is an agent's or a job's.
-type Question struct {
+// OpenQuestion is an item of GET /v1/questions. It is an agent's or a job's.
+type OpenQuestion struct {
 	events.Question
 	AgentID   string                `json:"agent_id,omitempty"`
 	AgentName string                `json:"agent_name,omitempty"`

@@ -44,8 +44,8 @@ func promptInput(agent string, in api.PromptInput) json.RawMessage {
 }
 
 // Questions lists the questions that wait for the caller's answer, oldest first.
-func (c *Client) Questions(ctx context.Context) (List[api.Question], error) {
-	return list[api.Question](ctx, c, get("questions"))
+func (c *Client) Questions(ctx context.Context) (List[api.OpenQuestion], error) {
+	return list[api.OpenQuestion](ctx, c, get("questions"))
 }
 
 // Answer answers a question, and waits until the answer has been taken. If the question

@@ -52,14 +52,14 @@ func (s *State) foldActivity(e events.Event) {
 // changeQuestion keeps the table of questions in step with an agent's activity.
 func (s *State) changeQuestion(e events.Event, d *events.AgentActivityChanged, before *events.Question) {
 	if before != nil && d.Question != nil && before.ID == d.Question.ID {
-		questions.edit(s, before.ID, func(q *steering.Question) { q.Question.Question, q.Source = *d.Question, d.Source })
+		questions.edit(s, before.ID, func(q *steering.Question) { q.Question, q.Source = *d.Question, d.Source })
 		return
 	}
 	if before != nil {
 		s.closeQuestion(before.ID)
 	}
 	if d.Question != nil {
-		s.openQuestion(api.Question{Question: *d.Question, AgentID: d.AgentID, AgentName: d.AgentName, Source: d.Source, AskedAt: d.Since})
+		s.openQuestion(api.OpenQuestion{Question: *d.Question, AgentID: d.AgentID, AgentName: d.AgentName, Source: d.Source, AskedAt: d.Since})
 		s.tellCallers(e, d.AgentID)
 	}
 }

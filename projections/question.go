@@ -18,8 +18,8 @@ var questions = define(table[steering.Question]{
 // Question returns the question with this id, open or not, or nil.
 func (s *State) Question(id string) *steering.Question { return questions.get(s, id) }
 
-func (s *State) openQuestion(q api.Question) {
-	questions.put(s, q.ID, &steering.Question{Question: q, Open: true})
+func (s *State) openQuestion(q api.OpenQuestion) {
+	questions.put(s, q.ID, &steering.Question{OpenQuestion: q, Open: true})
 }
 
 func (s *State) closeQuestion(id string) {
@@ -27,14 +27,14 @@ func (s *State) closeQuestion(id string) {
 }
 
 // Questions lists the open questions that a caller may answer, oldest first. The caller "" is the workspace key.
-func (s *Store) Questions(callerID string) (List[api.Question], error) {
-	return list(s, func(db pebble.Reader, out *List[api.Question]) error {
+func (s *Store) Questions(callerID string) (List[api.OpenQuestion], error) {
+	return list(s, func(db pebble.Reader, out *List[api.OpenQuestion]) error {
 		v := newAgentViewer(db)
 		err := questions.scan(db, span{prefix: liveIndex}, func(_ string, q *steering.Question) bool {
 			if steering.Authorise(callerID, q.AgentID, v.parentOf) != nil {
 				return true
 			}
-			view := q.Question
+			view := q.OpenQuestion
 			if a := v.agent(q.AgentID); a != nil {
 				n := v.node(a.NodeID)
 				view.Unreachable = n == nil || !n.observes()

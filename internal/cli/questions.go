@@ -24,7 +24,7 @@ func (a *app) questionsCommand() *cobra.Command {
 				return err
 			}
 			// A table would have to shorten the very text that is to be decided on.
-			return a.show(append([]api.Question{}, questions.Items...), func() {
+			return a.show(append([]api.OpenQuestion{}, questions.Items...), func() {
 				if len(questions.Items) == 0 {
 					a.err.Linef("Nothing waits for an answer.")
 				}

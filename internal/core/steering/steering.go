@@ -26,7 +26,7 @@ type Activity struct {
 // Question is the row of a question. One that has closed is kept without its text,
 // so that a late answer can be told from a mistyped id.
 type Question struct {
-	api.Question
+	api.OpenQuestion
 	Open bool `json:"open,omitempty"`
 }
 

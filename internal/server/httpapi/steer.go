@@ -27,7 +27,7 @@ func steeringRoutes() []Route {
 		List(Route{
 			Pattern: "GET /v1/questions", Name: "list-questions", Access: Members,
 			Summary: "List the questions that wait for the caller's answer, oldest first",
-		}, func(c *Call) (projections.List[api.Question], error) {
+		}, func(c *Call) (projections.List[api.OpenQuestion], error) {
 			caller, _ := c.member()
 			return c.Workspace.Store().Questions(caller)
 		}),
