@@ -31,6 +31,8 @@ type Envelope[T any] struct {
 	Sequence uint64 `json:"sequence,omitempty"`
 	// Next is set when a paged list goes on. Pass it as ?before=.
 	Next string `json:"next,omitempty"`
+	// Warnings name the query parameters of a GET that the route does not know, and so ignored.
+	Warnings *[]string `json:"warnings,omitempty"` // A pointer keeps this struct comparable.
 }
 
 // EventPage is a page of GET /v1/events.

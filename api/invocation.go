@@ -37,7 +37,12 @@ type Invocation struct {
 	CallerName *string `json:"caller_name"`
 	// Input is the caller's, with the values of env redacted.
 	Input json.RawMessage `json:"input"`
-	// Warnings name fields of the input that look misspelt, and were kept as labels.
+	// Labels, Limits, Worktree and Owned are what the server took from a spawn's input.
+	Labels   events.Labels    `json:"labels,omitempty"`
+	Limits   events.Limits    `json:"limits,omitzero"`
+	Worktree *events.Worktree `json:"worktree,omitempty"`
+	Owned    bool             `json:"owned,omitempty"`
+	// Warnings name fields of the input that muster does not act on, though the caller may expect it to.
 	Warnings []string `json:"warnings,omitempty"`
 	// Output is a SpawnOutput or a ReleaseOutput for the built-in actions.
 	Output json.RawMessage `json:"output"`
@@ -147,6 +152,8 @@ type ReleaseInput struct {
 	Force bool `json:"force,omitempty"`
 	// DeleteAgent allows the removal of an identity, which has no process to stop.
 	DeleteAgent bool `json:"delete_agent,omitempty"`
+	// SpawnID pins a launch by its spawn's invocation, for one that may have no agent yet.
+	SpawnID string `json:"spawn_id,omitempty"`
 }
 
 // AttestedByServer is the attester of a release that no node took part in,

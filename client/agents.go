@@ -5,6 +5,7 @@ import (
 	"net/url"
 
 	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
 )
 
 // AgentQuery narrows a list of agents. Its zero value asks for the whole roster.
@@ -12,7 +13,10 @@ type AgentQuery struct {
 	// Status api.AgentExited asks for history, which is paged and newest first.
 	Status api.AgentStatus
 	// Node is a name or an id.
-	Node  string
+	Node string
+	// Labels selects the agents that have them all.
+	Labels *events.Labels
+	// Limit is the size of a page. Without it the roster comes whole.
 	Limit int
 	// Before is the Next of the page before.
 	Before string
@@ -22,7 +26,7 @@ type AgentQuery struct {
 func (c *Client) Agents(ctx context.Context, q AgentQuery) (List[api.Agent], error) {
 	r := get("agents")
 	r.query = url.Values{"status": {string(q.Status)}, "node": {q.Node}, "limit": number(q.Limit), "before": {q.Before}}
-	return list[api.Agent](ctx, c, r)
+	return listLabelled(ctx, c, r, q.Labels, func(a api.Agent) events.Labels { return a.Labels })
 }
 
 // AgentOptions are the choices for [Client.Agent]. nil gives the defaults.

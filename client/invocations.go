@@ -179,7 +179,9 @@ type InvocationQuery struct {
 	// Agent and Node are names or ids.
 	Agent string
 	Node  string
-	Limit int
+	// Labels selects the spawns that have them all.
+	Labels *events.Labels
+	Limit  int
 	// Before is the Next of the page before.
 	Before string
 }
@@ -191,5 +193,5 @@ func (c *Client) Invocations(ctx context.Context, q InvocationQuery) (List[api.I
 		"status": {string(q.Status)}, "action": {q.Action}, "agent": {q.Agent}, "node": {q.Node},
 		"limit": number(q.Limit), "before": {q.Before},
 	}
-	return list[api.Invocation](ctx, c, r)
+	return listLabelled(ctx, c, r, q.Labels, func(v api.Invocation) events.Labels { return v.Labels })
 }

@@ -14,12 +14,16 @@ type NodeQuery struct {
 	Name       string
 	// Status is api.NodeOnline or api.NodeOffline.
 	Status string
+	// Limit is the size of a page. Without it the list comes whole.
+	Limit int
+	// Before is the Next of the page before.
+	Before string
 }
 
-// Nodes lists nodes, completely and in a stable order.
+// Nodes lists nodes, by name.
 func (c *Client) Nodes(ctx context.Context, q NodeQuery) (List[api.Node], error) {
 	r := get("nodes")
-	r.query = url.Values{"capability": {q.Capability}, "name": {q.Name}, "status": {q.Status}}
+	r.query = url.Values{"capability": {q.Capability}, "name": {q.Name}, "status": {q.Status}, "limit": number(q.Limit), "before": {q.Before}}
 	return list[api.Node](ctx, c, r)
 }
 

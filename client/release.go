@@ -50,7 +50,7 @@ func (c *Client) StartRelease(ctx context.Context, in api.ReleaseInput, opts *In
 // the same input whoever holds the name by that time, and the key binds it to
 // the first call's agent.
 func (c *Client) pinned(ctx context.Context, in api.ReleaseInput, opts *InvokeOptions) (json.RawMessage, error) {
-	if in.AgentID == "" && in.Name != "" && orZero(opts).IdempotencyKey == "" {
+	if in.AgentID == "" && in.SpawnID == "" && in.Name != "" && orZero(opts).IdempotencyKey == "" {
 		switch agent, err := c.Agent(ctx, in.Name, nil); {
 		case err == nil:
 			in.AgentID, in.Name = agent.ID, agent.Name

@@ -56,6 +56,8 @@ type List[T any] struct {
 	Sequence uint64
 	// Next is set when there are more pages. Pass it as the query's Before.
 	Next string
+	// Warnings name the parts of the query that the server did not know, and so ignored.
+	Warnings []string
 }
 
 // Cursor is where to follow events from, so as to miss nothing after the list.
@@ -70,7 +72,7 @@ func call[T any](ctx context.Context, c *Client, r request) (T, error) {
 // list is call for a listing.
 func list[T any](ctx context.Context, c *Client, r request) (List[T], error) {
 	reply, err := envelope[[]T](ctx, c, r)
-	return List[T]{Items: reply.Data, Sequence: reply.Sequence, Next: reply.Next}, err
+	return List[T]{Items: reply.Data, Sequence: reply.Sequence, Next: reply.Next, Warnings: orZero(reply.Warnings)}, err
 }
 
 func envelope[T any](ctx context.Context, c *Client, r request) (reply api.Envelope[T], err error) {

@@ -31,7 +31,8 @@ func (c *Client) Spawn(ctx context.Context, in api.SpawnInput, opts *InvokeOptio
 	if err != nil {
 		return out, err
 	}
-	if out.Invocation, err = c.Invoke(ctx, events.ActionSpawn, input, opts); err != nil {
+	out.Invocation, err = c.Invoke(ctx, events.ActionSpawn, input, opts)
+	if warnIfIgnored(in, &out.Invocation); err != nil {
 		return out, err
 	}
 	if out.Invocation.Path == events.PathDeferred {
@@ -49,7 +50,18 @@ func (c *Client) StartSpawn(ctx context.Context, in api.SpawnInput, opts *Invoke
 	if err != nil {
 		return api.Invocation{}, err
 	}
-	return c.StartInvoke(ctx, events.ActionSpawn, input, opts)
+	inv, err := c.StartInvoke(ctx, events.ActionSpawn, input, opts)
+	warnIfIgnored(in, &inv)
+	return inv, err
+}
+
+// warnIfIgnored speaks for a server that is older than the fields that were asked for, and took them for the caller's own.
+func warnIfIgnored(in api.SpawnInput, inv *api.Invocation) {
+	asked := in.MaxRunMs != 0 || in.MaxIdleMs != 0 || in.MaxMemoryMB != 0 || in.Worktree != nil || in.Owned
+	taken := inv.Limits != events.Limits{} || inv.Worktree != nil || inv.Owned
+	if asked && !taken && inv.ID != "" && inv.Path != events.PathReuse && inv.Path != events.PathDeferred {
+		inv.Warnings = append(inv.Warnings, "the server does not know limits, worktrees or owners, so this agent has none: upgrade it")
+	}
 }
 
 // spawnFields are the names under which the server acts on a string, or refuses one.

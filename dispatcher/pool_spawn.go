@@ -83,7 +83,9 @@ func (c *spawn) replayPath(tx *decide.Tx, taken *events.PoolPathTaken) (decide.O
 // reserve puts the name on the roster and starts nothing. The outcome's id is the agent's.
 func (c *spawn) reserve(tx *decide.Tx) decide.Outcome {
 	ref := events.IdentityRef{AgentID: tx.NewID("agt"), AgentName: c.in.Name}
-	tx.Emit(tx.Request, &events.AgentDeferred{IdentityRef: ref, CallerID: c.CallerID, Input: c.shown, SealedEnv: c.in.SealEnv(tx.Key, ref.AgentID)})
+	tx.Emit(tx.Request, &events.AgentDeferred{
+		IdentityRef: ref, CallerID: c.CallerID, Input: c.shown, SealedEnv: c.in.SealEnv(tx.Key, ref.AgentID), Labels: c.in.Selectable(), Owned: c.in.Owned,
+	})
 	return c.takePath(tx, events.PathDeferred, tx.Agent(ref.AgentID).Ref())
 }
 
@@ -106,6 +108,7 @@ func (c *spawn) inherit(tx *decide.Tx, from *events.AgentDeferred) (*spawn, *fau
 	earlier.Eager, earlier.Tier = nil, ""
 	heir := *c // It keeps its fingerprint, so a retry is the same request as this one, and not as their sum.
 	heir.in.Inherit(earlier)
+	heir.in.Owned = heir.in.Owned || from.Owned // The name that it takes over ends with its owner.
 	if err := heir.in.Check(); err != nil {
 		return nil, err
 	}

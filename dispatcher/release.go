@@ -2,6 +2,8 @@ package dispatcher
 
 import (
 	"cmp"
+	"encoding/json"
+	"strings"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
@@ -30,8 +32,9 @@ func newRelease(r Invoke) (decide.Command, *fault.Error) {
 	input.Take(in, &s.DeadlineMs, "deadline_ms")
 	input.Take(in, &s.Force, "force")
 	input.Take(in, &s.DeleteAgent, "delete_agent")
+	input.TakeIfShaped(in, &s.SpawnID, "spawn_id", "the id of a spawn", decodeSpawnID)
 
-	if s.Name, s.AgentID = names.Normal(s.Name), names.Normal(s.AgentID); s.Name == "" && s.AgentID == "" {
+	if s.Name, s.AgentID = names.Normal(s.Name), names.Normal(s.AgentID); s.Name == "" && s.AgentID == "" && s.SpawnID == "" {
 		in.Refuse("name or agent_id is required")
 	}
 	if len(s.Reason) > wire.MaxTextBytes {
@@ -46,6 +49,12 @@ func newRelease(r Invoke) (decide.Command, *fault.Error) {
 		return nil, err
 	}
 	return &release{admit(r, events.ActionRelease, in), s}, nil
+}
+
+func decodeSpawnID(raw json.RawMessage) (string, bool) {
+	id, _ := input.As[string](raw)
+	id = names.Normal(id)
+	return id, strings.HasPrefix(id, "inv_")
 }
 
 func (c *release) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
@@ -71,6 +80,9 @@ func (c *release) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 
 // bind picks the one launch that this release is about, for good.
 func (c *release) bind(tx *decide.Tx) (events.AgentRef, *fault.Error) {
+	if c.in.AgentID == "" && c.in.SpawnID != "" {
+		return c.bindSpawn(tx)
+	}
 	if c.in.AgentID == "" {
 		if v := tx.SpawnNamed(c.in.Name); v != nil {
 			return v.Launch(), nil
@@ -91,6 +103,17 @@ func (c *release) bind(tx *decide.Tx) (events.AgentRef, *fault.Error) {
 		return v.Launch(), nil
 	}
 	return a.Ref(), nil
+}
+
+func (c *release) bindSpawn(tx *decide.Tx) (events.AgentRef, *fault.Error) {
+	v := tx.Invocation(c.in.SpawnID)
+	if v == nil || v.Spawn == nil {
+		return events.AgentRef{}, fault.New(fault.InvocationNotFound, "no spawn has the id %.128q", c.in.SpawnID)
+	}
+	if c.in.Name != "" && c.in.Name != v.AgentName {
+		return events.AgentRef{}, fault.New(fault.InvalidRequest, "%s is the spawn of %q, not of %.128q", v.InvocationID, v.AgentName, c.in.Name)
+	}
+	return v.Launch(), nil
 }
 
 func (c *release) check(tx *decide.Tx, launch events.AgentRef) *fault.Error {

@@ -167,8 +167,8 @@ func (c *spawn) terms(tx *decide.Tx) (*events.SpawnTerms, *fault.Error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.in.Owned && c.CallerID == "" {
-		return nil, fault.New(fault.InvalidRequest, "owned needs an owner: ask with the token of an agent or an identity, and not with a key")
+	if err := c.checkOwner(tx); err != nil {
+		return nil, err
 	}
 	terms := c.in.Terms()
 	terms.Capability, terms.Pool = capabilityFor(tx, c.in.Harness), pool
@@ -180,6 +180,18 @@ func (c *spawn) terms(tx *decide.Tx) (*events.SpawnTerms, *fault.Error) {
 		terms.TargetNodeID = n.ID
 	}
 	return terms, nil
+}
+
+// checkOwner refuses an owned spawn that nothing would ever end.
+func (c *spawn) checkOwner(tx *decide.Tx) *fault.Error {
+	switch {
+	case !c.in.Owned:
+	case c.CallerID == "":
+		return fault.New(fault.InvalidRequest, "owned needs an owner: ask with the token of an agent or an identity, and not with a key")
+	case tx.OwnerGone(c.CallerID): // It left while this request waited for the writer.
+		return fault.New(fault.AgentNotFound, "%s has left the roster, and can own nothing", c.CallerName)
+	}
+	return nil
 }
 
 // capabilityFor returns what a node must advertise. A name such as

@@ -67,6 +67,8 @@ const (
 	StopSpawnFailed StopReason = "spawn_failed"
 	// StopNodeLost: it was given up with its node, which may yet return.
 	StopNodeLost StopReason = "node_lost"
+	// StopOwnerExited: the agent or identity that owns it has left the roster.
+	StopOwnerExited StopReason = "owner_exited"
 	// StopStray: the node runs it, and the roster does not know of it there.
 	StopStray StopReason = "stray"
 )
@@ -110,6 +112,8 @@ const (
 	ExitDeregistered ExitReason = "deregistered"
 	// ExitMissing: its node's inventory no longer lists it.
 	ExitMissing ExitReason = "missing_from_inventory"
+	// ExitOwnerExited: it was stopped because the agent or identity that owned it had left the roster.
+	ExitOwnerExited ExitReason = "owner_exited"
 	// ExitNodeLost: its node stayed offline too long, or was removed.
 	ExitNodeLost ExitReason = "node_lost"
 	// ExitTimedOut: its node stopped it for passing max_run_ms or max_idle_ms.
@@ -143,6 +147,10 @@ type AgentExited struct {
 	ResultProblem string `json:"result_problem,omitempty"`
 	// Usage is what the agent and its descendants used, as far as its node knows.
 	Usage Usage `json:"usage,omitzero"`
+	// ParentID is the agent or identity that spawned it.
+	ParentID string `json:"parent_id,omitempty"`
+	// Labels are those of its spawn.
+	Labels *Labels `json:"labels,omitempty"` // A pointer keeps this struct comparable.
 }
 
 // ExitMetadata correlates an exit with its spawn.

@@ -55,7 +55,7 @@ type InvocationRequested struct {
 	// Input is the caller's, with the values of env redacted.
 	Input      json.RawMessage `json:"input"`
 	DeadlineMs int64           `json:"deadline_ms"`
-	// Warnings name fields of the input that look misspelt.
+	// Warnings name fields of the input that muster does not act on, though the caller may expect it to.
 	Warnings []string `json:"warnings,omitempty"`
 	// IdempotencyKey and Fingerprint are keyed hashes of the caller's key and input.
 	IdempotencyKey string        `json:"idempotency_key,omitempty"`

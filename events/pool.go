@@ -104,6 +104,10 @@ type AgentDeferred struct {
 	Input json.RawMessage `json:"input"`
 	// SealedEnv is env, encrypted with the server's key.
 	SealedEnv string `json:"sealed_env,omitempty"`
+	// Labels are copied to the roster entry.
+	Labels Labels `json:"labels,omitempty"`
+	// Owned says that the name is given up when the caller leaves the roster.
+	Owned bool `json:"owned,omitempty"`
 }
 
 // PoolNodeRetired takes a node out of its pool's service, to be destroyed.

@@ -24,6 +24,14 @@ type Worktree struct {
 // Labels are a caller's strings by name, by which agents and invocations can be selected.
 type Labels map[string]string
 
+// Get returns a label's value, or "". l may be nil.
+func (l *Labels) Get(name string) string {
+	if l == nil {
+		return ""
+	}
+	return (*l)[name]
+}
+
 // Includes reports whether l has every one of the wanted labels.
 func (l Labels) Includes(wanted Labels) bool {
 	for name, value := range wanted {

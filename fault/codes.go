@@ -168,7 +168,7 @@ var catalogue = []Info{
 	{SpawnFailed, http.StatusBadGateway, false, "The process did not start, or ended inside the stability window."},
 	{SpawnNotReady, http.StatusGatewayTimeout, false, "The process ran but never became ready. log_tail shows its screen."},
 	{SpawnUnconfirmed, http.StatusBadGateway, true, "The node gave no proof of a living agent. Any such process is stopped."},
-	{SpawnCancelled, http.StatusConflict, false, "The agent was released before its spawn was confirmed."},
+	{SpawnCancelled, http.StatusConflict, false, "The agent was released, or its owner left the roster, before its spawn was confirmed."},
 	{NodeTimeout, http.StatusGatewayTimeout, true, "The node did not answer in time."},
 	{AgentHostUnavailable, http.StatusServiceUnavailable, true, "The agent's node is offline, or the entry has no node."},
 	{ReleaseFailed, http.StatusBadGateway, true, "The node refused the stop. muster keeps asking."},

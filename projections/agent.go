@@ -60,12 +60,13 @@ var agents = define(table[Agent]{
 	live:    (*Agent).OnRoster,
 	bulk:    (*Agent).bulk,
 	dormant: func(a *Agent) bool { return a.Started != 0 && !a.Stopping },
-	index:   func(a *Agent) paths { return paths{{"name", a.Name}, {"node", a.NodeID, a.ID}} },
+	index:   func(a *Agent) paths { return paths{{"name", a.Name}, {"node", a.NodeID, a.ID}, a.ownerPath()} },
+	upgrade: (*Agent).findParent,
 	stored: func(a *Agent) []string {
 		if a.OnRoster() {
-			return append(a.channelKeys(), key("node", a.NodeID, a.ID))
+			return append(append(a.channelKeys(), labelKeys(labelIndex, a.Labels, a.ID)...), key("node", a.NodeID, a.ID))
 		}
-		return []string{key("left", padded(a.Left))}
+		return append(labelKeys(leftLabelIndex, a.Labels, padded(a.Left)), key("left", padded(a.Left)))
 	},
 })
 

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"maps"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
@@ -80,42 +78,6 @@ func orNull[T comparable](v T) *T {
 		return nil
 	}
 	return &v
-}
-
-// Roster lists every entry on the roster, oldest first. With a node's name or id, it lists that node's.
-func (s *Store) Roster(node string) (List[api.Agent], error) {
-	return list(s, func(db pebble.Reader, out *List[api.Agent]) error {
-		in := span{prefix: liveIndex}
-		if node != "" {
-			n, err := findNode(db, node)
-			if err != nil {
-				return err
-			}
-			in.prefix = key("node", n.ID)
-		}
-		v := newAgentViewer(db)
-		err := agents.scan(db, in, func(_ string, a *Agent) bool {
-			out.Items = append(out.Items, v.view(a))
-			return true
-		})
-		return errors.Join(err, v.err)
-	})
-}
-
-// ExitedAgents lists the entries that have left the roster, latest first. With
-// a node's name or id, it lists that node's.
-func (s *Store) ExitedAgents(node string, page Page) (List[api.Agent], error) {
-	return list(s, func(db pebble.Reader, out *List[api.Agent]) error {
-		v, examined := newAgentViewer(db), 0
-		err := agents.scan(db, span{prefix: key("left"), backward: true, before: page.Before}, func(_ string, a *Agent) bool {
-			if view := v.view(a); node == "" || node == view.NodeID || node == view.NodeName {
-				out.Items = append(out.Items, view)
-			}
-			examined++
-			return out.goesOn(page, examined, padded(a.Left))
-		})
-		return errors.Join(err, v.err)
-	})
 }
 
 // maxExamined bounds the work of one page of a filtered list. The page may then be short.

@@ -44,7 +44,7 @@ var invocations = define(table[Invocation]{
 		found := paths{{"node", v.NodeID, v.InvocationID}}
 		switch {
 		case v.Spawn != nil:
-			found[1] = path{"spawn", v.AgentName}
+			found[1], found[2] = path{"spawn", v.AgentName}, v.ownerPath()
 		case v.Steer != nil:
 			found[1] = path{"steer", v.AgentID, v.InvocationID}
 		case v.Release != nil:
@@ -53,7 +53,7 @@ var invocations = define(table[Invocation]{
 		return found
 	},
 	stored: func(v *Invocation) []string {
-		keys := []string{key("agent", v.AgentName, v.InvocationID)}
+		keys := append(labelKeys(labelIndex, v.labels(), v.InvocationID), key("agent", v.AgentName, v.InvocationID))
 		if v.Status == api.Failed {
 			keys = append(keys, key("failed", v.InvocationID))
 		}
@@ -66,6 +66,13 @@ var idempotencyKeys = define(table[string]{name: "idempotency"})
 
 // Open reports whether the invocation has yet to end.
 func (v *Invocation) Open() bool { return !v.Status.Ended() }
+
+func (v *Invocation) labels() events.Labels {
+	if v.Spawn == nil {
+		return nil
+	}
+	return v.Spawn.Labels
+}
 
 // Launch names what a spawn started, or may have started, on its present node.
 func (v *Invocation) Launch() events.AgentRef {

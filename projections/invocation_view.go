@@ -25,6 +25,9 @@ func (v *Invocation) View() api.Invocation {
 		HandlerAgentID: orNull(v.HandlerAgentID()), HandlerNodeID: orNull(v.NodeID), DispatchedNodeID: orNull(v.NodeID), RequestID: v.Cause.RequestID,
 		CreatedAt: v.CreatedAt, DeadlineAt: events.At(v.Deadline()), DispatchedAt: orNull(v.DispatchedAt), CompletedAt: orNull(v.EndedAt),
 	}
+	if s := v.Spawn; s != nil {
+		out.Labels, out.Limits, out.Worktree, out.Owned = s.Labels, s.Limits, s.Worktree, s.Owned
+	}
 	if v.Failure != nil {
 		out.Error = new(v.Failure.Error())
 	}
@@ -71,17 +74,32 @@ type InvocationFilter struct {
 	// Agent and Node are each a name or an id.
 	Agent string
 	Node  string
+	// Labels selects the spawns that have them all.
+	Labels *events.Labels
 }
 
 func (f InvocationFilter) matches(v *Invocation) bool {
 	return (f.Status == "" || f.Status == v.Status) &&
 		(f.Action == "" || f.Action == v.Action) &&
 		(f.Agent == "" || f.Agent == v.AgentName || f.Agent == v.AgentID) &&
-		(f.Node == "" || f.Node == v.NodeName || f.Node == v.NodeID)
+		(f.Node == "" || f.Node == v.NodeName || f.Node == v.NodeID) &&
+		(f.Labels == nil || v.labels().Includes(*f.Labels))
 }
 
-// index returns the narrowest index that holds every match.
+// index returns the narrowest index that holds every match. "" is the table itself.
 func (f InvocationFilter) index(db pebble.Reader) (string, error) {
+	prefix, err := f.indexWithoutLabels(db)
+	if err != nil || f.Labels == nil || len(*f.Labels) == 0 {
+		return prefix, err
+	}
+	prefixes := labelKeys(labelIndex, *f.Labels)
+	if prefix != "" {
+		prefixes = append(prefixes, prefix)
+	}
+	return invocations.narrowest(db, prefixes)
+}
+
+func (f InvocationFilter) indexWithoutLabels(db pebble.Reader) (string, error) {
 	switch {
 	case f.Agent != "":
 		a, err := agents.read(db, f.Agent)

@@ -110,7 +110,7 @@ func (s *State) foldPool(e events.Event) {
 			pools.edit(s, pool, func(p *Pool) { p.Nodes-- })
 		}
 	case *events.AgentDeferred:
-		s.joinRoster(e, &Agent{ID: d.AgentID, Name: d.AgentName, Kind: "agent", ParentID: d.CallerID, Deferred: d, Cause: e.Cause})
+		s.joinRoster(e, &Agent{ID: d.AgentID, Name: d.AgentName, Kind: "agent", ParentID: d.CallerID, Owned: d.Owned, Labels: d.Labels, Deferred: d, Cause: e.Cause})
 	default:
 		s.foldJob(e)
 	}

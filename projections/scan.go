@@ -13,6 +13,8 @@ type span struct {
 	// backward goes from the last key, or from just before prefix+before if that is set.
 	backward bool
 	before   string
+	// after has a forward scan go on from just behind prefix+after.
+	after string
 }
 
 // scan visits the committed rows in a span until visit returns false.
@@ -24,6 +26,9 @@ func (t *table[R]) scan(db pebble.Reader, in span, visit func(id string, row *R)
 	bounds := prefixBounds(keyOf(in.prefix))
 	if in.before != "" {
 		bounds.UpperBound = keyOf(in.prefix + in.before)
+	}
+	if in.after != "" {
+		bounds.LowerBound = keyOf(in.prefix + in.after + "\x01") // An id in a key is followed by NUL, or by nothing.
 	}
 	it, err := db.NewIter(bounds)
 	if err != nil {
@@ -40,7 +45,7 @@ func (t *table[R]) scan(db pebble.Reader, in span, visit func(id string, row *R)
 		var id string
 		var row *R
 		if in.prefix == "" {
-			id = string(it.Key()[len(bounds.LowerBound):])
+			id = string(it.Key()[len(t.name)+len("r\x00"):])
 			row, err = t.decode(id, it.Value())
 		} else {
 			id = string(it.Value())

@@ -19,8 +19,8 @@ import (
 // Once a log is trimmed its snapshot cannot be folded again, so every release
 // must import the rows of every earlier one. A snapshot holds rows and no
 // indexes: keys and indexes may change freely, and so may a row gain a field
-// whose zero value is right for old rows. Any other change needs a step in
-// Import that converts the rows of older formats. A table or field that is not
+// whose zero value is right for old rows. Any other change needs the table's
+// upgrade function to convert the rows of older formats. A table or field that is not
 // understood fails the import, and with it the test that opens the backup of format 1.
 const Format = format
 
@@ -114,6 +114,9 @@ func (t *table[R]) importRow(b *batch, in exportedRow) error {
 	fields.DisallowUnknownFields()
 	if err := fields.Decode(row); err != nil {
 		return fault.New(fault.NotSupported, "the snapshot's %s %.80q is not one that this muster reads (%v): upgrade it", t.name, in.ID, err)
+	}
+	if t.upgrade != nil {
+		t.upgrade(row)
 	}
 	(&rowChange[R]{table: t, id: in.ID, row: row}).write(b)
 	return b.err

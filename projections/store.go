@@ -160,7 +160,7 @@ type List[T any] struct {
 	Next string
 }
 
-// Page selects part of a list that runs from newest to oldest.
+// Page selects part of a list. Before is the Next of the page before.
 type Page struct {
 	Before string
 	Limit  int

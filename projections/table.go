@@ -23,6 +23,8 @@ type table[R any] struct {
 	index func(*R) paths
 	// stored gives the keys under which readers find a row.
 	stored func(*R) []string
+	// upgrade completes a row from a snapshot, which may be of an older format.
+	upgrade func(*R)
 
 	slot int // of this table's cache in every State
 }

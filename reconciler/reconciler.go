@@ -57,6 +57,7 @@ func New(tx *decide.Tx) *Reconciler {
 		links: map[decide.LinkID]*link{}, nodes: map[string]*presence{}, attempts: map[string]*attempt{}, stops: map[string]*stopping{},
 		pools: map[string]*poolState{}, unasked: map[string]time.Duration{},
 	}
+	r.resumeOwners()
 	before := tx.Now - 1 // so that each timer gets the grace
 	for _, n := range tx.Nodes() {
 		r.nodes[n.ID] = &presence{since: before}
@@ -117,6 +118,7 @@ func (r *Reconciler) Run() {
 
 // React wakes the tasks that an event concerns. It must not emit.
 func (r *Reconciler) React(e events.Event) {
+	r.reactForOwners(e)
 	r.reactForPools(e)
 	r.reactForSteering(e)
 	switch d := e.Data.(type) {

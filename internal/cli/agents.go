@@ -7,15 +7,21 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/text/term"
 )
 
 func (a *app) agentsCommand() *cobra.Command {
-	var q client.AgentQuery
+	var (
+		q        client.AgentQuery
+		selector func() (*events.Labels, error)
+		tree     bool
+	)
 	cmd := &cobra.Command{
 		Use:   "agents [NAME|ID]",
 		Short: "List the roster or past agents, or show one",
 		Example: `  muster agents --node mac-mini
+  muster agents --label ticket=T12 --tree
   muster agents --status exited --limit 20
   muster agents fixer --json`,
 		Args:              cobra.MaximumNArgs(1),
@@ -28,11 +34,18 @@ func (a *app) agentsCommand() *cobra.Command {
 				}
 				return a.show(agent, func() { a.printAgent(agent) })
 			}
+			var err error
+			if q.Labels, err = selector(); err != nil {
+				return err
+			}
 			agents, err := c.Agents(cmd.Context(), q)
 			if err != nil {
 				return err
 			}
 			defer a.showNext(agents.Next)
+			if tree && !a.json {
+				agents.Items = asTree(agents.Items)
+			}
 			if q.Status == api.AgentExited {
 				return showList(a, agents.Items, "No agent has exited.",
 					term.Row{"NAME", "NODE", "HARNESS", "EXITED", "ID", "HOW"},
@@ -50,7 +63,9 @@ func (a *app) agentsCommand() *cobra.Command {
 	choiceVar(cmd, &q.Status, "status", "only agents with this status",
 		api.AgentStarting, api.AgentActive, api.AgentStopping, api.AgentUnreachable, api.AgentExited)
 	cmd.Flags().StringVar(&q.Node, "node", "", "only agents on this node")
-	cmd.Flags().IntVar(&q.Limit, "limit", 0, "the size of a page of exited agents")
+	cmd.Flags().IntVar(&q.Limit, "limit", 0, "the size of a page (default the whole roster, or 200 exited agents)")
+	selector = addSelector(cmd, "only agents with the label `KEY=VALUE`")
+	cmd.Flags().BoolVar(&tree, "tree", false, "show who spawned whom")
 	cmd.Flags().StringVar(&q.Before, "before", "", "go on from an earlier page")
 	completeFlag(cmd, "node", a.complete(nodeNames))
 	return cmd
@@ -67,6 +82,8 @@ func (a *app) printAgent(g api.Agent) {
 		term.Row{"Process", pid(g.PID)},
 		term.Row{"Session", g.SessionRef},
 		term.Row{"Spawn", g.InvocationID},
+		term.Row{"Parent", withDetail(g.ParentID, when(g.Owned, "its owner"))},
+		term.Row{"Labels", showLabels(g.Labels)},
 		term.Row{"Started", term.Ago(g.CreatedAt.Time)},
 		term.Row{"Exited", term.Ago(g.ExitedAt.Time)},
 		term.Row{"How", howExited(g)},

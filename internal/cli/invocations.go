@@ -7,11 +7,15 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/text/term"
 )
 
 func (a *app) invocationsCommand() *cobra.Command {
-	var q client.InvocationQuery
+	var (
+		q        client.InvocationQuery
+		selector func() (*events.Labels, error)
+	)
 	cmd := &cobra.Command{
 		Use:   "invocations [ID]",
 		Short: "List spawns and releases, newest first, or show one",
@@ -25,6 +29,10 @@ func (a *app) invocationsCommand() *cobra.Command {
 					return err
 				}
 				return a.show(inv, func() { a.printInvocation(inv) })
+			}
+			var err error
+			if q.Labels, err = selector(); err != nil {
+				return err
 			}
 			page, err := c.Invocations(cmd.Context(), q)
 			if err != nil {
@@ -44,6 +52,7 @@ func (a *app) invocationsCommand() *cobra.Command {
 	flags.StringVar(&q.Action, "action", "", "only this action, such as spawn or release")
 	flags.StringVar(&q.Agent, "agent", "", "only those about this agent")
 	flags.StringVar(&q.Node, "node", "", "only those sent to this node")
+	selector = addSelector(cmd, "only spawns with the label `KEY=VALUE`")
 	flags.IntVar(&q.Limit, "limit", 0, "the size of a page")
 	flags.StringVar(&q.Before, "before", "", "go on from an earlier page")
 	completeFlag(cmd, "agent", a.complete(agentNames))
@@ -61,6 +70,7 @@ func (a *app) printInvocation(inv api.Invocation) {
 		{"Caller", cmp.Or(orZero(inv.CallerName), "the workspace key")},
 		{"Agent", withDetail(inv.AgentName, inv.AgentID)},
 		{"Node", inv.NodeName},
+		{"Labels", showLabels(inv.Labels)},
 		{"Asked", term.Ago(inv.CreatedAt.Time)},
 		{"Deadline", when(!inv.Status.Ended(), term.Ago(inv.DeadlineAt.Time))},
 		{"Took", took(inv)},

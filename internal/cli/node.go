@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/api"
@@ -15,8 +13,8 @@ func (a *app) nodeCommand() *cobra.Command {
 	cmd.AddCommand(
 		a.enrolCommand(),
 		a.runNodeCommand(),
-		a.drainCommand("drain", "Place no more agents on a node; those on it run on", (*client.Client).DrainNode),
-		a.drainCommand("undrain", "Place agents on a drained node again", (*client.Client).UndrainNode),
+		a.drainCommand(),
+		a.undrainCommand(),
 		a.removeNodeCommand(),
 	)
 	return cmd
@@ -52,23 +50,6 @@ workspace key never has to be on that machine.`,
 	flags.IntVar(&in.MaxAgents, "max-agents", 0, "cap its agents, whatever the node declares")
 	flags.Var(millisOrNever{(*millis)(&in.LostAfterMs)}, "lost-after", "give up its agents after this long offline, or never (default the server's)")
 	return cmd
-}
-
-func (a *app) drainCommand(verb, short string, change func(*client.Client, context.Context, string) (api.Node, error)) *cobra.Command {
-	return &cobra.Command{
-		Use:               verb + " NAME|ID",
-		Short:             short,
-		Example:           "  muster node " + verb + " mac-mini",
-		Args:              needs("NAME"),
-		ValidArgsFunction: a.complete(nodeNames),
-		RunE: a.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
-			n, err := change(c, cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			return a.show(n, func() { a.out.Linef("%s is %sed; agents on it: %d", n.Name, verb, n.ActiveAgents) })
-		}),
-	}
 }
 
 func (a *app) removeNodeCommand() *cobra.Command {

@@ -28,7 +28,8 @@ already. A name means its latest launch. The wait survives restarts of the serve
 The agent's result, if it has one, is printed after the line on how it ended.
 
 Exit status: 0 if the agent completed or was released, 1 if it crashed, passed a
-limit or never started, 3 if how it ended is not known or the wait ran out.
+limit, ended with its owner or never started, 3 if how it ended is not known or
+the wait ran out.
 
 With --until it waits for the agent's activity instead, and prints its question,
 or the result of its last turn. The status is 1 if the agent exits first.`,
@@ -100,7 +101,8 @@ func (a *app) waitExit(ctx context.Context, c *client.Client, name string, resul
 		return statusUnproved
 	case exit.Reason == events.ExitCompleted, exit.Reason == events.ExitReleased:
 		return nil
-	case exit.Reason == events.ExitCrashed, exit.Reason == events.ExitSpawnFailed, exit.Reason == events.ExitTimedOut, exit.Reason == events.ExitOutOfMemory:
+	case exit.Reason == events.ExitCrashed, exit.Reason == events.ExitSpawnFailed, exit.Reason == events.ExitTimedOut, exit.Reason == events.ExitOutOfMemory,
+		exit.Reason == events.ExitOwnerExited:
 		a.err.Fields(term.Row{"  Log", exit.LogPath})
 		a.err.Quote("  | ", exit.LogTail)
 		return statusFailed

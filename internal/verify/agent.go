@@ -18,6 +18,8 @@ type agent struct {
 	allowUnconfirmed, forced bool
 	// released says that a caller asked for its release, and stopping that its node was told.
 	released, stopping bool
+	// orphaned says that it is being stopped because its owner has left the roster.
+	orphaned bool
 	// deferred says that it is a name that a pool holds, for an agent with the same id.
 	deferred bool
 	// handles counts the open invocations that it must answer.

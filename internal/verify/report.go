@@ -31,6 +31,7 @@ const (
 	Pools        Check = "pools"
 	Answers      Check = "answers"
 	Activity     Check = "activity"
+	Owned        Check = "owned"
 	ReadModels   Check = "read_models"
 )
 

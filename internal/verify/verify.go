@@ -44,6 +44,7 @@ type Checker struct {
 	// doubts are the launches whose process may be running though it should not be.
 	doubts map[launch]*doubt
 	outage bool
+	owned  ownership
 }
 
 // New returns a Checker for a log whose servers allow this grace. See [DefaultGrace].
@@ -68,6 +69,7 @@ func (c *Checker) Add(e events.Event) {
 		return
 	}
 	c.checkTime()
+	c.checkOwnership()
 	c.checkPool()
 	c.checkNode()
 	c.checkAgent()

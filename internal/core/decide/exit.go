@@ -79,6 +79,9 @@ func (tx *Tx) Exit(a *projections.Agent, end Ending) {
 		Result: exit.Result, ResultCut: exit.ResultCut, ResultProblem: exit.ResultProblem, Usage: exit.Usage,
 		Metadata: events.ExitMetadata{Fleet: events.Fleet{NodeID: a.NodeID, InvocationID: a.SpawnID}},
 	}
+	if exited.ParentID = a.ParentID; len(a.Labels) > 0 {
+		exited.Labels = new(a.Labels)
+	}
 	// A process that ended by itself before the stop reached it was not released.
 	endedItself := a.Started != 0 && !exit.Stopped && (exit.Code != nil || exit.Signal != "")
 	switch stop := tx.Stop(projections.StopKey(a.Ref())); {
@@ -87,6 +90,8 @@ func (tx *Tx) Exit(a *projections.Agent, end Ending) {
 		exited.Reason = exit.Limit
 	case stop != nil && stop.Reason == events.StopRelease && !endedItself:
 		cause, exited.Reason, exited.ReleaseReason = stop.Cause, events.ExitReleased, stop.ReleaseReason
+	case stop != nil && stop.Reason == events.StopOwnerExited && !endedItself:
+		exited.Reason = events.ExitOwnerExited
 	case a.Started == 0 && a.SpawnID != "":
 		exited.Reason = events.ExitSpawnFailed
 	case exit.Code != nil && *exit.Code == 0:

@@ -16,10 +16,10 @@ func actionRoutes() []Route {
 			Pattern: "POST /v1/actions", Name: "register-action", Access: Members, Status: http.StatusCreated,
 			Summary: "Define an action that an agent or a node answers, or define it again",
 		}, registerAction),
-		List(Route{
+		Paged(Route{
 			Pattern: "GET /v1/actions", Name: "list-actions", Access: readers,
 			Summary: "List the custom actions, by name",
-		}, func(c *Call) (projections.List[api.Action], error) { return c.Workspace.Store().Actions() }),
+		}, func(a api.Action) string { return a.Name }, func(c *Call) (projections.List[api.Action], error) { return c.Workspace.Store().Actions() }),
 		Data(Route{
 			Pattern: "GET /v1/actions/{action}", Name: "get-action", Access: readers,
 			Summary: "Read a custom action",

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/muster/muster/api"
@@ -25,10 +24,10 @@ func agentRoutes() []Route {
 		}, createIdentity),
 		List(Route{
 			Pattern: "GET /v1/agents", Name: "list-agents", Access: readers,
-			Summary: "List the whole roster, or a page of the agents that have exited",
+			Summary: "List the roster, or a page of the agents that have exited",
 			Query: []Param{
-				{Name: "status", Choices: statuses, Doc: "Only entries with this status. \"all\" is the whole roster. Only \"exited\" is paged."},
-				{Name: "node", Doc: "Only the agents of this node, by name or id."}, LimitParam, BeforeParam,
+				{Name: "status", Choices: statuses, Doc: "Only entries with this status. \"all\" is the whole roster. The roster is paged only if limit is given."},
+				{Name: "node", Doc: "Only the agents of this node, by name or id."}, LabelParam, LimitParam, BeforeParam,
 			},
 		}, listAgents),
 		Data(Route{
@@ -58,13 +57,14 @@ func createIdentity(c *Call, in api.NewIdentity) (api.Agent, error) {
 }
 
 func listAgents(c *Call) (projections.List[api.Agent], error) {
-	if api.AgentStatus(c.Query("status")) == api.AgentExited {
-		return c.Workspace.Store().ExitedAgents(c.Query("node"), c.Page())
+	filter, page := projections.AgentFilter{Node: c.Query("node"), Labels: c.Labels()}, c.pageOnRequest()
+	if status := c.Query("status"); status != everyStatus {
+		filter.Status = api.AgentStatus(status)
 	}
-	hasStatus := c.hasStatus()
-	list, err := c.Workspace.Store().Roster(c.Query("node"))
-	list.Items = slices.DeleteFunc(list.Items, func(a api.Agent) bool { return !hasStatus(string(a.Status)) })
-	return list, err
+	if filter.Status == api.AgentExited {
+		page = c.Page()
+	}
+	return c.Workspace.Store().Agents(filter, page)
 }
 
 func getAgent(c *Call) (api.Agent, error) {

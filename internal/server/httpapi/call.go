@@ -32,6 +32,8 @@ type Call struct {
 
 	api   *API
 	query url.Values
+	// warnings go into the reply.
+	warnings []string
 	// body returns the request's body, and the same again to a route behind an interceptor.
 	body func() ([]byte, error)
 }
@@ -103,6 +105,9 @@ func (c *Call) IdempotencyKey() (key string, err error) {
 
 // reply writes an envelope. Its HTML is not escaped, and nosniff keeps it from being a page.
 func reply[T any](c *Call, status int, envelope api.Envelope[T]) {
+	if len(c.warnings) > 0 {
+		envelope.Warnings = &c.warnings
+	}
 	body := append(wire.AppendJSON(nil, &envelope), '\n')
 	h := c.Writer.Header()
 	h.Set("Content-Type", "application/json")

@@ -38,10 +38,10 @@ func consumerRoutes() []Route {
 			Pattern: "POST /v1/consumers", Name: "create-consumer", Access: Operator, Status: http.StatusCreated,
 			Summary: "Make a durable JetStream pull consumer, and a token for it",
 		}, createConsumer),
-		List(Route{
+		Paged(Route{
 			Pattern: "GET /v1/consumers", Name: "list-consumers", Access: Operator,
 			Summary: "List the consumers, without their tokens",
-		}, listConsumers),
+		}, func(v api.Consumer) string { return v.ID }, listConsumers),
 		Data(Route{
 			Pattern: "GET /v1/consumers/{consumer}", Name: "get-consumer", Access: Operator,
 			Summary: "Read a consumer, without its token",

@@ -82,6 +82,7 @@ func Routes() []Route {
 		subscriptionRoutes(),
 		mailboxRoutes(),
 		whyRoutes(),
+		usageRoutes(),
 		healthRoutes(),
 	)
 }

@@ -39,7 +39,7 @@ func invocationRoutes() []Route {
 				{Name: "action", Doc: "Only those of this action, such as spawn."},
 				{Name: "agent", Doc: "Only those about this agent, by name or id."},
 				{Name: "node", Doc: "Only those sent to this node, by name or id."},
-				LimitParam, BeforeParam,
+				LabelParam, LimitParam, BeforeParam,
 			},
 		}, listInvocations),
 		Data(Route{
@@ -157,7 +157,7 @@ func getInvocation(c *Call) (api.Invocation, error) {
 }
 
 func listInvocations(c *Call) (projections.List[api.Invocation], error) {
-	filter := projections.InvocationFilter{Action: c.Query("action"), Agent: c.Query("agent"), Node: c.Query("node")}
+	filter := projections.InvocationFilter{Action: c.Query("action"), Agent: c.Query("agent"), Node: c.Query("node"), Labels: new(c.Labels())}
 	if status := c.Query("status"); status != everyStatus {
 		filter.Status = api.InvocationStatus(status)
 	}

@@ -22,7 +22,7 @@ func nodeRoutes() []Route {
 			Pattern: "POST /v1/nodes", Name: "enrol-node", Access: Only(events.TokenWorkspace, events.TokenEnrolment), Status: http.StatusCreated, Idempotent: true,
 			Summary: "Enrol a node, or give a known node a new token",
 		}, enrolNode),
-		List(Route{
+		Paged(Route{
 			Pattern: "GET /v1/nodes", Name: "list-nodes", Access: readers,
 			Summary: "List every node, by name",
 			Query: []Param{
@@ -30,14 +30,14 @@ func nodeRoutes() []Route {
 				{Name: "name", Doc: "Only the node with this name."},
 				{Name: "status", Choices: []string{api.NodeOnline, api.NodeOffline, everyStatus}, Doc: "Only nodes with this status."},
 			},
-		}, listNodes),
+		}, func(n api.Node) string { return n.Name }, listNodes),
 		Data(Route{
 			Pattern: "GET /v1/nodes/{node}", Name: "get-node", Access: readers,
 			Summary: "Read a node",
 		}, func(c *Call) (api.Node, error) { return c.node(c.Path("node")) }),
 		List(Route{
 			Pattern: "GET /v1/nodes/{node}/agents", Name: "list-node-agents", Access: membersAndNodes.OrScope(api.ScopeAgents),
-			Summary: "List the agents on a node",
+			Summary: "List the agents on a node", Query: []Param{LabelParam, limitOnRequest, BeforeParam},
 		}, listNodeAgents),
 		Data(Route{
 			Pattern: "POST /v1/nodes/{node}/drain", Name: "drain-node", Access: Operator,
@@ -138,8 +138,8 @@ func listNodeAgents(c *Call) (list projections.List[api.NodeAgent], _ error) {
 	if node == "" {
 		return list, projections.NoSuchNode(node)
 	}
-	roster, err := c.Workspace.Store().Roster(node)
-	list.Sequence = roster.Sequence
+	roster, err := c.Workspace.Store().Agents(projections.AgentFilter{Node: node, Labels: c.Labels()}, c.pageOnRequest())
+	list.Sequence, list.Next = roster.Sequence, roster.Next
 	for _, a := range roster.Items {
 		list.Items = append(list.Items, api.NodeAgent{Agent: a, AgentID: a.ID, AgentName: a.Name})
 	}

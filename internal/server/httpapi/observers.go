@@ -19,10 +19,10 @@ func observerRoutes() []Route {
 		}, func(c *Call, in api.NewObserverToken) (api.ObserverToken, error) {
 			return issueObserver(c, dispatcher.IssueObserver(in))
 		}),
-		List(Route{
+		Paged(Route{
 			Pattern: "GET /v1/observer-tokens", Name: "list-observer-tokens", Access: Operator,
 			Summary: "List the observer tokens, without their secrets",
-		}, func(c *Call) (projections.List[api.ObserverToken], error) {
+		}, func(t api.ObserverToken) string { return t.ID }, func(c *Call) (projections.List[api.ObserverToken], error) {
 			return c.Workspace.Store().ObserverTokens()
 		}),
 		Data(Route{

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"errors"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -27,9 +28,11 @@ const (
 	Flag
 	// Words is a list, given with commas or by repeating the parameter.
 	Words
+	// Pairs is a list of name=value, given by repeating the parameter.
+	Pairs
 )
 
-// Param is a query parameter. An empty value is the same as none.
+// Param is a query parameter. Except for Pairs, an empty value is the same as none.
 type Param struct {
 	Name    string
 	Kind    ParamKind
@@ -54,7 +57,16 @@ func (c *Call) readQuery(params []Param) (err error) {
 	if c.query, err = url.ParseQuery(c.Request.URL.RawQuery); err != nil {
 		return fault.New(fault.InvalidRequest, "the query cannot be read: %v", err)
 	}
+	if c.Request.Method == http.MethodGet {
+		c.warnings = c.unknownParams(params)
+	}
 	for _, p := range params {
+		if p.Kind == Pairs {
+			if _, bad := names.Selector(c.query[p.Name]); bad != nil {
+				return fault.New(fault.InvalidRequest, "?%s=: %s", p.Name, bad.Message)
+			}
+			continue
+		}
 		if p.Kind != Words && len(slices.Compact(slices.Clone(c.query[p.Name]))) > 1 {
 			return fault.New(fault.InvalidRequest, "?%s= is given twice, with different values", p.Name)
 		}

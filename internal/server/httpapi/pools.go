@@ -25,9 +25,9 @@ func poolRoutes() []Route {
 			pool, err := c.Workspace.Store().Pool(out.ID)
 			return pool, unread(err)
 		}),
-		List(Route{
+		Paged(Route{
 			Pattern: "GET /v1/pools", Name: "list-pools", Access: readers, Summary: "List the pools",
-		}, func(c *Call) (projections.List[api.Pool], error) { return c.Workspace.Store().Pools() }),
+		}, func(p api.Pool) string { return p.Name }, func(c *Call) (projections.List[api.Pool], error) { return c.Workspace.Store().Pools() }),
 		Data(Route{
 			Pattern: "GET /v1/pools/{pool}", Name: "get-pool", Access: readers, Summary: "Read a pool",
 		}, func(c *Call) (api.Pool, error) { return c.Workspace.Store().Pool(c.Path("pool")) }),

@@ -19,10 +19,10 @@ func subscriptionRoutes() []Route {
 			Pattern: "POST /v1/subscriptions", Name: "create-subscription", Access: Members, Status: http.StatusCreated,
 			Summary: "Have events sent to a URL",
 		}, createSubscription),
-		List(Route{
+		Paged(Route{
 			Pattern: "GET /v1/subscriptions", Name: "list-subscriptions", Access: Members,
 			Summary: "List the webhooks, without their secrets",
-		}, func(c *Call) (projections.List[api.Subscription], error) {
+		}, func(s api.Subscription) string { return s.ID }, func(c *Call) (projections.List[api.Subscription], error) {
 			rows, err := c.Workspace.Store().Webhooks()
 			return projections.List[api.Subscription]{Items: c.webhookViews(rows.Items...), Sequence: rows.Sequence}, err
 		}),

@@ -66,6 +66,7 @@ func New(version string) *Metrics {
 	}
 	for _, reason := range []events.ExitReason{
 		events.ExitCompleted, events.ExitCrashed, events.ExitReleased, events.ExitSpawnFailed, events.ExitDeregistered, events.ExitMissing, events.ExitNodeLost,
+		events.ExitOwnerExited,
 	} {
 		m.exits.WithLabelValues(string(reason))
 	}

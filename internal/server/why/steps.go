@@ -32,6 +32,7 @@ var (
 		events.StopRelease:     "it was released",
 		events.StopSpawnFailed: "its spawn failed or moved on",
 		events.StopNodeLost:    "it was given up, in case the node returns",
+		events.StopOwnerExited: "its owner had left the roster",
 		events.StopStray:       "the roster does not have it there",
 	}
 	offlineReasons = map[events.OfflineReason]string{
@@ -162,6 +163,7 @@ func exit(x *events.AgentExited, node string) string {
 		events.ExitMissing:      "was no longer among the processes that " + node + " lists",
 		events.ExitTimedOut:     "ran out of time",
 		events.ExitOutOfMemory:  "ran out of memory",
+		events.ExitOwnerExited:  "was stopped, because its owner had left the roster",
 		events.ExitNodeLost:     "was given up, because " + node + " was lost",
 	}[x.Reason]
 	var ran string

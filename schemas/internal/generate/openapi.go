@@ -87,6 +87,8 @@ func paramSchema(p httpapi.Param) *huma.Schema {
 		return &huma.Schema{Type: huma.TypeInteger, Minimum: new(0.0)}
 	case httpapi.Flag:
 		return &huma.Schema{Type: huma.TypeBoolean}
+	case httpapi.Pairs:
+		return &huma.Schema{Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeString}}
 	}
 	schema := &huma.Schema{Type: huma.TypeString}
 	for _, choice := range p.Choices {
@@ -101,6 +103,7 @@ func enveloped(field string, schema *huma.Schema) map[string]*huma.MediaType {
 	if schema.Type == huma.TypeArray {
 		fields["sequence"] = &huma.Schema{Type: huma.TypeInteger, Description: "The log position that the list reflects."}
 		fields["next"] = &huma.Schema{Type: huma.TypeString, Description: "Set when a paged list goes on. Pass it as ?before=."}
+		fields["warnings"] = &huma.Schema{Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeString}, Description: "The query parameters that were not known, and so ignored."}
 	}
 	return map[string]*huma.MediaType{"application/json": {Schema: &huma.Schema{Type: huma.TypeObject, Properties: fields, Required: []string{"ok", field}}}}
 }
