@@ -74,7 +74,7 @@ func (s *Store) beginFlush() (finish func() error) {
 	s.flushing.Lock()
 	s.layers.Lock()
 	defer s.layers.Unlock()
-	l := s.unwritten
+	l, from := s.unwritten, s.stored
 	if failed := s.failed; failed != nil || l.head == s.stored {
 		s.flushing.Unlock()
 		return func() error { return failed }
@@ -82,7 +82,7 @@ func (s *Store) beginFlush() (finish func() error) {
 	s.writing, s.unwritten = l, newLayer(l.head)
 	return func() error {
 		defer s.flushing.Unlock()
-		err := l.store(s.db)
+		err := l.store(s.db, from)
 		s.layers.Lock()
 		defer s.layers.Unlock()
 		if s.failed = cmp.Or(s.failed, err); err == nil {
@@ -93,7 +93,7 @@ func (s *Store) beginFlush() (finish func() error) {
 	}
 }
 
-func (l *layer) store(db *pebble.DB) error {
+func (l *layer) store(db *pebble.DB, from events.Cursor) error {
 	b := &batch{Batch: db.NewBatchWithSize(usualRowBytes*len(l.changes), pebble.WithMaxRetainedSizeBytes(maxUnwritten))}
 	defer b.Close()
 	// A key that one row gave up may be another's by now, whichever of them changed first.
@@ -103,7 +103,7 @@ func (l *layer) store(db *pebble.DB) error {
 	for _, c := range l.changes {
 		c.write(b)
 	}
-	if err := errors.Join(b.err, b.Set(checkpointKey, wire.JSON(checkpoint{format, l.head}), nil)); err != nil {
+	if err := errors.Join(b.err, b.link(from.Sequence, l.head.Sequence), b.Set(checkpointKey, wire.JSON(checkpoint{format, l.head}), nil)); err != nil {
 		return err
 	}
 	return b.Commit(pebble.NoSync)
@@ -135,5 +135,5 @@ func lookup[T any](s *Store, read func(db rows) (T, error)) (none T, _ error) {
 	if s.closed {
 		return none, errClosed()
 	}
-	return read(latest{s})
+	return explain(read(latest{s}))
 }

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -48,6 +49,9 @@ type Store struct {
 	closed bool
 	// principals has the workspace keys and observer tokens in use, by hash. Any change to a token empties it.
 	principals sync.Map
+
+	damaged    chan struct{}
+	damageOnce sync.Once
 }
 
 // Options say where a Store lives.
@@ -63,7 +67,9 @@ type Options struct {
 
 // Open opens a Store, or makes an empty one.
 func Open(o Options) (*Store, error) {
-	db, err := pebble.Open(o.Dir, pebbleOptions(o))
+	s, options := new(Store), pebbleOptions(o)
+	s.noticeDamage(options)
+	db, err := pebble.Open(o.Dir, options)
 	if err != nil {
 		return nil, fmt.Errorf("opening the read models in %s: %w", o.Dir, err)
 	}
@@ -74,11 +80,13 @@ func Open(o Options) (*Store, error) {
 		err = fault.New(fault.NotSupported, "the read models have format %d, and this muster reads up to %d: upgrade it, or run 'muster rebuild'", at.Format, format)
 	case at.Format < format:
 		at.At, err = events.Cursor{}, db.DeleteRange([]byte{0}, []byte{0xff}, pebble.Sync)
+	default:
+		err = checkChain(db, at.At.Sequence)
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	s := &Store{db: db, seeker: seeker{db: db}}
+	s.db, s.seeker.db = db, db
 	s.startAt(at.At)
 	return s, nil
 }
@@ -148,7 +156,7 @@ func query[T any](s *Store, read func(db pebble.Reader) (T, error)) (none T, _ e
 	}
 	snapshot := s.db.NewSnapshot()
 	defer snapshot.Close()
-	return read(snapshot)
+	return explain(read(snapshot))
 }
 
 // List is the answer to a query for many rows.
@@ -191,7 +199,9 @@ func (s *Store) Dump(visit func(key, value []byte) error) (events.Cursor, error)
 			return at.At, err
 		}
 		for ok := it.First(); ok && err == nil; ok = it.Next() {
-			err = visit(it.Key(), it.Value())
+			if !bytes.HasPrefix(it.Key(), []byte(linkPrefix)) {
+				err = visit(it.Key(), it.Value())
+			}
 		}
 		return at.At, errors.Join(err, it.Close())
 	})

@@ -14,7 +14,7 @@ import (
 )
 
 func streamDir(w *rig.Workspace) string {
-	return filepath.Join(w.Server.Data, "log", "jetstream", natsd.Account, "streams", journal.StreamName(w.ID))
+	return natsd.StreamDir(filepath.Join(w.Server.Data, "log"), journal.StreamName(w.ID))
 }
 
 func replace(t *testing.T, dir, with string) {

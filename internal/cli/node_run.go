@@ -63,6 +63,7 @@ Agents outlive this process, and the next one with the same --data takes them ba
 		}
 		if err == nil {
 			cfg.Version, cfg.Log = version.String(), logger()
+			crashBySignal()
 			err = node.Run(cmd.Context(), cfg)
 		}
 		return configError(err)

@@ -77,6 +77,7 @@ share. Each needs its own --data, and the same secrets: see 'muster cluster secr
 		if cfg.SealKey, err = givenSecret("seal-key", sealKeyFile); err != nil {
 			return err
 		}
+		crashBySignal()
 		gcpace.Start()
 		cfg.Log = logger()
 		s, err := server.Start(cmd.Context(), cfg)

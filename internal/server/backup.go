@@ -30,6 +30,12 @@ func (s *Server) prepareBackup(ctx context.Context, skip []string) (func(context
 		}
 	}
 	entries = slices.DeleteFunc(entries, func(e directory.Entry) bool { return slices.Contains(skip, e.ID) })
+	for _, entry := range entries {
+		// A log that was cut looks sound, and a copy of it must not replace the last good backup.
+		if err := s.tenants.Damage(ctx, entry); err != nil {
+			return nil, fault.New(fault.From(err).Code, "%s cannot be backed up: %s", entry.ID, fault.From(err).Message)
+		}
+	}
 	return backup.Source{JetStream: s.nats.js, Workspaces: entries, SealCheck: s.sealCheck, Version: s.cfg.Version}.Take, nil
 }
 

@@ -23,7 +23,7 @@ type Rebuilt struct {
 	ID string `json:"workspace_id"`
 	// Name is "" for read models of a workspace that the log does not list. They are removed.
 	Name string `json:"workspace_name,omitempty"`
-	// Sequence is what the new read models reflect, Last where the log ends, and Before what the old ones reflected.
+	// Sequence is what the new read models reflect, Last where the log ends, and Before how far it was known to have come.
 	Sequence uint64 `json:"sequence"`
 	Last     uint64 `json:"last"`
 	Before   uint64 `json:"before"`
@@ -32,7 +32,7 @@ type Rebuilt struct {
 }
 
 // Rebuild folds the logs into new read models for a stopped server: those of one
-// workspace, by name or id, or for "" of all. It writes nothing to a log.
+// workspace, by name or id, or for "" of all. It accepts each log as it is, and adds no event to it.
 func Rebuild(ctx context.Context, cfg Config, only string, progress func(Rebuilt)) (results []Rebuilt, _ error) {
 	err := offline(cfg, func(s *Server) error {
 		if err := s.checkHasData(); err != nil {
@@ -51,6 +51,9 @@ func Rebuild(ctx context.Context, cfg Config, only string, progress func(Rebuilt
 		}
 		for _, entry := range entries {
 			result := Rebuilt{ID: entry.ID, Name: entry.Name, Before: checkpointIn(s.modelsDir(entry.ID))}
+			for _, end := range s.marks(entry.ID).Read() {
+				result.Before = max(result.Before, end.Sequence)
+			}
 			if err := s.rebuild(ctx, &result, progress); ctx.Err() != nil {
 				return ctx.Err()
 			} else if err != nil {
@@ -130,10 +133,17 @@ func (s *Server) rebuild(ctx context.Context, result *Rebuilt, progress func(Reb
 	if err := errors.Join(err, store.Sync(), store.Close()); err != nil {
 		return err
 	}
+	if err := log.Accept(ctx); err != nil {
+		return err
+	}
 	if err := os.RemoveAll(s.modelsDir(result.ID)); err != nil {
 		return err
 	}
-	return os.Rename(scratch, s.modelsDir(result.ID))
+	if err := os.Rename(scratch, s.modelsDir(result.ID)); err != nil {
+		return err
+	}
+	marker, err := s.marks(result.ID).Open()
+	return errors.Join(err, marker.Set(store.Checkpoint()), marker.Close())
 }
 
 // checkpointIn returns 0 for read models that are missing or cannot be opened.

@@ -7,14 +7,12 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/net/netutil"
 
 	"github.com/muster/muster/fault"
@@ -32,12 +30,6 @@ import (
 	"github.com/muster/muster/internal/storage/directory"
 	"github.com/muster/muster/internal/storage/diskspace"
 	"github.com/muster/muster/internal/storage/lease"
-)
-
-// Folders in the data directory.
-const (
-	LogDir         = "log"
-	ProjectionsDir = "projections"
 )
 
 // errStopped is the cause of a stop that was asked for.
@@ -124,23 +116,6 @@ func (s *Server) start(ctx context.Context) (err error) {
 	return s.patiently(ctx, s.tenants.StartAll)
 }
 
-func (s *Server) lockDataDir() error {
-	if s.cfg.DataDir == "" {
-		return errors.New("the server needs a data directory")
-	}
-	if err := os.MkdirAll(s.cfg.DataDir, 0o700); err != nil {
-		return err
-	}
-	lock := flock.New(filepath.Join(s.cfg.DataDir, "lock"))
-	if held, err := lock.TryLock(); err != nil {
-		return err
-	} else if !held {
-		return fmt.Errorf("another muster server is using %s: stop it, or choose another data directory", s.cfg.DataDir)
-	}
-	s.onStop(func() { lock.Close() })
-	return nil
-}
-
 func (s *Server) openTenants(ctx context.Context) error {
 	js, replicas := s.nats.js, s.nats.replicas
 	var (
@@ -171,7 +146,7 @@ func (s *Server) openTenants(ctx context.Context) error {
 	}
 	host, _ := os.Hostname() // it is only a label
 	s.tenants = tenants.New(tenants.Config{
-		JetStream: js, Directory: list, Dir: filepath.Join(s.cfg.DataDir, ProjectionsDir), Fatal: s.end,
+		JetStream: js, Directory: list, Dir: filepath.Join(s.cfg.DataDir, ProjectionsDir), Marks: s.marks, Fatal: s.end,
 		Leases: leases, Services: append(services, s.metrics.Watch, s.webhooks.Run),
 		Writer: workspace.Config{
 			Policy: *s.cfg.Policy, Key: key, Server: cmp.Or(s.cfg.Advertise, host), Version: s.cfg.Version, Logger: s.cfg.Log,
@@ -179,6 +154,7 @@ func (s *Server) openTenants(ctx context.Context) error {
 		},
 	})
 	s.onStop(s.tenants.Close)
+	s.metrics.WatchDamage(s.tenants.Damaged)
 	if gate != nil {
 		s.runGate(gate)
 	}

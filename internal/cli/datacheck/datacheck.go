@@ -111,6 +111,9 @@ func check(ctx context.Context, js jetstream.JetStream, entry directory.Entry, s
 			return nil
 		})
 	}
+	if err == nil {
+		err = log.Holds(ctx, server.Marks(scratch, entry.ID).Read()...)
+	}
 	report := checker.End(time.Time{})
 	report.Workspace, report.Name = entry.ID, entry.Name
 	switch {

@@ -113,6 +113,12 @@ func codeLabel(code fault.Code) string {
 	return string(code)
 }
 
+// WatchDamage publishes the number of workspaces whose logs have lost events.
+func (m *Metrics) WatchDamage(count func() int) {
+	opts := prometheus.GaugeOpts{Name: "muster_damaged_workspaces", Help: "Workspaces whose logs are known to have lost events."}
+	m.registry.MustRegister(prometheus.NewGaugeFunc(opts, func() float64 { return float64(count()) }))
+}
+
 // WatchWebhooks publishes the counters of the server's webhook deliveries.
 func (m *Metrics) WatchWebhooks(c *webhooks.Counters) {
 	publish := func(name, help string, labels prometheus.Labels, count *atomic.Uint64) {

@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/server/contain"
 	"github.com/muster/muster/internal/server/tenants"
 	"github.com/muster/muster/internal/server/workspace"
 	"github.com/muster/muster/internal/wire"
@@ -38,6 +39,8 @@ type Link struct {
 	// Ending ctx closes the socket with no farewell.
 	ctx context.Context
 	cut context.CancelFunc
+	// wantsReceipts says that the node keeps the receipt of each reply.
+	wantsReceipts bool
 	// drained is signalled when the queue has shrunk.
 	drained chan struct{}
 
@@ -51,6 +54,14 @@ type Link struct {
 	farewell *websocket.CloseError
 }
 
+// contain runs one of the link's goroutines. A panic in it costs only the link.
+func (l *Link) contain(work func()) {
+	if err := contain.Panic(func() error { work(); return nil }); err != nil {
+		l.log(zerolog.ErrorLevel).Err(err).Msg("dropping a link")
+		l.cut()
+	}
+}
+
 // run reads until the socket is closed.
 func (l *Link) run() {
 	defer l.socket.CloseNow()
@@ -60,7 +71,6 @@ func (l *Link) run() {
 	attached, err := l.Node.Workspace.Attach(l.ctx, l.Node.Principal.ID, l.Node.Principal.TokenHash, l)
 	if err == nil {
 		err = l.read(attached)
-		attached.Detach()
 	}
 	l.log(zerolog.DebugLevel).Err(err).Msg("a link ended")
 	if refusal, ours := errors.AsType[*fault.Error](err); ours {
@@ -74,6 +84,7 @@ func (l *Link) run() {
 }
 
 func (l *Link) read(attached *workspace.Link) error {
+	defer attached.Detach()
 	for first := true; ; first = false {
 		frames, err := l.next(first)
 		if err != nil {
@@ -151,6 +162,10 @@ func (l *Link) Send(f wire.Frame) {
 	if l.farewell != nil || l.ctx.Err() != nil {
 		return
 	}
+	if reply, ok := f.(*wire.Reply); ok && l.wantsReceipts {
+		stamped := *reply
+		stamped.Receipt, f = l.Node.Workspace.Receipt(), &stamped
+	}
 	for _, message := range l.translator.Encode(f) {
 		l.queue, l.queued = append(l.queue, message), l.queued+len(message)
 	}
@@ -182,7 +197,7 @@ func (l *Link) end(status websocket.StatusCode, why string) {
 func (l *Link) wake() {
 	if !l.writing {
 		l.writing = true
-		go l.write()
+		go l.contain(l.write)
 	}
 }
 

@@ -39,7 +39,7 @@ func (l *Link) MailChanged() {
 func (l *Link) wakeMail() {
 	if l.mail.due = true; l.mail.open && !l.mail.pushing {
 		l.mail.pushing = true
-		go l.pushMail()
+		go l.contain(l.pushMail)
 	}
 }
 

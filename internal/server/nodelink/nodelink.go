@@ -64,6 +64,10 @@ func NewHub(cfg Config) *Hub {
 // Accept turns a node's request into a link, and returns while that runs on.
 // With an error, nothing has been written.
 func (h *Hub) Accept(w http.ResponseWriter, r *http.Request, node tenants.Caller) error {
+	receipt := r.Header.Get(wire.ReceiptHeader)
+	if err := node.Workspace.CheckReceipt(r.Context(), receipt); err != nil {
+		return err
+	}
 	release, err := h.cfg.Connections.Take(node.Workspace.ID(), quota.Link)
 	if err != nil {
 		return err
@@ -77,12 +81,12 @@ func (h *Hub) Accept(w http.ResponseWriter, r *http.Request, node tenants.Caller
 		return err
 	}
 	socket.SetReadLimit(-1) // the library's limit would close the link before the node is told why
-	l := &Link{Node: node, hub: h, socket: socket, conn: conn, translator: plain{}, drained: make(chan struct{}, 1)}
+	l := &Link{Node: node, hub: h, socket: socket, conn: conn, translator: plain{}, wantsReceipts: receipt != "", drained: make(chan struct{}, 1)}
 	l.ctx, l.cut = context.WithCancel(h.ctx)
 	go func() {
 		defer h.links.Done()
 		defer release()
-		l.run()
+		l.contain(l.run)
 	}()
 	return nil
 }

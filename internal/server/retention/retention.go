@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 
+	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/server/workspace"
 	"github.com/muster/muster/internal/storage/journal"
 	"github.com/muster/muster/projections"
@@ -48,7 +49,7 @@ func (p Policy) Run(ctx context.Context, w *workspace.Workspace) {
 func (p Policy) Trim(ctx context.Context, w *workspace.Workspace, now time.Time) error {
 	log := w.Log()
 	first, err := log.First(ctx)
-	if err != nil {
+	if err != nil && !errors.Is(err, fault.LogDamaged) { // a lost start must not let the log grow without end
 		return err
 	}
 	young, err := log.Since(ctx, now.Add(-p.Retain))

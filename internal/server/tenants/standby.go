@@ -90,9 +90,7 @@ func (t *tenant) standBy(follower *workspace.Follower) error {
 	for due := time.Now(); t.ctx.Err() == nil; {
 		changed := t.changed.next()
 		if !time.Now().Before(due) {
-			t.starting <- struct{}{}
-			err := follower.CatchUp(t.ctx)
-			<-t.starting
+			err := t.inTurn(func() error { return follower.CatchUp(t.ctx) })
 			switch due = time.Now().Add(followEvery); {
 			case err == nil:
 				t.set(state{err: errStandingBy})
@@ -107,6 +105,8 @@ func (t *tenant) standBy(follower *workspace.Follower) error {
 		}
 		select {
 		case <-changed:
+		case <-follower.Store.Damaged():
+			return errRefolding
 		case <-t.ctx.Done():
 		}
 	}

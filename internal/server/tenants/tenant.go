@@ -1,23 +1,23 @@
 package tenants
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/server/contain"
 	"github.com/muster/muster/internal/server/workspace"
 	"github.com/muster/muster/internal/storage/directory"
 	"github.com/muster/muster/internal/storage/journal"
-	"github.com/muster/muster/projections"
 )
 
 // tenant is one workspace on this server.
@@ -29,6 +29,8 @@ type tenant struct {
 	state atomic.Pointer[state]
 	tried chan struct{}
 	role  role
+	// lacksHistory says that the log had lost its start, or part of its middle, when it was opened.
+	lacksHistory atomic.Bool
 }
 
 // state is a writer, or what callers are told in its place.
@@ -55,7 +57,7 @@ func (t *tenant) supervise() {
 	waits := backoff.NewExponentialBackOff()
 	for {
 		began := time.Now()
-		err := t.run()
+		err := contain.Panic(t.run)
 		if time.Since(began) > waits.MaxInterval {
 			waits.Reset()
 		}
@@ -73,6 +75,8 @@ func (t *tenant) supervise() {
 			if t.cfg.Leases == nil {
 				return // in a cluster, the word may have been that of a NATS server that was behind
 			}
+		case errors.Is(err, errRefolding):
+			t.set(state{err: err})
 		default:
 			t.set(state{err: fault.New(fault.Unavailable, "the workspace's writer failed, and is being started again")})
 			t.log.Error().Err(err).Msg("the workspace's writer failed; starting it again")
@@ -90,52 +94,75 @@ func isDiskFailure(err error) bool {
 	return errno == syscall.EIO || errno == syscall.ENOSPC || errno == syscall.EDQUOT || errno == syscall.EROFS
 }
 
-func (t *tenant) dir() string { return filepath.Join(t.cfg.Dir, t.entry.ID) }
+// inTurn does work that reads a log or its read models, of which only so much is done at once.
+func (t *tenant) inTurn(work func() error) error {
+	t.starting <- struct{}{}
+	defer func() { <-t.starting }()
+	return work()
+}
 
 // run opens the workspace, and writes it whenever it is this server's.
 func (t *tenant) run() (err error) {
 	cfg := t.cfg.Writer
-	cfg.Logger = t.log
+	cfg.Logger, cfg.Marks = t.log, t.cfg.Marks(t.entry.ID)
 	if cfg.Log, err = journal.Open(t.ctx, t.cfg.JetStream, t.entry.ID); err != nil {
 		return err
 	}
-	t.starting <- struct{}{}
-	cfg.Store, err = projections.Open(projections.Options{Dir: t.dir(), Cache: t.cache})
-	<-t.starting
-	if isDiskFailure(err) || errors.Is(err, fault.NotSupported) {
+	if err := t.checkLog(cfg); err != nil {
 		return err
-	} else if err != nil {
-		// Callers are shown only the first error: the second has paths of this machine.
-		return errors.Join(fault.New(fault.LogDamaged, "the workspace's read models cannot be opened. The server's log says why. 'muster rebuild' makes them again from the log"), err)
 	}
-	if t.cfg.Leases != nil {
-		err = t.runInCluster(cfg)
-	} else {
-		err = t.write(t.ctx, cfg)
+	if err := t.inTurn(func() (err error) { cfg.Store, err = t.openModels(); return err }); err != nil {
+		return err
 	}
-	return errors.Join(err, cfg.Store.Close())
+	err = contain.Panic(func() error {
+		if t.cfg.Leases != nil {
+			return t.runInCluster(cfg)
+		}
+		return t.write(t.ctx, cfg)
+	})
+	err = errors.Join(err, contain.Panic(cfg.Store.Close))
+	select {
+	case <-cfg.Store.Damaged():
+		return cmp.Or(t.setModelsAside(), error(errRefolding))
+	default:
+		return err
+	}
+}
+
+// checkLog refuses a log that has lost its end, since a writer would act on a past that is
+// not the true one. Older events that are lost are only reported: if the read models have
+// yet to fold them the writer cannot start, and otherwise it does not need them.
+func (t *tenant) checkLog(cfg workspace.Config) error {
+	if err := cfg.Log.Holds(t.ctx, cfg.Marks.Read()...); err != nil {
+		return err
+	}
+	err := cfg.Log.Whole(t.ctx)
+	if t.lacksHistory.Store(errors.Is(err, fault.LogDamaged)); !t.lacksHistory.Load() {
+		return err
+	}
+	t.log.Error().Err(err).Str("name", t.entry.Name).Msg("the log has lost events; whatever needs them is refused")
+	return nil
 }
 
 // write is one life of the workspace's writer and its services.
 func (t *tenant) write(ctx context.Context, cfg workspace.Config) error {
-	t.starting <- struct{}{}
-	w, err := workspace.Start(ctx, cfg)
-	<-t.starting
-	if err != nil {
+	var w *workspace.Workspace
+	if err := t.inTurn(func() (err error) { w, err = workspace.Start(ctx, cfg); return err }); err != nil {
 		return err
 	}
 	ctx, endServices := context.WithCancel(ctx)
-	var services sync.WaitGroup
+	services, ctx := errgroup.WithContext(ctx)
 	for _, service := range t.cfg.Services {
-		services.Go(func() { service(ctx, w) })
+		services.Go(func() error { return contain.Panic(func() error { service(ctx, w); return nil }) })
 	}
 	t.set(state{writer: w})
 	select {
 	case <-w.Done():
+	case <-cfg.Store.Damaged():
 	case <-ctx.Done():
 	}
 	endServices()
-	services.Wait()
+	panicked := services.Wait()
 	w.Stop()
-	return w.Err()
+	return errors.Join(w.Err(), panicked)
 }

@@ -2,8 +2,9 @@
 // token belongs to.
 //
 // Workspaces fail apart. One whose log is damaged is stopped and answers with
-// that error, and one that stops for another reason is started again. Only a
-// disk that refuses a write is the whole server's failure.
+// that error. One whose read models are damaged folds them again, and one that
+// panics or stops for another reason is started again. Only a disk that refuses a
+// write is the whole server's failure.
 //
 // In a cluster every server has a tenant for every workspace. The owner's runs
 // the writer and the services. The others follow the log, ready to take over.
@@ -11,6 +12,7 @@ package tenants
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"sync"
 	"time"
@@ -21,6 +23,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/server/workspace"
 	"github.com/muster/muster/internal/storage/directory"
+	"github.com/muster/muster/internal/storage/journal"
 	"github.com/muster/muster/internal/storage/lease"
 	"github.com/muster/muster/projections"
 )
@@ -38,7 +41,9 @@ type Config struct {
 	Directory *directory.Directory
 	// Dir holds each workspace's read models, under its id.
 	Dir string
-	// Writer is the configuration of every writer, but for its Log and Store.
+	// Marks says where the end of a workspace's log is marked.
+	Marks func(workspaceID string) journal.Marks
+	// Writer is the configuration of every writer, but for its Log, Store and Marks.
 	Writer   workspace.Config
 	Services []Service
 	// Leases is set if other servers share the logs.
@@ -133,6 +138,36 @@ func (s *Set) Get(ctx context.Context, entry directory.Entry) (*workspace.Worksp
 		return now.writer, now.err
 	}
 	return nil, errReading()
+}
+
+// Damage returns the fault.LogDamaged that keeps a workspace stopped, or nil. It waits for one that is starting.
+func (s *Set) Damage(ctx context.Context, entry directory.Entry) error {
+	t := s.tenant(entry)
+	select {
+	case <-t.tried:
+		return t.damage()
+	case <-ctx.Done():
+		return errReading()
+	}
+}
+
+func (t *tenant) damage() error {
+	if now := t.state.Load(); now != nil && errors.Is(now.err, fault.LogDamaged) {
+		return now.err
+	}
+	return nil
+}
+
+// Damaged counts the workspaces whose logs are known to have lost events, stopped or not.
+func (s *Set) Damaged() (count int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.byID {
+		if t.damage() != nil || t.lacksHistory.Load() {
+			count++
+		}
+	}
+	return count
 }
 
 // tenant returns a workspace's place in the set, and starts it if it is new.

@@ -1,6 +1,10 @@
 package workspace
 
-import "runtime"
+import (
+	"runtime"
+
+	"github.com/muster/muster/events"
+)
 
 // AwaitQueuedRequest returns once a request that is not a spawn waits to be decided.
 func (w *Workspace) AwaitQueuedRequest() {
@@ -8,3 +12,6 @@ func (w *Workspace) AwaitQueuedRequest() {
 		runtime.Gosched()
 	}
 }
+
+// ReceiptFor returns the receipt that the writer would have given at a position.
+func (w *Workspace) ReceiptFor(at events.Cursor) string { return w.sign(at) }

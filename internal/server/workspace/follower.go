@@ -23,6 +23,6 @@ func (f *Follower) CatchUp(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	f.state, err = catchUp(ctx, f.Log, f.Store, f.state)
+	f.state, err = CatchUp(ctx, f.Log, f.Store, f.state)
 	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/internal/core/decide"
 	"github.com/muster/muster/internal/core/machine"
+	"github.com/muster/muster/internal/server/contain"
 	"github.com/muster/muster/internal/storage/journal"
 	"github.com/muster/muster/internal/wire"
 )
@@ -26,6 +27,7 @@ type loop struct {
 	*Workspace
 	machine *machine.Machine
 	epoch   time.Time
+	marker  journal.Marker
 
 	conns map[decide.LinkID]Conn
 	// calls have been decided and not answered.
@@ -55,7 +57,7 @@ func (l *loop) run(ctx context.Context) error {
 	for ctx.Err() == nil || l.inFlight != nil {
 		err := l.turn(ctx, ticks.C)
 		if failed, ok := errors.AsType[appendError](err); ok {
-			err = l.recover(ctx, failed)
+			err = l.restart(ctx, failed)
 		}
 		if errors.Is(err, context.Canceled) {
 			break
@@ -129,7 +131,7 @@ func (l *loop) step(in machine.Input) error {
 	}
 	if g := effects.Commit; g != nil {
 		l.inFlight = g
-		go func() { l.stored <- l.commit(g) }()
+		go func() { l.stored <- contain.Panic(func() error { return l.commit(g) }) }()
 	}
 	if len(effects.Events) > 0 {
 		l.tail.advance(effects.Events)
@@ -153,7 +155,7 @@ func (l *loop) answer(replies []machine.Reply) {
 	}
 }
 
-// commit stores a group: in the log, then in the read models. It is not
+// commit stores a group: in the log, the marks and the read models. It is not
 // cancelled when the writer stops, as that would make a known outcome unknown.
 func (l *loop) commit(g *machine.Group) error {
 	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
@@ -165,6 +167,9 @@ func (l *loop) commit(g *machine.Group) error {
 	}
 	if err != nil {
 		return appendError{err, g}
+	}
+	if err := l.marker.Set(g.Events[len(g.Events)-1].Cursor()); err != nil {
+		return err
 	}
 	logNews(l.cfg.Logger, g.Events)
 	if err := l.cfg.Store.Write(g.Changes); err != nil {

@@ -9,17 +9,14 @@ import (
 )
 
 // LoadSnapshot replaces what a Store holds with the snapshot of a trimmed log.
-func LoadSnapshot(ctx context.Context, log *journal.Log, store *projections.Store) error {
-	if _, err := log.First(ctx); err != nil {
-		return err
-	}
+func LoadSnapshot(ctx context.Context, log History, store *projections.Store) error {
 	snapshot, content, err := log.Snapshot(ctx)
 	if err != nil {
 		return err
 	} else if content == nil {
-		return fault.New(fault.LogDamaged, "the log has no snapshot; restore it from a backup")
+		return fault.New(fault.LogDamaged, "the log is damaged: sequence 1 is missing from its start, and it has no snapshot; restore it from a backup")
 	}
-	if err := log.Check(ctx, snapshot.At); isForeign(err) {
+	if err := log.Check(ctx, snapshot.At); journal.IsForeign(err) {
 		return fault.New(fault.LogDamaged, "the snapshot reflects event %s, which the log does not hold; restore it from a backup", snapshot.At)
 	} else if err != nil {
 		return err

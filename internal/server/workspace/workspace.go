@@ -27,6 +27,7 @@ import (
 	"github.com/muster/muster/internal/core/decide"
 	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/internal/secret/seal"
+	"github.com/muster/muster/internal/server/contain"
 	"github.com/muster/muster/internal/storage/journal"
 	"github.com/muster/muster/projections"
 )
@@ -39,8 +40,10 @@ var ErrFenced = errors.New("another server has taken the workspace over")
 
 // Config is what a Workspace runs on.
 type Config struct {
-	Log    *journal.Log
-	Store  *projections.Store
+	Log   *journal.Log
+	Store *projections.Store
+	// Marks are told where the log ends, after each commit.
+	Marks  journal.Marks
 	Policy decide.Policy
 	Key    *seal.Key
 	// Server and Version name this writer in the log.
@@ -70,6 +73,8 @@ type Workspace struct {
 	spawns   chan *call
 
 	tail          *tail
+	receipt       atomic.Pointer[receipt]
+	lost          atomic.Pointer[lostError]
 	confirmations confirmations
 	lastLink      atomic.Uint64
 	heard         sync.Map // node id → *atomic.Int64 of Unix milliseconds
@@ -94,15 +99,25 @@ func Start(ctx context.Context, cfg Config) (*Workspace, error) {
 		frames: make(chan arrival, DefaultQueueSize), requests: make(chan *call, max(cfg.QueueSize, DefaultQueueSize)), spawns: make(chan *call, cfg.QueueSize),
 	}
 	l := newLoop(w)
-	if err := l.start(ctx); err != nil {
+	var err error
+	if l.marker, err = cfg.Marks.Open(); err == nil {
+		err = contain.Panic(func() error { return l.start(ctx) })
+	}
+	if err != nil {
 		stop()
-		return nil, err
+		l.drain()
+		return nil, errors.Join(err, l.marker.Close())
 	}
 	w.id = l.machine.WorkspaceID()
 	go func() {
 		defer close(w.done)
 		defer stop()
-		w.err = l.run(running)
+		w.err = contain.Panic(func() error { return l.run(running) })
+		if lost := w.lost.Load(); lost != nil {
+			// With the marks at the lost event, the next start refuses the log before any node has linked.
+			w.err = errors.Join(lost, l.marker.Set(lost.at))
+		}
+		w.err = errors.Join(w.err, l.marker.Close())
 	}()
 	return w, nil
 }

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 
@@ -51,6 +52,9 @@ type Importer struct {
 // Import makes an empty log whose first event will have this sequence.
 func Import(ctx context.Context, js jetstream.JetStream, workspaceID string, replicas int, first uint64) (*Importer, error) {
 	log, err := createAt(ctx, js, workspaceID, replicas, first)
+	if err == nil {
+		err = log.note(ctx, map[string]string{editionNote: rand.Text()})
+	}
 	return &Importer{Log: log, first: first}, err
 }
 

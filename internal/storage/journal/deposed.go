@@ -42,24 +42,30 @@ func (l *Log) outlastDeposed(ctx context.Context, ask func() (doubtful bool, _ e
 	}
 }
 
-func (l *Log) state(ctx context.Context) (state jetstream.StreamState, err error) {
-	known := l.reached.Load()
-	err = l.outlastDeposed(ctx, func() (bool, error) {
-		info, err := l.stream.Info(ctx)
-		if err != nil {
-			return false, streamError(l.workspace, err)
-		}
-		state = info.State
-		return state.LastSeq < known, nil
-	})
+func (l *Log) state(ctx context.Context) (jetstream.StreamState, error) {
+	info, err := l.info(ctx)
 	if err != nil {
 		return jetstream.StreamState{}, err
 	}
-	if state.LastSeq < known { // the loss is real, and its next reader need not wait to hear so
-		l.reached.CompareAndSwap(known, state.LastSeq)
+	return info.State, nil
+}
+
+func (l *Log) info(ctx context.Context) (info *jetstream.StreamInfo, err error) {
+	known := l.reached.Load()
+	err = l.outlastDeposed(ctx, func() (bool, error) {
+		if info, err = l.stream.Info(ctx); err != nil {
+			return false, streamError(l.workspace, err)
+		}
+		return info.State.LastSeq < known, nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	l.Reached(state.LastSeq)
-	return state, nil
+	if info.State.LastSeq < known { // the loss is real, and its next reader need not wait to hear so
+		l.reached.CompareAndSwap(known, info.State.LastSeq)
+	}
+	l.Reached(info.State.LastSeq)
+	return info, nil
 }
 
 // isOutage reports whether NATS failed for want of a leader or a connection, so that asking again may help.

@@ -8,6 +8,8 @@
 //     publish on a private subject, and the stream republishes what it stores.
 //  4. No read steps over a missing or undecodable event. NATS does, silently,
 //     after damage on disk, so every read checks what it was given.
+//  5. Events that were lost are never reported as trimmed. A loss at the log's end
+//     shows only against a position that was kept outside it, such as in [Marks].
 //
 // A crash in the middle of an append leaves no torn commit. One replica syncs a
 // staged copy of the batch first, and at the next start completes the batch from
@@ -39,6 +41,7 @@ type Log struct {
 	stream    jetstream.Stream
 	workspace string
 	replicas  int
+	edition   string
 	// stallAfter is how long a page waits for a replica before it turns to the leader.
 	stallAfter time.Duration
 	// reached is the furthest that the log is known to have come.
@@ -96,7 +99,8 @@ func Open(ctx context.Context, js jetstream.JetStream, workspaceID string) (*Log
 }
 
 func newLog(js jetstream.JetStream, stream jetstream.Stream, workspaceID string) *Log {
-	return &Log{js: js, stream: stream, workspace: workspaceID, replicas: stream.CachedInfo().Config.Replicas, stallAfter: 2 * time.Second}
+	config := stream.CachedInfo().Config
+	return &Log{js: js, stream: stream, workspace: workspaceID, replicas: config.Replicas, edition: config.Metadata[editionNote], stallAfter: 2 * time.Second}
 }
 
 func streamError(workspaceID string, err error) error {

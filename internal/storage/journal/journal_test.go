@@ -237,11 +237,12 @@ func TestCheck(t *testing.T) {
 	if err := l.stream.Purge(ctx, jetstream.WithPurgeSequence(4)); err != nil {
 		t.Fatal(err)
 	}
-	check(0, "", fault.CursorTrimmed)
-	check(2, eventID(2), fault.CursorTrimmed)
+	// No snapshot stands in for those events, so they were lost and not trimmed.
+	wantDamage(t, "Check", l.Check(ctx, events.Cursor{}), "missing from its start")
+	wantDamage(t, "Check", l.Check(ctx, events.Cursor{Sequence: 2, EventID: eventID(2)}), "missing from its start")
 	check(3, eventID(3), nil)
 	check(4, eventID(3), fault.CursorMismatch)
-	if _, err := l.Page(ctx, 2, 6, 10); !errors.Is(err, fault.CursorTrimmed) {
+	if _, err := l.Page(ctx, 2, 6, 10); !errors.Is(err, fault.LogDamaged) {
 		t.Errorf("a page from before the start: %v", err)
 	}
 	if _, err := replay(ctx, l, 0); !errors.Is(err, fault.LogDamaged) {

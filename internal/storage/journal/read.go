@@ -64,7 +64,7 @@ func (l *Log) getStored(ctx context.Context, seq uint64) ([]byte, error) {
 	switch {
 	case err != nil:
 	case seq < state.FirstSeq:
-		err = trimmed(state.FirstSeq)
+		err = l.beforeStart(ctx, state)
 	case seq > state.LastSeq:
 		err = damaged(l.workspace, "sequence %d is missing, and the log ends at %d", seq, state.LastSeq)
 	default:
@@ -97,7 +97,7 @@ func (l *Log) Page(ctx context.Context, after, until uint64, limit int) ([]event
 }
 
 // Check returns nil if reading on from c continues what c's holder has read.
-// Otherwise it is fault.CursorAhead, fault.CursorTrimmed or fault.CursorMismatch.
+// Otherwise it is fault.CursorAhead, fault.CursorMismatch, fault.CursorTrimmed or fault.LogDamaged.
 func (l *Log) Check(ctx context.Context, c events.Cursor) error {
 	state, err := l.state(ctx)
 	switch {
@@ -107,7 +107,7 @@ func (l *Log) Check(ctx context.Context, c events.Cursor) error {
 		return fault.New(fault.CursorAhead, "the cursor is at sequence %d and the log ends at %d, so it is from another log or the log was restored; %s",
 			c.Sequence, state.LastSeq, resynchronise)
 	case c.Sequence+1 < state.FirstSeq:
-		return trimmed(state.FirstSeq)
+		return l.beforeStart(ctx, state)
 	case c.EventID == "" || c.Sequence < max(state.FirstSeq, 1):
 		return nil // there is nothing to compare, and nothing after it is missing
 	}
@@ -117,10 +117,6 @@ func (l *Log) Check(ctx context.Context, c events.Cursor) error {
 			c.Sequence, e.ID, c.EventID, resynchronise)
 	}
 	return err
-}
-
-func trimmed(first uint64) error {
-	return fault.New(fault.CursorTrimmed, "events before sequence %d were trimmed; %s", first, resynchronise)
 }
 
 func (l *Log) decode(seq uint64, data []byte) (e events.Event, err error) {

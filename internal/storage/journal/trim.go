@@ -5,26 +5,13 @@ import (
 	"context"
 	"fmt"
 	"sort"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster/muster/events"
 )
-
-// First returns the sequence of the oldest event that the log holds. A log that
-// has lost its start, with no snapshot to stand in for it, is fault.LogDamaged.
-func (l *Log) First(ctx context.Context) (uint64, error) {
-	state, err := l.state(ctx)
-	if err != nil || state.FirstSeq <= 1 {
-		return 1, err
-	}
-	snapshot, _, err := l.Snapshot(ctx) // second, so that a trim in between cannot pass it
-	if err == nil && snapshot.At.Sequence < state.FirstSeq {
-		err = damaged(l.workspace, "sequence %d is missing from its start", max(snapshot.At.Sequence, 1))
-	}
-	return state.FirstSeq, err
-}
 
 // Since returns the sequence of the first event that is not older than t, or of the last if all are.
 func (l *Log) Since(ctx context.Context, t time.Time) (uint64, error) {
@@ -61,6 +48,9 @@ func (l *Log) Trim(ctx context.Context, keep uint64) error {
 	keep = min(keep, snapshot.At.Sequence)
 	start, err := l.search(ctx, func(e events.Event) bool { return e.CommitEnd >= keep })
 	if err != nil || start <= 1 { // to NATS, a sequence of 0 means everything
+		return err
+	}
+	if err := l.note(ctx, map[string]string{startNote: strconv.FormatUint(start, 10)}); err != nil {
 		return err
 	}
 	return l.stream.Purge(ctx, jetstream.WithPurgeSequence(start))

@@ -2,7 +2,8 @@
 //
 // It differs from a stock server where the log's promises need it to: every
 // write is synced before it is acknowledged, a store has one server at a time,
-// and a write error is reported, because the stream stays dead until a restart.
+// a write error is reported, because the stream stays dead until a restart, and
+// a damaged file is copied before NATS can cut it short.
 package natsd
 
 import (
@@ -53,12 +54,13 @@ type Options struct {
 
 // Server is a running NATS server and muster's connection to it.
 type Server struct {
-	nats     *server.Server
-	identity *natsauth.Identity
-	conn     *nats.Conn
-	js       jetstream.JetStream
-	lock     *os.File
-	health   context.Context // cancelled, with the cause, by the first fatal error
+	nats       *server.Server
+	identity   *natsauth.Identity
+	conn       *nats.Conn
+	js         jetstream.JetStream
+	lock       *os.File
+	endSalvage func()
+	health     context.Context // cancelled, with the cause, by the first fatal error
 }
 
 // Start returns once the streams in Dir have been recovered.
@@ -79,9 +81,13 @@ func Start(o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	endSalvage, err := salvageStore(o.Dir, o.Log)
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
 	health, fail := context.WithCancelCause(context.Background())
 	ns.SetLogger(&logger{log: o.Log, fail: fail}, false, false)
-	s := &Server{nats: ns, identity: identity, lock: lock, health: health}
+	s := &Server{nats: ns, identity: identity, lock: lock, endSalvage: endSalvage, health: health}
 	if err := s.start(o.Log); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("embedded NATS: %w", err)
@@ -198,5 +204,6 @@ func (s *Server) Close() {
 	}
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
+	s.endSalvage()
 	s.lock.Close()
 }

@@ -1,11 +1,13 @@
 package sim
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/muster/muster/internal/core/machine"
+	"github.com/muster/muster/internal/server/workspace"
 )
 
 // commitTimeout is when a server counts the outcome of an append as unknown.
@@ -15,9 +17,8 @@ const commitTimeout = 5 * second
 type commits struct {
 	inFlight      *machine.Group
 	inFlightSince time.Duration
-	// inDoubt is a group that was not acknowledged, until a barrier shows whether it was stored.
-	inDoubt  *machine.Group
-	lastSync time.Duration
+	doubt         workspace.Doubt
+	lastSync      time.Duration
 }
 
 // commit sends a group to the log. It is on its way whatever then becomes of the server.
@@ -69,11 +70,10 @@ func (s *server) committed() {
 
 	// That was the barrier, so what the log holds of an earlier commit is final.
 	s.serving = true
-	if g := s.inDoubt; g != nil && w.log.holds(g.Events[len(g.Events)-1].Cursor()) {
-		s.answer(g.Held.Replies)
-	}
-	s.inDoubt = nil
-	for _, ticket := range slices.Sorted(maps.Keys(s.calls)) {
+	replies, again, err := s.doubt.Settle(context.Background(), &w.log, slices.Sorted(maps.Keys(s.calls)))
+	w.must(err)
+	s.answer(replies)
+	for _, ticket := range again {
 		s.decide(ticket)
 	}
 }
@@ -88,9 +88,7 @@ func (s *server) recover() {
 		s.die()
 		return
 	}
-	if s.serving {
-		s.inDoubt = s.inFlight
-	}
+	s.doubt.Raise(s.inFlight)
 	s.hangUp("the server is reading its log again")
 	s.startMachine()
 }

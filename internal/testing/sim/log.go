@@ -1,11 +1,16 @@
 package sim
 
 import (
+	"context"
+	"io"
 	"time"
 
 	"github.com/oklog/ulid/v2"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/server/workspace"
+	"github.com/muster/muster/internal/storage/journal"
 	"github.com/muster/muster/projections"
 )
 
@@ -69,21 +74,38 @@ func (l *eventLog) holds(c events.Cursor) bool {
 	return c.Sequence == 0 || c.Sequence <= uint64(len(l.entries)) && l.entries[c.Sequence-1].ID == c.EventID
 }
 
-// catchUp returns the fold of the whole log, as a server makes it on starting.
-func (w *world) catchUp(store *projections.Store) *projections.State {
-	at := store.Checkpoint()
-	if !w.log.holds(at) {
-		w.failf("the read models reflect event %s, which the log does not hold", at)
+// The methods from here on make the log a [workspace.History], so that servers recover with the real code.
+
+func (*eventLog) Reached(uint64) {}
+
+func (l *eventLog) Check(_ context.Context, c events.Cursor) error {
+	if !l.holds(c) {
+		return fault.New(fault.CursorMismatch, "the log does not hold event %s", c)
 	}
-	state, err := projections.Load(store)
-	w.must(err)
+	return nil
+}
+
+func (l *eventLog) Replay(_ context.Context, after uint64, each func([]events.Event) error) error {
 	var commit []events.Event
-	for _, e := range w.log.entries[at.Sequence:] {
+	for _, e := range l.entries[after:] {
 		if commit = append(commit, e.Event); e.Sequence == e.CommitEnd {
-			w.must(state.Replay(commit))
+			if err := each(commit); err != nil {
+				return err
+			}
 			commit = commit[:0]
 		}
 	}
-	w.must(state.Flush())
+	return nil
+}
+
+// Snapshot returns none, as the log is never trimmed.
+func (*eventLog) Snapshot(context.Context) (journal.Snapshot, io.Reader, error) {
+	return journal.Snapshot{}, nil, nil
+}
+
+// catchUp returns the fold of the whole log, as a server makes it on starting.
+func (w *world) catchUp(store *projections.Store) *projections.State {
+	state, err := workspace.CatchUp(context.Background(), &w.log, store, nil)
+	w.must(err)
 	return state
 }

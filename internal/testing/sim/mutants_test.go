@@ -39,6 +39,8 @@ var mutants = []mutant{
 	{"every child is owned", "projections/owner.go", "if !a.Owned ||", "if !a.Owned && !BUG ||"},
 	{"an owner that has left is given a child", "dispatcher/spawn.go", "case tx.OwnerGone(c.CallerID):", "case tx.OwnerGone(c.CallerID) && !BUG:"},
 	{"an answer overtakes the commit in flight", "internal/core/machine/pipeline.go", "case len(p.closed) > 0:", "case len(p.closed) > 0 && !BUG:"},
+	{"a commit in doubt is never found", "internal/server/workspace/recovery.go", "replies = d.group.Held.Replies", "if !BUG { replies = d.group.Held.Replies }"},
+	{"a commit in doubt is taken for stored", "internal/server/workspace/recovery.go", "case err == nil:", "case err == nil || BUG:"},
 	{"a slow log counts against nodes", "internal/core/machine/machine.go", "|| m.groups.inFlight &&", "|| !BUG && m.groups.inFlight &&"},
 	{"a cancelled spawn's earlier attempt is forgotten", "internal/core/decide/invocation.go", `if release.AgentID != "" ||`, `if BUG || release.AgentID != "" ||`},
 }

@@ -1,0 +1,172 @@
+package natsd
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"github.com/minio/highwayhash"
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+)
+
+// NATS repairs a block file by cutting it at its first bad record, which destroys
+// every sound event after that one. It has no setting to prevent this, so muster
+// reads the blocks first and keeps a copy of any that NATS could cut.
+//
+// This file knows the layout of NATS's file store (server/filestore.go).
+// TestOnlyDamagedBlocksAreKept holds it to the NATS in go.mod.
+
+const (
+	// DamagedDir is the folder in a store that has the copies, by stream.
+	DamagedDir = "damaged"
+	// recentBlocks is how many of a stream's newest blocks are always checked before NATS starts.
+	recentBlocks = 8
+	sumBytes     = highwayhash.Size64
+)
+
+// StreamDir is the folder of one stream in the store at dir.
+func StreamDir(dir, stream string) string {
+	return filepath.Join(dir, "jetstream", Account, "streams", stream)
+}
+
+// block is one file of a stream's messages.
+type block struct {
+	store, stream string
+	index         int
+}
+
+func (b block) path() string {
+	return filepath.Join(StreamDir(b.store, b.stream), "msgs", fmt.Sprint(b.index, ".blk"))
+}
+
+// listBlocks returns the blocks that must be checked before NATS starts, and those
+// that can wait. NATS reads all of a stream at its start only if the index is out
+// of date, as after a crash. Otherwise it reads an old block when a reader asks for it.
+func listBlocks(store string) (urgent, later []block) {
+	streams, _ := os.ReadDir(StreamDir(store, "")) // NATS cannot cut what cannot be listed
+	for _, stream := range streams {
+		var blocks []block
+		files, _ := os.ReadDir(filepath.Join(StreamDir(store, stream.Name()), "msgs"))
+		for _, file := range files {
+			digits, isBlock := strings.CutSuffix(file.Name(), ".blk")
+			if index, err := strconv.Atoi(digits); isBlock && err == nil {
+				blocks = append(blocks, block{store, stream.Name(), index})
+			}
+		}
+		slices.SortFunc(blocks, func(a, b block) int { return cmp.Compare(b.index, a.index) })
+		if len(blocks) > recentBlocks && blocks[0].endsTheIndex() {
+			blocks, later = blocks[:recentBlocks], append(later, blocks[recentBlocks:]...)
+		}
+		urgent = append(urgent, blocks...)
+	}
+	return urgent, later
+}
+
+// endsTheIndex reports whether the stream's index was written after this block's
+// last record. The index ends with that record's checksum, and then its own.
+func (b block) endsTheIndex() bool {
+	index, indexErr := os.ReadFile(filepath.Join(filepath.Dir(b.path()), "index.db"))
+	records, err := os.ReadFile(b.path())
+	return indexErr == nil && err == nil && len(index) >= 2*sumBytes && bytes.HasSuffix(records, index[len(index)-2*sumBytes:][:sumBytes])
+}
+
+// salvage checks blocks, so many at a time, and copies those that are damaged.
+func salvage(ctx context.Context, blocks []block, atOnce int, log zerolog.Logger) error {
+	var checks errgroup.Group
+	checks.SetLimit(atOnce)
+	for _, b := range blocks {
+		if ctx.Err() == nil {
+			checks.Go(func() error { return b.salvage(log) })
+		}
+	}
+	return checks.Wait()
+}
+
+// salvageStore checks the urgent blocks of a store, and goes on with the rest in the background until stop is called.
+func salvageStore(store string, log zerolog.Logger) (stop func(), _ error) {
+	urgent, later := listBlocks(store)
+	if err := salvage(context.Background(), urgent, runtime.GOMAXPROCS(0), log); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := salvage(ctx, later, 1, log); err != nil {
+			log.Error().Err(err).Msg("the log's older files were not all checked")
+		}
+	}()
+	return func() {
+		cancel()
+		<-done
+	}, nil
+}
+
+func (b block) salvage(log zerolog.Logger) error {
+	records, err := os.ReadFile(b.path())
+	if err != nil {
+		if !errors.Is(err, fs.ErrNotExist) { // else it has been trimmed since it was listed
+			log.Error().Err(err).Str("stream", b.stream).Msg("a file of the log cannot be read")
+		}
+		return nil //nolint:nilerr // There are no bytes to keep, and the other streams can still be served.
+	}
+	sound := b.soundBytes(records)
+	if sound == len(records) {
+		return nil
+	}
+	// The name follows from the content, so damage that stays is copied once.
+	sum := sha256.Sum256(records)
+	kept := filepath.Join(b.store, DamagedDir, b.stream, fmt.Sprintf("%d.blk.%x", b.index, sum[:4]))
+	if err = os.MkdirAll(filepath.Dir(kept), 0o700); err == nil {
+		err = renameio.WriteFile(kept, records, 0o600, renameio.WithTempDir(filepath.Dir(kept)))
+	}
+	if err != nil {
+		return fmt.Errorf("%s is damaged, and no copy of it can be kept: %w", b.path(), err)
+	}
+	log.Error().Str("stream", b.stream).Int("offset", sound).Str("copy", kept).Msg("a file of the log has a damaged or unfinished record; a copy of it is kept")
+	return nil
+}
+
+// soundBytes returns the length of the whole and intact records at the start of a block.
+//
+// A record is its length (4 bytes, of which the top bit says that it has headers), a
+// sequence (8), a time (8), the subject's length (2), the subject, the length of any
+// headers (4), the headers, the message, and a checksum of all but the three lengths.
+func (b block) soundBytes(records []byte) (sound int) {
+	const fixedBytes, hasHeaders = 22, 1 << 31
+	key := sha256.Sum256(fmt.Appendf(nil, "%s-%d", b.stream, b.index))
+	hash, _ := highwayhash.New64(key[:]) // it refuses only a key of another size
+	for rest := records; len(rest) >= fixedBytes; rest = records[sound:] {
+		length := binary.LittleEndian.Uint32(rest)
+		size, subjectEnd := int(length&^hasHeaders), fixedBytes+int(binary.LittleEndian.Uint16(rest[20:]))
+		content := subjectEnd
+		if length&hasHeaders != 0 {
+			content += 4
+		}
+		if size > len(rest) || size < content+sumBytes {
+			break
+		}
+		hash.Reset()
+		hash.Write(rest[4:20])
+		hash.Write(rest[fixedBytes:subjectEnd])
+		hash.Write(rest[content : size-sumBytes])
+		if hash.Sum64() != binary.LittleEndian.Uint64(rest[size-sumBytes:]) {
+			break
+		}
+		sound += size
+	}
+	return sound
+}
