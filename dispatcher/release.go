@@ -145,7 +145,7 @@ func (c *release) carryOut(tx *decide.Tx, v *projections.Invocation, launch even
 		tx.Emit(v.Cause, &events.IdentityRemoved{IdentityRef: a.Identity()})
 	}
 	onRoster := a != nil && a.OnRoster() && a.NodeID != ""
-	mayRun := onRoster || tx.Stop(stopKey) != nil || a == nil && writtenOff(tx, launch)
+	mayRun := onRoster || tx.Stop(stopKey) != nil || tx.AwaitsProof(a) || a == nil && writtenOff(tx, launch)
 	if spawn := tx.OpenInvocation(launch.InvocationID); spawn != nil {
 		mayRun = tx.MayHaveStarted(spawn)
 		tx.Fail(spawn, fault.New(fault.SpawnCancelled, "%s was released by %s before it was confirmed", launch.AgentName, v.InvocationID))

@@ -54,7 +54,9 @@ func RegisterAgent(tx *decide.Tx, n *projections.Node, f *wire.AgentRegister) (w
 			return wire.Grant{}, fault.New(fault.InvocationNotFound, "node %s holds no open spawn %.64q of %.128q", n.Name, f.InvocationID, f.Name)
 		}
 		if v.AgentID != "" {
-			return grant(tx, v.AgentID, v.AgentName), nil // the first grant was lost
+			again := grant(tx, v.AgentID, v.AgentName) // the first grant was lost, or the node's record of it
+			again.Trace = tx.Trace(v.Launch())
+			return again, nil
 		}
 		cause, registered.AgentName, registered.Harness = v.Cause, v.AgentName, strings.TrimPrefix(v.Spawn.Capability, wire.CapSpawn)
 		registered.SessionRef = cmp.Or(f.SessionRef, v.Spawn.SessionRef)

@@ -90,6 +90,8 @@ type AgentStopCompleted struct {
 	AgentRef
 	// Confirmed is false when the node cannot prove that the process is gone.
 	Confirmed bool `json:"confirmed"`
+	// Unproved says why the node's word that the process is gone is no proof.
+	Unproved string `json:"unproved,omitempty"`
 	// ExitCode and Signal are set when the node had the process and knows how it ended.
 	ExitCode *int   `json:"exit_code,omitempty"`
 	Signal   string `json:"signal,omitempty"`
@@ -128,6 +130,8 @@ type AgentExited struct {
 	Reason ExitReason `json:"reason"`
 	// Confirmed is false when the process may still be running. It is then stopped if it turns up.
 	Confirmed bool `json:"confirmed"`
+	// Unproved says why the node's word that the process is gone is no proof.
+	Unproved string `json:"unproved,omitempty"`
 	// ExitCode is set when the process ended by itself, Signal when it was killed.
 	ExitCode *int   `json:"exit_code,omitempty"`
 	Signal   string `json:"signal,omitempty"`

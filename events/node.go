@@ -26,6 +26,7 @@ func nodePayloads() []Payload {
 		new(NodeDrained),
 		new(NodeUndrained),
 		new(NodeRemoved),
+		new(NodeCloned),
 		new(OutageStarted),
 		new(OutageEnded),
 	}
@@ -82,6 +83,8 @@ type NodeProfile struct {
 	LostAfterMs int64 `json:"lost_after_ms,omitempty"`
 	// StopAfterMs is how long the node lets its agents run while it is cut off.
 	StopAfterMs int64 `json:"stop_after_ms,omitempty"`
+	// Witness is declared by a node that looks for the processes of a launch of which it has no record.
+	Witness Witness `json:"witness,omitzero"`
 }
 
 // Capability is something that a node can do. A harness is "spawn:<harness>".

@@ -46,6 +46,7 @@ const (
 	ObserverExists       Code = "observer_token_name_conflict"
 	ConsumerExists       Code = "consumer_already_exists"
 	NodeNameConflict     Code = "node_name_conflict"
+	NodeCloned           Code = "node_cloned"
 	NodeIDMismatch       Code = "node_id_mismatch"
 	NodeOnline           Code = "node_online"
 	NodeCapacityExceeded Code = "node_capacity_exceeded"
@@ -142,6 +143,7 @@ var catalogue = []Info{
 	{ObserverExists, http.StatusConflict, false, "An observer token has this name already."},
 	{ConsumerExists, http.StatusConflict, false, "A consumer has this name already."},
 	{NodeNameConflict, http.StatusConflict, false, "Another machine is linked under this node name."},
+	{NodeCloned, http.StatusConflict, false, "Another daemon is linked with this node's credential, as after its data directory was copied."},
 	{NodeIDMismatch, http.StatusForbidden, false, "A node spoke for another node, or for that node's agents."},
 	{NodeOnline, http.StatusConflict, false, "The node is online. Stop it first, or force its removal."},
 	{NodeCapacityExceeded, http.StatusConflict, false, "The node tried to register more agents than its max_agents."},

@@ -30,6 +30,8 @@ type Agent struct {
 	ParentID string        `json:"parent_id,omitempty"`
 	Owned    bool          `json:"owned,omitempty"`
 	Labels   events.Labels `json:"labels,omitempty"`
+	// Witness is its node's when it registered, if that was known.
+	Witness *events.Witness `json:"witness,omitempty"`
 	// Callers are told of its exit: those who spawned or released it. "" is the workspace key.
 	Callers []string `json:"callers,omitempty"`
 
@@ -126,6 +128,9 @@ func (s *State) foldAgent(e events.Event) {
 		}
 		if spawn := invocations.getLive(s, d.InvocationID); spawn != nil && spawn.Spawn != nil {
 			a.Metadata, a.Labels, a.ParentID, a.Owned = spawn.Spawn.Metadata, spawn.Spawn.Labels, spawn.CallerID, spawn.Spawn.Owned
+		}
+		if n := nodes.get(s, d.NodeID); n != nil {
+			a.Witness = n.Witness()
 		}
 		s.joinRoster(e, a)
 		s.takeSlots(d.NodeID, +1, 0)

@@ -159,6 +159,14 @@ func (n *Node) Exact() bool { return n.Capability(wire.CapAccept) != nil }
 // CanConfirm reports whether the node can give evidence of what it runs.
 func (n *Node) CanConfirm() bool { return n.Capability(wire.CapProbe) != nil }
 
+// Witness says whose word the node's is now, or is nil. Of a node that declares none, it is the machine that enrolled.
+func (n *Node) Witness() *events.Witness {
+	if w := cmp.Or(n.Profile.Witness, events.Witness{MachineID: n.MachineID}); w.MachineID != "" {
+		return &w
+	}
+	return nil
+}
+
 func (s *State) foldNode(e events.Event) {
 	switch d := e.Data.(type) {
 	case *events.NodeEnrolled:

@@ -77,9 +77,6 @@ func (r *Reconciler) judge(held holdings, since mark) {
 
 // findings returns what follows from a list that the node made after since.
 func (r *Reconciler) findings(held holdings, since mark) (acts []func()) {
-	gone := func(launch events.AgentRef) {
-		acts = append(acts, func() { r.tx.Gone(launch, decide.Ending{Reason: events.ExitMissing, Confirmed: true}) })
-	}
 	judged := map[string]bool{}
 	for _, stop := range r.tx.StopsOn(held.node.ID) {
 		stopKey := projections.StopKey(stop.AgentRef)
@@ -91,7 +88,7 @@ func (r *Reconciler) findings(held holdings, since mark) (acts []func()) {
 		}
 		judged[stop.AgentID] = true
 		if held.find(stop.AgentRef) == nil {
-			gone(stop.AgentRef)
+			acts = append(acts, func() { r.tx.Gone(stop.AgentRef, missing) })
 		} else if len(r.tx.ReleasesOf(stopKey)) > 0 {
 			why := fault.New(fault.ReleaseIncomplete, "node %s said that it released %s, and still lists it", held.node.Name, stop.AgentName)
 			acts = append(acts, func() { r.tx.FailReleases(stopKey, why) })
@@ -112,7 +109,7 @@ func (r *Reconciler) findings(held holdings, since mark) (acts []func()) {
 			acts = append(acts, func() { r.tx.Emit(a.Cause, &events.AgentStarted{AgentRef: a.Ref(), Confirmed: true}) })
 		// A list proves the absence only of a launch that it could have known.
 		case entry == nil && (a.Started != 0 && a.Started <= since.sequence || unasked && r.tx.Now-r.unasked[a.ID] > unaskedStart):
-			gone(a.Ref())
+			acts = append(acts, func() { r.missed(a.Ref()) })
 		}
 	}
 
@@ -125,6 +122,21 @@ func (r *Reconciler) findings(held holdings, since mark) (acts []func()) {
 		}
 	}
 	return acts
+}
+
+var missing = decide.Ending{Reason: events.ExitMissing, Confirmed: true}
+
+// missed deals with an agent that its node does not list. The node may only have lost
+// its record, so one that can look for the processes is asked to. It then lists the
+// agent or reports its exit. If the request is lost, the next list brings another.
+func (r *Reconciler) missed(launch events.AgentRef) {
+	trace := r.tx.Trace(launch)
+	if trace == nil {
+		r.tx.Gone(launch, missing)
+		return
+	}
+	input := wire.Stop{Name: launch.AgentName, AgentID: launch.AgentID, Trace: trace}
+	r.tx.Send(r.tx.Links[launch.NodeID], &wire.Invoke{InvocationID: "seek_" + launch.AgentID, Action: wire.ActionSeek, Input: wire.JSON(input)})
 }
 
 // stray reports whether an entry that is no agent of this node's roster is a

@@ -24,19 +24,32 @@ type link struct {
 	answered   moment
 	answeredAt time.Duration
 	probing
+	contest
 	calm
 }
 
-// LinkOpened notes a new connection, which replaces any that the node had.
+// LinkOpened notes a new connection, which replaces any that the node had, at once or when it is admitted.
 func (r *Reconciler) LinkOpened(id decide.LinkID, nodeID, tokenHash string) {
 	if n := r.tx.Node(nodeID); n == nil || n.Removed || n.TokenHash != tokenHash {
 		r.tx.Close(id, "the node's token has been replaced")
 		return
 	}
-	r.hangUp(nodeID, "a newer link replaced this one")
 	l := &link{id: id, nodeID: nodeID, opened: r.tx.Now, heard: r.tx.Now, awaited: map[string]moment{}}
-	r.links[id], r.nodes[nodeID].link = l, l
-	r.wake(nodeTask(nodeID))
+	r.links[id] = l
+	if p := r.nodes[nodeID]; r.guarded(nodeID) {
+		r.close(p.waiting, replaced)
+		p.waiting = l
+	} else {
+		r.replaceLink(l)
+	}
+}
+
+const replaced = "a newer link replaced this one"
+
+func (r *Reconciler) replaceLink(l *link) {
+	r.hangUp(l.nodeID, replaced)
+	r.nodes[l.nodeID].link = l
+	r.wake(nodeTask(l.nodeID))
 }
 
 // LinkClosed notes that a connection has ended.
@@ -47,7 +60,12 @@ func (r *Reconciler) LinkClosed(id decide.LinkID) {
 }
 
 func (r *Reconciler) hangUp(nodeID, why string) {
-	if l := r.nodes[nodeID].link; l != nil {
+	r.close(r.nodes[nodeID].link, why)
+	r.close(r.nodes[nodeID].waiting, why)
+}
+
+func (r *Reconciler) close(l *link, why string) {
+	if l != nil {
 		r.tx.Close(l.id, why)
 		r.unlink(l)
 	}
@@ -63,6 +81,11 @@ func (r *Reconciler) endedByStall(l *link) bool {
 
 func (r *Reconciler) unlink(l *link) {
 	p := r.nodes[l.nodeID]
+	delete(r.links, l.id)
+	if p.waiting == l {
+		p.waiting = nil
+		return
+	}
 	if r.tx.Links[l.nodeID] == l.id && r.tx.Node(l.nodeID).Online {
 		p.since = r.tx.Now
 		if r.endedByStall(l) {
@@ -70,7 +93,6 @@ func (r *Reconciler) unlink(l *link) {
 		}
 	}
 	p.link = nil
-	delete(r.links, l.id)
 	delete(r.tx.Links, l.nodeID)
 	r.wake(nodeTask(l.nodeID))
 }
@@ -104,7 +126,7 @@ func (r *Reconciler) handle(l *link, n *projections.Node, f wire.Frame) (reply [
 	if f, ok := f.(*wire.Register); ok {
 		return r.register(l, n, f)
 	}
-	if r.registered(n.ID) == nil {
+	if r.registered(n.ID) != l {
 		return nil, fault.New(fault.InvalidMessage, "the first frame on a link must be node.register")
 	}
 	switch f := f.(type) {
@@ -155,6 +177,10 @@ func (r *Reconciler) deregisterAgent(n *projections.Node, f *wire.AgentDeregiste
 	} else {
 		return projections.NoSuchAgent(f.AgentID)
 	}
-	r.tx.Gone(launch, decide.Ending{Reason: events.ExitDeregistered, Confirmed: true, Exit: bounded(f.Exit)})
+	reason := events.ExitDeregistered
+	if f.Exit != nil && f.Exit.Missing {
+		reason = events.ExitMissing
+	}
+	r.tx.Gone(launch, decide.Ending{Reason: reason, Confirmed: true, Exit: bounded(f.Exit)})
 	return nil
 }

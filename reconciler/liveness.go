@@ -21,6 +21,8 @@ const (
 // presence is what is known of a node beside the log.
 type presence struct {
 	link *link
+	// waiting is a newer link that has yet to show that it may replace this one.
+	waiting *link
 	// since is when an online node lost its link, or when an offline one went offline.
 	since time.Duration
 	// leaving says that it deregistered before its link closed.

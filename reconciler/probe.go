@@ -96,6 +96,7 @@ func (t probeTask) run(r *Reconciler) {
 
 func (r *Reconciler) probeResult(l *link, n *projections.Node, p probe, f *wire.Result) *fault.Error {
 	r.wake(probeTask(l.id))
+	l.lastProbed = p.mark
 	out, err := output[wire.Probed](f)
 	if err != nil || len(f.Output) == 0 || failure(f, fault.Internal) != nil {
 		r.wantProbe(l, r.tx.Now+r.tx.Policy.AcceptTimeout)

@@ -23,6 +23,9 @@ func (r *Reconciler) register(l *link, n *projections.Node, f *wire.Register) ([
 	if err = cmp.Or(speaksForItself(n, f.NodeID), err); err != nil {
 		return nil, err
 	}
+	if err := r.admit(l, n, profile.Witness); err != nil {
+		return nil, err
+	}
 	unsupported := r.gate(profile)
 	if !n.Described || unsupported != n.Unsupported || !reflect.DeepEqual(profile, n.Profile) {
 		r.tx.Emit(events.Cause{}, &events.NodeUpdated{NodeRef: n.Ref(), Profile: profile, Unsupported: unsupported})
@@ -70,6 +73,8 @@ func cleanProfile(p events.NodeProfile) (events.NodeProfile, *fault.Error) {
 	tags, tagErr := names.CleanAll("tags", p.Tags)
 	repos, repoErr := names.CleanAll("repo_keys", p.RepoKeys)
 	p.Tags, p.RepoKeys, p.Version = tags, repos, clip(p.Version, api.MaxNameBytes)
+	w := &p.Witness
+	w.MachineID, w.Folder, w.Table = clip(w.MachineID, api.MaxNameBytes), clip(w.Folder, api.MaxNameBytes), clip(w.Table, api.MaxNameBytes)
 	p.Capabilities = append([]events.Capability(nil), p.Capabilities...)
 	for i := range p.Capabilities {
 		c := &p.Capabilities[i]
@@ -99,5 +104,6 @@ func bounded(exit *wire.Exit) *wire.Exit {
 	e.LogTail, e.Survivors = clipTail(e.LogTail), slices.Clone(e.Survivors[:min(len(e.Survivors), maxSurvivors)])
 	e.ResultCut = e.ResultCut || len(e.Result) > api.MaxResultBytes
 	e.Result, e.ResultProblem = clip(e.Result, api.MaxResultBytes), clip(e.ResultProblem, wire.MaxTextBytes)
+	e.Unproved = clip(e.Unproved, wire.MaxTextBytes)
 	return &e
 }

@@ -61,7 +61,7 @@ func (t stopTask) run(r *Reconciler) {
 		if releases := r.tx.ReleasesOf(string(t)); len(releases) > 0 {
 			s.id = releases[len(releases)-1].InvocationID
 		}
-		input := wire.Stop{Name: stop.AgentName, AgentID: stop.AgentID, GraceMs: stop.GraceMs}
+		input := wire.Stop{Name: stop.AgentName, AgentID: stop.AgentID, GraceMs: stop.GraceMs, Trace: r.tx.Trace(stop.AgentRef)}
 		r.send(l, &s.dispatch, &wire.Invoke{InvocationID: s.id, Action: wire.ActionRelease, Input: wire.JSON(input)})
 		s.tries++
 		s.retryAt = r.tx.Now + decide.Ms(stop.GraceMs) + r.tx.Policy.AcceptTimeout<<min(s.tries, 6)
@@ -88,7 +88,7 @@ func (r *Reconciler) stopResult(l *link, n *projections.Node, stop *projections.
 		r.tx.FailReleases(stopKey, fault.New(fault.ReleaseFailed, "node %s answered without saying that it released %s", n.Name, stop.AgentName))
 	case !n.CanConfirm():
 		r.tx.Gone(stop.AgentRef, decide.Ending{Reason: events.ExitDeregistered})
-	case out.ProcessAbsent:
+	case out.ProcessAbsent, out.Exit != nil && out.Exit.Unproved != "":
 		r.tx.Gone(stop.AgentRef, decide.Ending{Reason: events.ExitMissing, Confirmed: true, Exit: bounded(out.Exit)})
 	case s != nil && s.link == l.id:
 		// Some nodes say "released" of any name. Only what they list afterwards counts.

@@ -81,6 +81,8 @@ func (p *eventPrinter) describe(e events.Event) term.Styled {
 		return term.Bad(withDetail(d.NodeName, d.Detail))
 	case *events.NodeRecovered, *events.NodeDrained, *events.NodeUndrained, *events.NodeRemoved:
 		return term.Plain(node)
+	case *events.NodeCloned:
+		return term.Bad("a second daemon with the credential of " + node + " was refused")
 	case *events.OutageStarted:
 		return term.Bad(fmt.Sprintf("%d of %d nodes went offline within a minute", d.Offline, d.Nodes))
 
@@ -146,6 +148,7 @@ func exitWords(x events.AgentExited) string {
 		x.ReleaseReason,
 		x.Detail,
 		when(!x.Confirmed, "unconfirmed: it may still be running"),
+		x.Unproved,
 	))
 }
 

@@ -121,7 +121,7 @@ func summarise(inv api.Invocation) (summary term.Styled, proved bool, err error)
 	case events.ActionRelease:
 		var out api.ReleaseOutput
 		if err = json.Unmarshal(inv.Output, &out); !out.Confirmed {
-			return term.Warn(out.Name + " was released, unconfirmed: the name is free, and the process may run until " + node + " can be told"), false, err
+			return term.Warn(out.Name + " was released, unconfirmed: the name is free, and " + node + " has not proved that the process is gone"), false, err
 		}
 		return term.Plain(out.Name + " was released: no process and no roster entry remain"), true, err
 	}

@@ -9,7 +9,9 @@ import (
 // agent is a roster entry. An identity has no node.
 type agent struct {
 	events.AgentRef
-	node         *node
+	node *node
+	// witness is its node's when it registered.
+	witness      events.Witness
 	registeredAt time.Time
 	stepsBack    int // the clock's, when it registered
 	// started is its agent.started, once there is one.
@@ -70,6 +72,7 @@ func (c *Checker) leave(a *agent) {
 func (c *Checker) register(d *events.AgentRegistered) {
 	c.claim("agent id", d.AgentID)
 	a := &agent{AgentRef: d.AgentRef, node: c.node(d.NodeID)}
+	a.witness = a.node.profile.Witness
 	a.node.agents++
 	c.join(a)
 	if d.InvocationID == "" {
@@ -141,15 +144,19 @@ func (c *Checker) exit(d *events.AgentExited) {
 	a.node.agents--
 
 	if d.Confirmed {
+		if d.ExitCode == nil && d.Signal == "" {
+			c.checkWitness(a.AgentID, a.witness, a.node)
+		}
 		c.settle(launchOf(a.AgentRef), true)
 		return
 	}
 	doubt := c.doubt(a.AgentRef, a.node)
-	doubt.excused = d.Reason == events.ExitNodeLost || a.allowUnconfirmed || !a.node.canConfirm()
+	doubt.witness = a.witness
+	doubt.excused = d.Reason == events.ExitNodeLost || d.Unproved != "" || a.allowUnconfirmed || !a.node.canConfirm()
 	if !doubt.excused && !a.forced {
 		c.violation(Unconfirmed, "agent %s exited unconfirmed (%s), with no lost node, force or allow_unconfirmed", a.AgentID, d.Reason)
 	}
-	c.byCommitEnd(func() bool { return doubt.owed || c.removed(a.node) || !a.node.canConfirm() },
+	c.byCommitEnd(func() bool { return doubt.owed || d.Unproved != "" || c.removed(a.node) || !a.node.canConfirm() },
 		Stops, "agent %s may still be running, and its node owes no stop", a.AgentID)
 }
 

@@ -70,6 +70,8 @@ func (c *Checker) checkNode() {
 		c.turn(&c.node(d.NodeID).drained, true, "node "+d.NodeName, "drained")
 	case *events.NodeUndrained:
 		c.turn(&c.node(d.NodeID).drained, false, "node "+d.NodeName, "drained")
+	case *events.NodeCloned:
+		c.node(d.NodeID)
 	case *events.OutageStarted:
 		c.turn(&c.outage, true, "the fleet", "in an outage")
 	case *events.OutageEnded:

@@ -22,6 +22,8 @@ type doubt struct {
 	owed bool
 	// excused says that proof is not to be had: the node was lost, or can give none.
 	excused bool
+	// witness is the installation that launched it, if it was an agent of this node.
+	witness events.Witness
 }
 
 func (c *Checker) doubt(ref events.AgentRef, n *node) *doubt {
@@ -42,6 +44,10 @@ func (c *Checker) checkStop() {
 			c.violation(Stops, "agent %s is on the roster, so its stop must end in agent.exited", d.AgentID)
 		} else if doubt := c.doubts[key]; doubt == nil || !doubt.owed {
 			c.violation(Stops, "node %s owed no stop of %s", key.node, key.id)
+		} else if d.Unproved != "" {
+			doubt.excused = true
+		} else if d.Confirmed && d.ExitCode == nil && d.Signal == "" {
+			c.checkWitness(d.AgentID, doubt.witness, doubt.node)
 		}
 		c.settle(key, d.Confirmed)
 	}

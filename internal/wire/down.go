@@ -24,6 +24,8 @@ type Grant struct {
 	AgentID string `json:"agent_id"`
 	Token   string `json:"token"`
 	Name    string `json:"name"`
+	// Trace is set if the grant has been given before, so that its process may exist.
+	Trace *Trace `json:"trace,omitempty"`
 }
 
 // Refusal refuses a request. Its code says whether to ask again.
@@ -93,6 +95,8 @@ type Stop struct {
 	Name    string `json:"name"`
 	AgentID string `json:"agent_id,omitempty"`
 	GraceMs int64  `json:"grace_ms"`
+	// Trace is given to a node that declares a witness, in case it has lost its record.
+	Trace *Trace `json:"trace,omitempty"`
 }
 
 // Deliver hands a mailbox entry to a hosted agent. Seq rises for each agent. A

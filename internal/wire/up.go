@@ -85,6 +85,10 @@ type Exit struct {
 	NodeFault bool `json:"node_fault,omitempty"`
 	// Survivors are descendants that outlived KILL.
 	Survivors []int `json:"survivors,omitempty"`
+	// Missing says that the node had lost its record, and found no process when it looked.
+	Missing bool `json:"missing,omitempty"`
+	// Unproved says why the node cannot be sure that no process is left.
+	Unproved string `json:"unproved,omitempty"`
 	// Limit is set if the node ended the process for passing one: timed_out or out_of_memory.
 	Limit events.ExitReason `json:"limit,omitempty"`
 

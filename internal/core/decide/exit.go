@@ -31,14 +31,25 @@ type Ending struct {
 	Confirmed bool
 	// Exit has the node's details, if it gave any.
 	Exit *wire.Exit
+	// unproved is why Gone did not take the node's word as proof.
+	unproved string
 }
 
 // Gone records a node's word that a launch has no process: its agent exits if
 // it is on the roster, its stop ends, and the releases that wait for it complete.
+// Where that word is no proof, each of these says so.
 func (tx *Tx) Gone(launch events.AgentRef, end Ending) {
 	stopKey := projections.StopKey(launch)
-	if a := tx.Agent(launch.AgentID); a != nil && a.OnRoster() {
+	if end.Confirmed {
+		end.unproved = tx.unproved(launch, end.Exit)
+		end.Confirmed = end.unproved == ""
+	}
+	switch a := tx.Agent(launch.AgentID); {
+	case a != nil && a.OnRoster():
 		tx.Exit(a, end)
+	case end.Confirmed && tx.AwaitsProof(a) && a.NodeID == launch.NodeID:
+		// Proof has come late. It goes into the log as a stop that ends at once.
+		tx.OweStop(a.Cause, events.AgentStopRequested{AgentRef: launch, Reason: events.StopStray})
 	}
 	if end.Exit != nil && len(end.Exit.Survivors) > 0 {
 		tx.FailReleases(stopKey, fault.New(fault.ReleaseIncomplete, "processes %v of %s outlived KILL", end.Exit.Survivors, launch.AgentName))
@@ -46,7 +57,7 @@ func (tx *Tx) Gone(launch events.AgentRef, end Ending) {
 		return
 	}
 	if stop := tx.Stop(stopKey); stop != nil {
-		done := &events.AgentStopCompleted{AgentRef: stop.AgentRef, Confirmed: end.Confirmed}
+		done := &events.AgentStopCompleted{AgentRef: stop.AgentRef, Confirmed: end.Confirmed, Unproved: end.unproved}
 		if end.Exit != nil {
 			done.ExitCode, done.Signal = end.Exit.Code, end.Exit.Signal
 		}
@@ -73,7 +84,7 @@ func (tx *Tx) Exit(a *projections.Agent, end Ending) {
 	}
 
 	cause, exited := a.Cause, &events.AgentExited{
-		AgentRef: a.Ref(), Reason: end.Reason, Confirmed: end.Confirmed,
+		AgentRef: a.Ref(), Reason: end.Reason, Confirmed: end.Confirmed, Unproved: end.unproved,
 		ExitCode: exit.Code, Signal: exit.Signal, Detail: exit.Detail, RanMs: exit.RanMs,
 		LogPath: cmp.Or(exit.LogPath, a.LogPath), LogTail: exit.LogTail,
 		Result: exit.Result, ResultCut: exit.ResultCut, ResultProblem: exit.ResultProblem, Usage: exit.Usage,

@@ -97,7 +97,7 @@ func tellAgent(e events.Event, node string) string {
 		return node + " was to stop " + d.AgentName + ": " + cmp.Or(stopReasons[d.Reason], string(d.Reason)) + aside(labelled("reason: ", d.ReleaseReason))
 	case *events.AgentStopCompleted:
 		if !d.Confirmed {
-			return node + " was told to stop " + d.AgentName + ", and cannot prove that it did"
+			return node + " was told to stop " + d.AgentName + ", and cannot prove that it did" + aside(d.Unproved)
 		}
 		return node + " proved that the process is gone" + aside(ending(d.ExitCode, d.Signal))
 	case *events.AgentExited:

@@ -62,6 +62,9 @@ func (l *Link) Receive(ctx context.Context, f wire.Frame) error {
 		l.deliverTerminal(reply)
 		return nil
 	}
+	if _, beats := f.(*wire.Heartbeat); beats {
+		l.w.links.LoadOrStore(l.nodeID, l) // A second daemon that was refused has left the place empty.
+	}
 	l.w.overhear(f)
 	return l.w.arrive(ctx, arrival{input: machine.Received{Link: l.id, Frame: f}})
 }

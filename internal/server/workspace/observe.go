@@ -31,6 +31,8 @@ func logNews(log zerolog.Logger, commit []events.Event) {
 		switch d := e.Data.(type) {
 		case *events.NodeOnline, *events.NodeQuarantined, *events.NodeRecovered:
 			entry = log.Info()
+		case *events.NodeCloned:
+			entry = log.Warn()
 		case *events.NodeOffline:
 			entry = log.Info().Str("reason", string(d.Reason))
 		case *events.InvocationFailed:

@@ -26,7 +26,7 @@ var mutants = []mutant{
 	{"spawned is believed", "reconciler/spawn.go", "case out.Stable && n.CanConfirm(),", "case (out.Stable || BUG) && n.CanConfirm(),"},
 	{"a broker's delay in seeing a death is forgotten", "reconciler/spawn.go", "+ reportLag\n", "+ reportLag\nif BUG { r.attempts[v.InvocationID].ends -= reportLag }\n"},
 	{"a spawn is sent to a broker again", "reconciler/spawn.go", "(!a.sent || n.Exact())", "(!a.sent || n.Exact() || BUG)"},
-	{"released is believed", "reconciler/stop.go", "case out.ProcessAbsent:", "case out.ProcessAbsent || BUG:"},
+	{"released is believed", "reconciler/stop.go", "case out.ProcessAbsent,", "case out.ProcessAbsent || BUG,"},
 	{"a failed stop is never tried again", "reconciler/stop.go", "r.agenda.add(t, s.retryAt)", "if BUG { s.retryAt = 1 << 62 }\nr.agenda.add(t, s.retryAt)"},
 	{"a first inventory is believed", "reconciler/inventory.go", "held := newHoldings(n, list)\n", "held := newHoldings(n, list)\nif BUG { r.judge(held, r.mark()) }\n"},
 	{"strays are left running", "reconciler/inventory.go", "!onRoster[entry] && !entry.Exited", "!onRoster[entry] && !entry.Exited && !BUG"},
