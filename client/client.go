@@ -14,6 +14,8 @@ package client
 import (
 	"cmp"
 	"crypto/tls"
+	"crypto/x509"
+	"errors"
 	"net"
 	"net/http"
 	"net/url"
@@ -41,6 +43,8 @@ type Config struct {
 	Token string
 	// TLS is for a private authority or a client certificate.
 	TLS *tls.Config
+	// CAFile names a PEM file of authorities to trust beside the system's. TLS and HTTPClient override it.
+	CAFile string
 	// HTTPClient replaces the client's own, and excludes TLS. If it has a
 	// Timeout, that must be over twice RequestTimeout.
 	HTTPClient *http.Client
@@ -55,10 +59,13 @@ type Config struct {
 	OnRetry func(err error, delay time.Duration)
 }
 
-// ConfigFromEnv reads MUSTER_URL, a comma-separated list, and MUSTER_TOKEN.
-// A node sets both for the agents that it hosts.
+// ConfigFromEnv reads MUSTER_URL, a comma-separated list, MUSTER_TOKEN and
+// MUSTER_CA_FILE. A node sets them for the agents that it hosts.
 func ConfigFromEnv() Config {
-	return Config{URLs: strings.Split(os.Getenv("MUSTER_URL"), ","), Token: os.Getenv("MUSTER_TOKEN")}
+	return Config{
+		URLs: strings.Split(os.Getenv("MUSTER_URL"), ","), Token: os.Getenv("MUSTER_TOKEN"),
+		CAFile: strings.TrimSpace(os.Getenv("MUSTER_CA_FILE")),
+	}
 }
 
 // Client calls one workspace. It is safe for concurrent use.
@@ -103,9 +110,27 @@ func New(cfg Config) (*Client, error) {
 		c.urls = []string{DefaultURL}
 	}
 	if c.http == nil {
+		if cfg.TLS == nil && cfg.CAFile != "" {
+			var err error
+			if cfg.TLS, err = alsoTrust(cfg.CAFile); err != nil {
+				return nil, fault.New(fault.InvalidRequest, "CAFile: %v", err)
+			}
+		}
 		c.http = newHTTPClient(cfg.TLS, c.timeout)
 	}
 	return c, nil
+}
+
+func alsoTrust(caFile string) (*tls.Config, error) {
+	pem, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := x509.SystemCertPool()
+	if err == nil && !roots.AppendCertsFromPEM(pem) {
+		err = errors.New(caFile + " holds no certificate in PEM form")
+	}
+	return &tls.Config{RootCAs: roots}, err
 }
 
 // Close closes idle connections. The client can still be used.

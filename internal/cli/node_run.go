@@ -3,7 +3,10 @@ package cli
 import (
 	"errors"
 	"maps"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/cli/contexts"
 	"github.com/muster/muster/internal/node"
 	"github.com/muster/muster/internal/node/harness"
+	"github.com/muster/muster/internal/text/textfile"
 	"github.com/muster/muster/internal/version"
 )
 
@@ -62,6 +66,7 @@ Agents outlive this process, and the next one with the same --data takes them ba
 			err = a.connectNode(&cfg)
 		}
 		if err == nil {
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A log reader that has gone must not end the node.
 			cfg.Version, cfg.Log = version.String(), logger()
 			crashBySignal()
 			err = node.Run(cmd.Context(), cfg)
@@ -142,6 +147,8 @@ func (a *app) connectNode(cfg *node.Config) (err error) {
 	override(len(cfg.URLs) == 0, &cfg.URLs, []string{client.DefaultURL})
 	override(chosen.URL != "", &cfg.URLs, trimEach(strings.Split(chosen.URL, ",")))
 	cfg.Token = chosen.Token
-	cfg.TLS, err = trust(chosen.CAFile)
+	if cfg.TLS, err = trust(chosen.CAFile); err == nil && chosen.CAFile != "" {
+		cfg.CAPEM, err = textfile.Read(chosen.CAFile)
+	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/node/harness"
+	"github.com/muster/muster/internal/node/proc"
 	"github.com/muster/muster/internal/text/names"
 )
 
@@ -35,6 +37,8 @@ type Config struct {
 	// Token is a workspace key, an enrolment token or a node token. A node that has enrolled needs none.
 	Token string
 	TLS   *tls.Config
+	// CAPEM has the authorities that TLS trusts beside the system's. Agents are given them.
+	CAPEM string
 	// Name defaults to the name that the node enrolled under, or else to the host's.
 	Name    string
 	DataDir string
@@ -61,6 +65,9 @@ type Config struct {
 	ShimCommand []string
 	Version     string
 	Log         zerolog.Logger
+
+	// uptime replaces proc.Uptime in tests.
+	uptime func() time.Duration
 }
 
 func invalid(format string, args ...any) error {
@@ -106,6 +113,18 @@ func (c Config) complete() (Config, error) {
 	}
 	c.CheckEvery = cmp.Or(c.CheckEvery, defaultCheckEvery)
 	c.LogCapBytes = cmp.Or(c.LogCapBytes, defaultLogCapBytes)
+	if c.uptime == nil {
+		c.uptime = proc.Uptime
+	}
+	// The directory that the node runs in can be deleted and made again, so it is known by its name.
+	c.Harnesses = maps.Clone(c.Harnesses)
+	for name, h := range c.Harnesses {
+		var err error
+		if h.Cwd, err = filepath.Abs(h.Cwd); err != nil {
+			return c, invalid("the node's working directory is gone (%v): start it in another, or give the harness %q a cwd", err, name)
+		}
+		c.Harnesses[name] = h
+	}
 	if len(c.ShimCommand) == 0 {
 		self, err := os.Executable()
 		if err != nil {

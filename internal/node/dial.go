@@ -14,6 +14,8 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/node/supervisor"
+	"github.com/muster/muster/internal/secret/token"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -35,20 +37,24 @@ func (f fatal) Unwrap() error { return f.error }
 // dialer makes links. One call to dial runs at a time.
 type dialer struct {
 	cfg    Config
+	folder *supervisor.Folder
 	id     identity
-	client *http.Client
+	// formerOwner is the node that the directory was enrolled as when the daemon started.
+	formerOwner supervisor.Owner
+	receipt     *receipt
+	client      *http.Client
 	// next indexes the URL to try. It stays on one that works.
 	next int
 	// untried says that the credential is fresh from enrolment, so a refusal of it is final.
 	untried bool
 }
 
-func newDialer(cfg Config) (*dialer, error) {
-	id, err := loadIdentity(cfg)
-	return &dialer{cfg: cfg, id: id, client: &http.Client{
+func newDialer(cfg Config, folder *supervisor.Folder) (*dialer, error) {
+	d := &dialer{cfg: cfg, folder: folder, receipt: loadReceipt(folder.Path(receiptFile)), client: &http.Client{
 		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: cfg.TLS.Clone(), DisableKeepAlives: true},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}, err
+	}}
+	return d, d.loadIdentity()
 }
 
 // dial tries until it has a registered link, ctx is done or there is no hope.
@@ -75,6 +81,9 @@ func (d *dialer) dial(ctx context.Context, profile events.NodeProfile, again boo
 				return nil, fmt.Errorf("%s no longer takes this node's token: set MUSTER_TOKEN to a workspace key or a new enrolment token: %w", url, err)
 			}
 			d.id.Token = ""
+		case errors.Is(err, fault.NodeCloned):
+			return nil, fmt.Errorf("%s is a copy of another node's data directory, or has its token: stop the other daemon, "+
+				"or give this one an empty --data, a name and an enrolment token of its own: %w", d.cfg.DataDir, err)
 		case !errors.Is(err, fault.NodeNameConflict):
 			conflictSince = time.Time{}
 			d.moveOn()
@@ -103,8 +112,10 @@ func (d *dialer) attempt(life context.Context, url string, profile events.NodePr
 		}
 		d.untried = true
 	}
+	header := bearer(d.id.Token)
+	header.Set(wire.ReceiptHeader, d.receipt.header())
 	//nolint:bodyclose // The library owns the body.
-	conn, resp, err := websocket.Dial(ctx, url+wire.Path, &websocket.DialOptions{HTTPClient: d.client, HTTPHeader: bearer(d.id.Token)})
+	conn, resp, err := websocket.Dial(ctx, url+wire.Path, &websocket.DialOptions{HTTPClient: d.client, HTTPHeader: header})
 	if err != nil {
 		if resp != nil && resp.Body != nil && resp.StatusCode >= http.StatusMultipleChoices {
 			return nil, refusal(resp)
@@ -112,11 +123,12 @@ func (d *dialer) attempt(life context.Context, url string, profile events.NodePr
 		return nil, err
 	}
 	l := newLink(life, conn, url, d.cfg.Log)
+	_, l.workspace = token.Parse(d.id.Token)
 	l.registration = wire.Register{Request: wire.Request{ID: registerID}, Name: d.id.Name, NodeID: d.id.NodeID, NodeProfile: profile}
 	// The server counts silence from the registration on, so the node must give up first here too.
 	ctx, cancel = context.WithTimeout(ctx, max(2*d.cfg.Heartbeat, leastRegisterWait))
 	defer cancel()
-	if err := l.register(ctx); err != nil {
+	if err := l.register(ctx, d.receipt); err != nil {
 		l.close(err)
 		return nil, err
 	}
@@ -125,7 +137,7 @@ func (d *dialer) attempt(life context.Context, url string, profile events.NodePr
 }
 
 // register sends the first frame and waits for its answer.
-func (l *link) register(ctx context.Context) error {
+func (l *link) register(ctx context.Context, receipt *receipt) error {
 	l.send(&l.registration)
 	for {
 		var frame wire.Frame
@@ -140,6 +152,7 @@ func (l *link) register(ctx context.Context) error {
 		case *wire.Refusal:
 			return fmt.Errorf("the node's registration was refused: %w", fault.New(f.Code, "%s", f.Message))
 		case *wire.Reply:
+			receipt.note(f.Receipt)
 			var node api.Node
 			if json.Unmarshal(f.Data, &node) == nil && node.ID != "" {
 				l.registration.NodeID, l.registration.Name = node.ID, node.Name

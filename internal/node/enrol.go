@@ -12,12 +12,12 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"path/filepath"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/node/shim"
+	"github.com/muster/muster/internal/node/supervisor"
 	"github.com/muster/muster/internal/secret/token"
 	"github.com/muster/muster/internal/wire"
 )
@@ -41,31 +41,45 @@ type credential struct {
 	Token  string `json:"token,omitempty"`
 }
 
-func identityPath(cfg Config) string { return filepath.Join(cfg.DataDir, identityFile) }
-
-// loadIdentity returns the node's identity, with no credential if it has to enrol.
-func loadIdentity(cfg Config) (identity, error) {
-	id, err := shim.ReadFile[identity](identityPath(cfg))
-	if errors.Is(err, fs.ErrNotExist) {
-		id = identity{Format: shim.Format, MachineID: rand.Text(), EnrolSecret: rand.Text()}
-		err = shim.WriteFile(identityPath(cfg), id)
+// loadIdentity reads who the node is. It has no credential afterwards if it has to enrol.
+func (d *dialer) loadIdentity() error {
+	cfg, id := d.cfg, &d.id
+	var err error
+	*id, err = shim.ReadFile[identity](d.folder.Path(identityFile))
+	if _, tooNew := errors.AsType[*shim.FormatError](err); tooNew || errors.Is(err, fs.ErrPermission) {
+		return err
 	}
-	if err != nil {
-		return id, err
+	if len(id.MachineID) < len(rand.Text()) { // The marks of launches are made from it, so it must be unguessable.
+		if !errors.Is(err, fs.ErrNotExist) {
+			cfg.Log.Warn().Err(err).Str("file", d.folder.Path(identityFile)).Msg("the node's identity is damaged, so it starts as a new installation")
+		}
+		*id = identity{Format: shim.Format, MachineID: rand.Text(), EnrolSecret: rand.Text()}
+	}
+	if err := d.saveIdentity(); err != nil {
+		return err
 	}
 	kind, workspace := token.Parse(cfg.Token)
 	_, enrolledIn := token.Parse(id.Token)
+	d.formerOwner = supervisor.Owner{Workspace: enrolledIn, NodeID: id.NodeID, NodeName: id.Name}
 	switch {
 	case kind == events.TokenNode:
 		id.credential = credential{Name: cfg.Name, Token: cfg.Token}
 	case id.Token == "" && !canEnrol(cfg.Token):
-		return id, fault.New(fault.Unauthorized, "the node has not enrolled: set MUSTER_TOKEN to a workspace key (rk_…) or to a token from `muster node enrol` (et_…)")
+		return fault.New(fault.Unauthorized, "the node has not enrolled: set MUSTER_TOKEN to a workspace key (rk_…) or to a token from `muster node enrol` (et_…)")
 	case canEnrol(cfg.Token) && workspace != "" && workspace != enrolledIn:
 		id.credential = credential{}
 	case kind != events.TokenEnrolment && cfg.Name != "" && id.Name != "" && cfg.Name != id.Name:
-		return id, invalid("the data directory %s belongs to the node %q: give %q a directory of its own", cfg.DataDir, id.Name, cfg.Name)
+		return invalid("the data directory %s belongs to the node %q: give %q a directory of its own", cfg.DataDir, id.Name, cfg.Name)
 	}
-	return id, nil
+	return nil
+}
+
+func (d *dialer) saveIdentity() error { return d.folder.Keep(identityFile, wire.JSON(d.id)) }
+
+// workspace returns the part of a token that names the workspace which the node is about to serve.
+func (d *dialer) workspace() string {
+	_, route := token.Parse(cmp.Or(d.id.Token, d.cfg.Token))
+	return route
 }
 
 func canEnrol(given string) bool {
@@ -111,7 +125,7 @@ func (d *dialer) enrol(ctx context.Context, url string) error {
 	}
 	d.id.credential = credential{NodeID: reply.Data.ID, Name: reply.Data.Name, Token: reply.Data.Token}
 	d.id.EnrolSecret = rand.Text()
-	if err := shim.WriteFile(identityPath(d.cfg), d.id); err != nil {
+	if err := d.saveIdentity(); err != nil {
 		return fatal{err}
 	}
 	d.cfg.Log.Info().Str("node", d.id.Name).Str("node_id", d.id.NodeID).Msg("enrolled")

@@ -64,7 +64,7 @@ func (n *node) observe(l *launch, status supervisor.Status) {
 		event.RawJSON("exit", wire.JSON(wire.Exit{Code: exit.Code, Signal: exit.Signal, Detail: exit.Detail, RanMs: exit.RanMs})).Msg("agent exited")
 	}
 	l.status = status
-	if l.result == nil {
+	if l.result == nil && l.InvocationID != "" {
 		n.answerSpawn(l)
 	}
 	if status.Gone() || len(status.Survivors) > 0 {

@@ -18,6 +18,8 @@ const sendQueue = 1 << 14
 // goroutine and never block. The rest belongs to the node's loop.
 type link struct {
 	url string
+	// workspace is the part of the node's token that names one.
+	workspace string
 	// ctx ends with the link, and its cause says why.
 	ctx   context.Context
 	close context.CancelCauseFunc

@@ -7,6 +7,7 @@
 //  2. From the grant on, a launch is in every inventory and probe answer, until
 //     its exit is acknowledged and no process is left.
 //  3. A result or an exit is sent until it is acknowledged, across links and restarts.
+//  4. Having no record of a launch proves nothing. The node looks for its processes.
 package node
 
 import (
@@ -14,11 +15,13 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/node/shim"
 	"github.com/muster/muster/internal/node/supervisor"
 	"github.com/muster/muster/internal/wire"
@@ -35,10 +38,13 @@ const (
 var errUnanswered = errors.New("a heartbeat went unanswered")
 
 type node struct {
-	cfg    Config
-	log    zerolog.Logger
-	sup    *supervisor.Supervisor
-	dialer *dialer
+	cfg     Config
+	log     zerolog.Logger
+	sup     *supervisor.Supervisor
+	dialer  *dialer
+	witness events.Witness
+	// tempDir is the TMPDIR that the node keeps in being, or "".
+	tempDir string
 
 	// ctx ends when Run returns, which waits for background.
 	ctx        context.Context
@@ -47,6 +53,8 @@ type node struct {
 	calls chan func()
 
 	profile events.NodeProfile
+	// trouble says why the node can start nothing, or is nil. Only the loop sets it.
+	trouble atomic.Pointer[string]
 	// link is nil between links.
 	link *link
 	// launches are by agent id.
@@ -57,12 +65,14 @@ type node struct {
 	logReads int
 
 	heartbeats, inventories *time.Ticker
-	// cutOff fires when the server has not answered for StopAfter.
-	cutOff *time.Timer
+	// heardAt is when the server last answered, on a clock that counts sleep.
+	heardAt time.Duration
 	// leaving says that the node takes no more spawns.
 	leaving bool
 	// failure is why the node cannot go on.
 	failure error
+	// resigned says that the agents in its directory are another daemon's, and not its own to stop.
+	resigned bool
 }
 
 // Run runs a node until ctx is done, when it returns nil, or until its server will not have it.
@@ -71,19 +81,30 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	sup, agents, err := supervisor.Open(cfg.DataDir, cfg.ShimCommand, cfg.LogCapBytes)
+	sealDescriptors()
+	sup, err := supervisor.Open(cfg.DataDir, cfg.ShimCommand, cfg.LogCapBytes)
 	if err != nil {
 		return err
 	}
 	defer sup.Close()
-	dialer, err := newDialer(cfg)
+	dialer, err := newDialer(cfg, sup.Folder)
+	if err != nil {
+		return err
+	}
+	defer dialer.receipt.save()
+	witness, err := newWitness(dialer.id.MachineID, sup.Path())
+	if err != nil {
+		return err
+	}
+	agents, err := sup.TakeBack(witness)
 	if err != nil {
 		return err
 	}
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	n := &node{
 		cfg: cfg, log: cfg.Log, sup: sup, dialer: dialer, ctx: life, calls: make(chan func()), launches: map[string]*launch{},
-		heartbeats: time.NewTicker(cfg.Heartbeat), inventories: time.NewTicker(inventoryEvery), cutOff: time.NewTimer(cfg.StopAfter),
+		heartbeats: time.NewTicker(cfg.Heartbeat), inventories: time.NewTicker(inventoryEvery),
+		witness: witness, tempDir: ownTempDir(), heardAt: cfg.uptime(),
 	}
 	defer n.background.Wait()
 	defer end()
@@ -92,6 +113,14 @@ func Run(ctx context.Context, cfg Config) error {
 		n.log.Info().Str("agent", agent.Name).Str("agent_id", agent.AgentID).Msg("agent taken back")
 		n.observe(n.hold(agent), agent.Initial)
 	}
+	if err := n.checkOwner(supervisor.Owner{Workspace: dialer.workspace()}, dialer.formerOwner); err != nil {
+		return err
+	}
+	if cfg.CAPEM != "" {
+		_ = sup.Keep(caFile, []byte(cfg.CAPEM)) // The upkeep tries again, and reports.
+	}
+	n.setTrouble(n.upkeep(true))
+	n.background.Go(n.keepMending)
 	n.profile = describe(ctx, cfg, events.NodeProfile{})
 	n.logProblems()
 	first := n.profile
@@ -123,13 +152,10 @@ func (n *node) runUntil(ctx context.Context, done func() bool) {
 		case call := <-n.calls:
 			call()
 		case <-n.heartbeats.C:
+			n.checkCutOff()
 			n.heartbeat()
 		case <-n.inventories.C:
 			n.sendInventory()
-		case <-n.cutOff.C:
-			if n.cfg.StopAfter > 0 {
-				n.stopAll(fmt.Sprintf("the node stopped it after %s without its server (stop_after)", n.cfg.StopAfter))
-			}
 		case <-ctx.Done():
 			return
 		}
@@ -161,7 +187,10 @@ func (n *node) handle(frame wire.Frame) {
 }
 
 func (n *node) answered(id string, reply *wire.Reply, refusal *wire.Refusal) {
-	n.cutOff.Reset(n.cfg.StopAfter)
+	n.heard()
+	if reply != nil {
+		n.dialer.receipt.note(reply.Receipt)
+	}
 	if answer, ok := n.link.awaited[id]; ok {
 		delete(n.link.awaited, id)
 		answer(reply, refusal)
@@ -169,12 +198,20 @@ func (n *node) answered(id string, reply *wire.Reply, refusal *wire.Refusal) {
 }
 
 func (n *node) relink(again bool) {
-	profile := n.profile
+	profile := n.advertised()
 	n.background.Go(func() {
 		l, err := n.dialer.dial(n.ctx, profile, again)
 		n.onLoop(func() {
-			if n.failure = err; err == nil {
-				n.linked(l)
+			if err == nil {
+				if err = n.checkOwner(l.owner(), n.dialer.formerOwner); err == nil {
+					n.linked(l)
+					return
+				}
+				l.close(err)
+			}
+			n.failure = err
+			if l != nil || errors.Is(err, fault.NodeCloned) {
+				n.resign(err)
 			}
 		})
 	})
@@ -183,7 +220,7 @@ func (n *node) relink(again bool) {
 func (n *node) linked(l *link) {
 	n.log.Info().Str("url", l.url).Str("node", l.registration.Name).Str("node_id", l.registration.NodeID).Msg("linked")
 	n.link = l
-	n.cutOff.Reset(n.cfg.StopAfter)
+	n.heard()
 	n.heartbeats.Reset(n.cfg.Heartbeat)
 	n.inventories.Reset(inventoryEvery)
 	n.advertise()
@@ -228,6 +265,24 @@ func (n *node) heartbeat() {
 	l.request(beat, &beat.Request, nil)
 }
 
+// checkCutOff stops the agents if the server has not answered for StopAfter. It is asked at
+// each heartbeat, since a timer would stand still while the machine sleeps.
+func (n *node) checkCutOff() {
+	if now := n.cfg.uptime(); n.cfg.StopAfter > 0 && now-n.heardAt >= n.cfg.StopAfter {
+		n.heardAt = now
+		n.stopAll(fmt.Sprintf("the node stopped it after %s without its server (stop_after)", n.cfg.StopAfter))
+	}
+}
+
+// heard notes an answer from the server. One that comes just after a long sleep does not undo it.
+func (n *node) heard() {
+	n.checkCutOff()
+	n.heardAt = n.cfg.uptime()
+}
+
+// resign ends the daemon, and leaves the agents in its directory as they are.
+func (n *node) resign(why error) { n.failure, n.resigned = why, true }
+
 func (n *node) sendInventory() {
 	if n.link != nil {
 		inventory := &wire.Inventory{Agents: n.held()}
@@ -238,7 +293,7 @@ func (n *node) sendInventory() {
 // leave stops the agents if it is to, and tells the server that the node is going.
 func (n *node) leave() {
 	n.leaving = true
-	if n.cfg.StopAgentsOnExit {
+	if n.cfg.StopAgentsOnExit && !n.resigned {
 		n.stopAll("the node stopped it on shutting down")
 		ctx, cancel := context.WithTimeout(n.ctx, drainTimeout)
 		defer cancel()

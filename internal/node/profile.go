@@ -70,11 +70,11 @@ func (n *node) logProblems() {
 
 // advertise registers again if the server has an older profile.
 func (n *node) advertise() {
-	l := n.link
-	if l == nil || reflect.DeepEqual(l.registration.NodeProfile, n.profile) {
+	l, profile := n.link, n.advertised()
+	if l == nil || reflect.DeepEqual(l.registration.NodeProfile, profile) {
 		return
 	}
-	l.registration.NodeProfile = n.profile
+	l.registration.NodeProfile = profile
 	l.request(&l.registration, &l.registration.Request, func(_ *wire.Reply, refusal *wire.Refusal) {
 		if refusal != nil {
 			l.close(fault.New(refusal.Code, "the node's registration was refused: %s", refusal.Message))

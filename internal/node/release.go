@@ -25,7 +25,7 @@ func (n *node) release(f *wire.Invoke) {
 			delete(n.link.attempts, id)
 		}
 	}
-	l := n.target(stop)
+	l := n.sought(stop)
 	if l == nil {
 		n.reportResult(released(f.InvocationID, nil), nil)
 		return
@@ -77,5 +77,6 @@ func (n *node) answerReleases(l *launch) {
 }
 
 func released(invocationID string, exit *wire.Exit) wire.Result {
-	return wire.Result{InvocationID: invocationID, Output: wire.JSON(wire.Released{Released: true, ProcessAbsent: true, Exit: exit})}
+	proved := exit == nil || exit.Unproved == ""
+	return wire.Result{InvocationID: invocationID, Output: wire.JSON(wire.Released{Released: true, ProcessAbsent: proved, Exit: exit})}
 }

@@ -29,6 +29,11 @@ func (n *node) invoke(f *wire.Invoke) {
 		n.spawn(f, name)
 	case f.Action == wire.ActionRelease:
 		n.release(f)
+	case f.Action == wire.ActionSeek:
+		var sought wire.Stop
+		if json.Unmarshal(f.Input, &sought) == nil {
+			n.sought(sought)
+		}
 	case f.Action == wire.ActionProbe:
 		n.link.send(&wire.Result{InvocationID: f.InvocationID, Output: wire.JSON(wire.Probed{Agents: n.held()})})
 	default:
@@ -75,6 +80,9 @@ func (n *node) admit(f *wire.Invoke, harnessName string) (a *attempt, failure *f
 		return nil, fault.New(fault.NodeCapacityExceeded, "the node already runs its max_agents of %d", n.cfg.MaxAgents)
 	}
 	a.input.Harness = harnessName
+	if failure := n.ownFault(a); failure != nil {
+		return nil, failure
+	}
 	a.plan, failure = h.Plan(a.input)
 	return a, failure
 }
@@ -101,7 +109,9 @@ func (n *node) askForGrant(l *link, a *attempt) {
 			n.log.Info().Str("invocation_id", a.invocationID).Str("code", string(refusal.Code)).Str("reason", refusal.Message).Msg("spawn withdrawn")
 		} else if err := json.Unmarshal(reply.Data, &grant); err != nil {
 			n.reportFailure(a.invocationID, fault.New(fault.SpawnFailed, "the server's grant is malformed: %v", err))
-		} else if !a.released[grant.AgentID] && n.launches[grant.AgentID] == nil {
+		} else if held := n.launches[grant.AgentID]; held != nil {
+			n.rejoin(held, a.invocationID)
+		} else if !a.released[grant.AgentID] {
 			n.start(a, grant)
 		}
 	})
@@ -110,15 +120,24 @@ func (n *node) askForGrant(l *link, a *attempt) {
 func (n *node) start(a *attempt, grant wire.Grant) {
 	grant.Name = cmp.Or(grant.Name, a.input.Name)
 	neverStarted := func(why string) {
-		frame := &wire.AgentDeregister{AgentID: grant.AgentID, Name: grant.Name, Exit: &wire.Exit{Detail: "the process did not start: " + why}}
+		frame := &wire.AgentDeregister{AgentID: grant.AgentID, Name: grant.Name, Exit: &wire.Exit{Detail: "the process did not start: " + why, NodeFault: true}}
 		n.report(&report{frame: frame, request: &frame.Request})
+	}
+	record := supervisor.Launch{AgentID: grant.AgentID, Name: grant.Name, InvocationID: a.invocationID, Owner: n.link.owner()}
+	if grant.Trace != nil && n.sup.MayHaveStarted(grant.AgentID, *grant.Trace) {
+		n.recover(record, grant.Trace)
+		return
 	}
 	if n.leaving {
 		neverStarted("the node is shutting down")
 		return
 	}
 	a.plan.Env.Identify(n.link.url, grant)
-	agent, err := n.sup.Start(supervisor.Launch{AgentID: grant.AgentID, Name: grant.Name, InvocationID: a.invocationID}, a.spec())
+	if n.cfg.CAPEM != "" {
+		a.plan.Env["MUSTER_CA_FILE"] = n.sup.Path(caFile)
+	}
+	n.dialer.receipt.save() // so that no process exists of which a server could deny all knowledge
+	agent, err := n.sup.Start(record, a.spec())
 	if err != nil {
 		neverStarted(err.Error())
 		return

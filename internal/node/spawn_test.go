@@ -164,8 +164,11 @@ func TestShimThatCannotStartFailsTheSpawn(t *testing.T) {
 	r := newRig(t, shell())
 	r.cfg.ShimCommand = []string{"/no/such/shim"}
 	p := r.up()
-	p.launch(script("w", "cat"))
-	contains(t, "detail", p.exit().Detail, "/no/such/shim")
+	contains(t, "problem", p.registration.Capabilities[0].Metadata.Problem, "/no/such/shim")
+	p.invokeSpawn(script("w", "cat"))
+	failure := p.failure(fault.SpawnFailed)
+	contains(t, "message", failure.Message, "/no/such/shim")
+	equal(t, "the node's fault", failure.NodeFault, true)
 }
 
 func onTerminal(ready string) func(*harness.Harness) {

@@ -29,7 +29,8 @@ type Writer struct {
 	dir          string
 	segmentBytes int64
 	file         *os.File
-	written      int64
+	// start and written are the offsets of the open segment's first byte and of the log's end.
+	start, written int64
 }
 
 // Create starts a log that holds at most capBytes, and at least the last half of that.
@@ -42,17 +43,33 @@ func Create(dir string, capBytes int64) (*Writer, error) {
 }
 
 func (w *Writer) openSegment() error {
-	_ = os.Remove(filepath.Join(w.dir, segmentName(w.written-2*w.segmentBytes))) // At first there is none.
-	name := segmentName(w.written)
-	file, err := os.OpenFile(filepath.Join(w.dir, name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err := w.makeDir(); err != nil {
+		return err
+	}
+	_ = os.RemoveAll(filepath.Join(w.dir, segmentName(w.written))) // Another program may have put something there.
+	kept, _ := segments(w.dir)                                     // At first there are none.
+	for _, s := range kept {
+		if s.start < w.written-w.segmentBytes {
+			_ = os.RemoveAll(filepath.Join(w.dir, segmentName(s.start))) // The next rotation tries again.
+		}
+	}
+	file, err := os.OpenFile(filepath.Join(w.dir, segmentName(w.written)), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	w.file = file
-	return renameio.Symlink(name, Path(w.dir))
+	w.file, w.start = file, w.written
+	return w.link()
+}
+
+func (w *Writer) link() error {
+	if info, err := os.Lstat(Path(w.dir)); err == nil && info.IsDir() {
+		_ = os.RemoveAll(Path(w.dir)) // The rename fails if it is still there.
+	}
+	return renameio.Symlink(segmentName(w.start), Path(w.dir))
 }
 
 func (w *Writer) Write(p []byte) (int, error) {
+	w.dropIfHarmed()
 	done := 0
 	for done < len(p) {
 		if w.file == nil {
@@ -103,11 +120,17 @@ func segments(dir string) ([]segment, error) {
 	var found []segment
 	for _, e := range entries {
 		start, notSegment := strconv.ParseInt(strings.TrimSuffix(e.Name(), ".log"), 10, 64)
-		if info, rotatedAway := e.Info(); notSegment == nil && rotatedAway == nil {
+		if info, rotatedAway := e.Info(); notSegment == nil && rotatedAway == nil && info.Mode().IsRegular() {
 			found = append(found, segment{start, start + info.Size()})
 		}
 	}
 	return found, err
+}
+
+// Exists reports whether a log has been started in a directory.
+func Exists(dir string) bool {
+	kept, _ := segments(dir)
+	return len(kept) > 0
 }
 
 // Size is the number of bytes that a log keeps on disk.
@@ -142,6 +165,9 @@ func read(dir string, kept []segment, offset int64, limit int) (Chunk, error) {
 	chunk := Chunk{Offset: min(max(offset, kept[0].start), end)}
 	at := chunk.Offset
 	for _, s := range kept {
+		if at < s.start && len(chunk.Data) == 0 { // Another program has removed what came between.
+			chunk.Offset, at = s.start, s.start
+		}
 		n := min(s.end-at, int64(limit-len(chunk.Data)))
 		if n <= 0 || at < s.start {
 			continue

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os/exec"
@@ -36,6 +37,13 @@ func (h Harness) Describe(ctx context.Context) events.CapabilityMetadata {
 		meta.Problem = err.Error()
 	}
 	return meta
+}
+
+// Problem says why the harness cannot start here now, whatever a caller asks for. It does not run the check.
+func (h Harness) Problem() error {
+	_, envErr := h.env()
+	_, programErr := h.Program()
+	return cmp.Or(envErr, checkDir(h.Cwd), programErr)
 }
 
 func (h Harness) runCheck(ctx context.Context, env Env) error {

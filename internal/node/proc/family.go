@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -108,13 +109,8 @@ func withDescendants(table []entry, chosen func(entry) bool) (found []entry) {
 	return found
 }
 
-// Suspects lists the pids of living processes that may be members, though that cannot be
-// proved. They are never signalled, and while there is one the family is not proved gone.
-func (f Family) Suspects() ([]int, error) {
-	table, err := look()
-	return f.suspectsIn(table), err
-}
-
+// suspectsIn lists the pids of living processes that may be members, though that
+// cannot be proved. They are never signalled.
 func (f Family) suspectsIn(table []entry) (pids []int) {
 	s, members := f.Session, f.membersIn(table)
 	if s.Leader.PID <= 1 {
@@ -136,4 +132,16 @@ func (f Family) suspectsIn(table []entry) (pids []int) {
 		}
 	}
 	return pids
+}
+
+// Doubt says why a family that has no members is not proved gone, or returns "".
+func (f Family) Doubt() string {
+	table, err := look()
+	if err != nil {
+		return "the process table cannot be read: " + err.Error()
+	}
+	if pids := f.suspectsIn(table); len(pids) > 0 {
+		return fmt.Sprintf("processes %v may be its own, and were left alone because that cannot be proved", pids)
+	}
+	return ""
 }

@@ -55,6 +55,12 @@ func (id ID) Alive() bool {
 	return e.id == id && !e.zombie
 }
 
+// Suspended reports whether a signal such as SIGSTOP has stopped the process.
+func (id ID) Suspended() bool {
+	e, err := lookup(id.PID)
+	return err == nil && e.id == id && e.suspended
+}
+
 // OfThisBoot returns what is known of a process from its pid alone. It matches no process.
 func OfThisBoot(pid int) ID { return ID{Boot: bootID(), PID: pid} }
 

@@ -37,8 +37,11 @@ var bootID = sync.OnceValue(func() string {
 	return id
 })
 
-// stateZombie is SZOMB in <sys/proc.h>.
-const stateZombie = 5
+// These are SSTOP and SZOMB in <sys/proc.h>.
+const (
+	stateStopped = 4
+	stateZombie  = 5
+)
 
 func lookup(pid int) (entry, error) {
 	found, err := unix.SysctlKinfoProcSlice("kern.proc.pid", pid)
@@ -56,7 +59,7 @@ func describe(p *unix.KinfoProc) entry {
 	session, _ := unix.Getsid(pid) // It is -1 for a process that has gone.
 	return entry{
 		id:     ID{Boot: bootID(), PID: pid, Start: p.Proc.P_starttime.Nano()},
-		parent: int(p.Eproc.Ppid), session: session,
+		parent: int(p.Eproc.Ppid), session: session, suspended: p.Proc.P_stat == stateStopped,
 		traits: sync.OnceValue(func() traits { return readTraits(pid, own) }),
 		zombie: p.Proc.P_stat == stateZombie,
 	}

@@ -70,7 +70,7 @@ func describe(p procfs.Proc) (entry, error) {
 	}
 	return entry{
 		id:     ID{Boot: bootID(), PID: p.PID, Start: int64(stat.Starttime)},
-		parent: stat.PPID, session: stat.Session,
+		parent: stat.PPID, session: stat.Session, suspended: stat.State == "T",
 		traits: sync.OnceValue(func() traits { return readTraits(p) }),
 		// A process whose first thread has ended shows as a zombie while its other threads run.
 		zombie: (stat.State == "Z" || stat.State == "X") && stat.NumThreads <= 1,

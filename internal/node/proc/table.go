@@ -9,10 +9,10 @@ import (
 
 // entry is a row of the process table.
 type entry struct {
-	id      ID
-	parent  int
-	session int
-	zombie  bool
+	id                ID
+	parent            int
+	session           int
+	zombie, suspended bool
 	// traits reads them when they are first needed.
 	traits func() traits
 }

@@ -5,32 +5,41 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"syscall"
 
+	"github.com/muster/muster/internal/node/proc"
 	"github.com/muster/muster/internal/wire"
 )
 
 // Handle is the daemon's side of the shim that lives, or lived, in a directory.
 type Handle struct{ Dir string }
 
-// Start runs command, with the directory appended, as the shim for spec. The
-// socket listens before the shim exists and closes when it ends, so a refused
-// connection always means that there is no shim.
-func (h Handle) Start(command []string, spec Spec) error {
-	var listener *net.UnixListener
-	err := h.withSocketPath(func(path string) (err error) {
+// listen makes the socket, which stays in the directory when it is closed.
+func (h Handle) listen() (listener *net.UnixListener, err error) {
+	err = h.withSocketPath(func(path string) (err error) {
 		listener, err = net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: path})
 		return err
 	})
+	if err == nil {
+		listener.SetUnlinkOnClose(false)
+	}
+	return listener, err
+}
+
+// Start runs program as the shim for spec, with the words of command and then the directory
+// as its arguments. The socket listens before the shim exists, and closes when it ends.
+func (h Handle) Start(program string, command []string, spec Spec) error {
+	listener, err := h.listen()
 	if err != nil {
 		return err
 	}
-	listener.SetUnlinkOnClose(false)
 	defer listener.Close()
 	socket, err := listener.File()
 	if err != nil {
@@ -39,11 +48,15 @@ func (h Handle) Start(command []string, spec Spec) error {
 	defer socket.Close()
 
 	spec.Format = Format
-	cmd := exec.Command(command[0], slices.Concat(command[1:], []string{h.Dir})...)
-	cmd.Env = []string{"GOMAXPROCS=2"} // Nothing of the daemon's, which has its token there.
+	cmd := exec.Command(program)
+	cmd.Args, cmd.Dir = slices.Concat(command, []string{h.Dir}), "/"
+	cmd.Env = []string{"GOMAXPROCS=2", string(MarkOfShim(spec.Mark))} // Nothing of the daemon's, which has its token there.
 	cmd.Stdin = bytes.NewReader(wire.JSON(spec))
 	cmd.ExtraFiles = []*os.File{socket}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	runtime.LockOSThread() // A process starts with the signal mask of the thread that made it.
+	defer runtime.UnlockOSThread()
+	proc.UnblockSignals()
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -75,9 +88,10 @@ func (h Handle) withSocketPath(use func(path string) error) error {
 	return use(filepath.Join(link, socketFile))
 }
 
-// Absent reports whether an error from a Handle proves that no shim listens.
+// Absent reports whether an error from a Handle says that no shim listens there. One whose socket was removed may live all the same.
 func Absent(err error) bool {
-	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT)
+	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT) ||
+		errors.Is(err, syscall.ENOTSOCK) || errors.Is(err, syscall.ENOTDIR)
 }
 
 // call sends a request and hands each answer to more, until that returns false.
@@ -110,6 +124,9 @@ func (h Handle) Follow(ctx context.Context, report func(State)) error {
 	return h.call(ctx, request{Follow: true}, func(s State) bool { report(s); return true })
 }
 
+// Ping returns once the shim has said anything.
+func (h Handle) Ping(ctx context.Context) error { return h.call(ctx, request{Follow: true}, oneAnswer) }
+
 // Stop returns once the shim has taken the request.
 func (h Handle) Stop(ctx context.Context, stop Stop) error {
 	return h.call(ctx, request{Stop: &stop}, oneAnswer)
@@ -126,10 +143,21 @@ func (h Handle) AwaitOutput(ctx context.Context, offset int64) error {
 }
 
 // Recorded returns the state that the shim last wrote to disk.
-func (h Handle) Recorded() (State, error) { return ReadFile[State](filepath.Join(h.Dir, stateFile)) }
+func (h Handle) Recorded() (State, error) {
+	state, err := ReadFile[State](filepath.Join(h.Dir, stateFile))
+	if err == nil && !h.owns(state) {
+		return State{}, fmt.Errorf("%s holds the state of another agent", h.Dir)
+	}
+	return state, err
+}
+
+// owns reports whether a state is this agent's. That of an earlier release names none, and has a shim or an exit.
+func (h Handle) owns(state State) bool {
+	return state.AgentID == filepath.Base(h.Dir) || state.AgentID == "" && (state.Shim.PID != 0 || state.Exit != nil)
+}
 
 // Record writes the state to disk. The daemon does so only when the shim is gone.
 func (h Handle) Record(state State) error {
-	state.Format = Format
+	state.Format, state.AgentID = Format, filepath.Base(h.Dir)
 	return WriteFile(filepath.Join(h.Dir, stateFile), state)
 }

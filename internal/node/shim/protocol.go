@@ -14,12 +14,7 @@ package shim
 
 import (
 	"encoding/json"
-	"fmt"
-	"os"
-	"path/filepath"
 	"time"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/muster/muster/internal/node/driver"
 	"github.com/muster/muster/internal/node/proc"
@@ -81,7 +76,10 @@ type Spec struct {
 
 // State is what a shim knows of its agent.
 type State struct {
-	Format    int       `json:"format"`
+	Format int `json:"format"`
+	// AgentID and Mark are the launch's. They tell this file from another agent's, and stand in for a launch that is lost.
+	AgentID   string    `json:"agent_id,omitempty"`
+	Mark      string    `json:"mark,omitempty"`
 	Shim      proc.ID   `json:"shim"`
 	Agent     proc.ID   `json:"agent,omitzero"`
 	StartedAt time.Time `json:"started_at,omitzero"`
@@ -137,37 +135,4 @@ type delivery struct {
 	// ID is the message's.
 	ID   string `json:"id,omitempty"`
 	Text string `json:"text"`
-}
-
-// FormatError says that a file was written by a later release.
-type FormatError struct {
-	Source string
-	Format int
-}
-
-func (e *FormatError) Error() string {
-	return fmt.Sprintf("%s has format %d, and this muster reads up to %d: run the newer muster that wrote it", e.Source, e.Format, Format)
-}
-
-// ReadFile decodes one of the node's JSON files, unless its format is too new.
-func ReadFile[T any](path string) (value T, err error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return value, err
-	}
-	var head struct {
-		Format int `json:"format"`
-	}
-	if json.Unmarshal(data, &head) == nil && head.Format > Format {
-		return value, &FormatError{path, head.Format}
-	}
-	if err := json.Unmarshal(data, &value); err != nil {
-		return value, fmt.Errorf("%s is damaged: %w", path, err)
-	}
-	return value, nil
-}
-
-// WriteFile replaces one of the node's JSON files, whole and synced, readable by its owner alone.
-func WriteFile[T any](path string, value T) error {
-	return renameio.WriteFile(path, wire.JSON(value), 0o600, renameio.WithTempDir(filepath.Dir(path)), renameio.IgnoreUmask())
 }

@@ -2,6 +2,7 @@ package shim
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"net"
 	"time"
@@ -15,7 +16,9 @@ const answerTimeout = 5 * time.Second
 func (s *shim) serve(listener net.Listener) {
 	for {
 		conn, err := listener.Accept()
-		if err != nil { // Out of descriptors. It is never closed.
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil { // Out of descriptors.
 			time.Sleep(time.Second)
 			continue
 		}
@@ -83,6 +86,7 @@ func (s *shim) follow(conn net.Conn, hungUp <-chan struct{}) {
 }
 
 func (s *shim) awaitOutput(offset int64, hungUp <-chan struct{}) bool {
+	s.mendFiles() // The reader has found nothing at offset, perhaps because the log was cut.
 	for {
 		s.mu.Lock()
 		past, grown := s.log != nil && s.log.Written() > offset, s.grown

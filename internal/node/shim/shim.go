@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -57,7 +58,7 @@ func Main(dir string) error {
 	s.becomeReady = sync.OnceFunc(func() { close(s.ready) })
 	s.input = newInput()
 	go s.stopOnSignal(notifySignals())
-	go s.serve(listener)
+	go s.mendOnSignal(listener)
 
 	if err := s.run(); err != nil {
 		s.failToStart(err)
@@ -83,8 +84,9 @@ func (s *shim) run() (err error) {
 		return err
 	}
 	s.mu.Lock()
-	s.log = log
+	s.log, s.state.Mark = log, s.spec.Mark
 	s.mu.Unlock()
+	proc.Mark(s.spec.Mark).Imprint()
 	if s.spec.ReadyNotify {
 		path, remove, err := listenForNotify(s.becomeReady)
 		if err != nil {
@@ -106,7 +108,7 @@ func (s *shim) run() (err error) {
 }
 
 func (s *shim) failToStart(cause error) {
-	exit := wire.Exit{Detail: "the process did not start: " + cause.Error()}
+	exit := wire.Exit{Detail: "the process did not start: " + cause.Error(), NodeFault: s.log == nil || s.spec.Program == "" || isMachines(cause)}
 	if s.log != nil {
 		s.record([]byte("muster: " + exit.Detail + "\n"))
 		exit.LogPath, exit.LogTail = agentlog.Path(s.spec.LogDir), s.tail()
@@ -114,18 +116,27 @@ func (s *shim) failToStart(cause error) {
 	s.update(func(st *State) { st.Exit = &exit })
 }
 
-// notifySignals catches these signals rather than ignoring them, because the agent would inherit that.
+// isMachines reports whether an error is the machine's own, whatever the caller asked for.
+func isMachines(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return slices.Contains([]syscall.Errno{
+		syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS, syscall.EIO, syscall.EMFILE, syscall.ENFILE,
+		syscall.ENOMEM, syscall.EAGAIN, syscall.ENOEXEC, syscall.ETXTBSY,
+	}, errno)
+}
+
+// notifySignals catches the signals that Go leaves ignored if the daemon was started so, as by
+// nohup. An agent would inherit that, while a signal that is caught goes back to its default.
 func notifySignals() <-chan os.Signal {
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	signal.Notify(signals, syscall.SIGTERM)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGCONT, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
 	return signals
 }
 
 func (s *shim) stopOnSignal(signals <-chan os.Signal) {
-	for sig := range signals {
-		if sig == syscall.SIGTERM {
-			s.stops <- Stop{GraceMs: DefaultGraceMs, Detail: "its shim was sent SIGTERM"}
-		}
+	for range signals {
+		s.stops <- Stop{GraceMs: DefaultGraceMs, Detail: "its shim was sent SIGTERM"}
 	}
 }
 

@@ -31,7 +31,8 @@ func (s *shim) supervise(c *child) {
 		s.becomeReady()
 	}
 	stop := s.awaitEnd(c)
-	survivors := s.sweep(c, cmp.Or(stop, &Stop{GraceMs: SweepGraceMs}).Grace())
+	family := s.family(c)
+	survivors := s.sweep(c, family, cmp.Or(stop, &Stop{GraceMs: SweepGraceMs}).Grace())
 	if slices.Contains(survivors, c.id) {
 		s.update(func(st *State) { st.Survivors = survivors })
 		return
@@ -49,6 +50,9 @@ func (s *shim) supervise(c *child) {
 		exit.Code = new(c.status.ExitStatus())
 	}
 	s.account(&exit)
+	if !s.adopts {
+		exit.Unproved = family.Doubt()
+	}
 	if stop != nil {
 		exit.Stopped, exit.Detail = stop.Released, stop.Detail
 	}
@@ -98,8 +102,17 @@ func (s *shim) awaitEnd(c *child) *Stop {
 	}
 }
 
+// family is the shim's descendants. Where it cannot adopt orphans, they are found by their mark and session.
+func (s *shim) family(c *child) proc.Family {
+	family := proc.Family{Parent: s.state.Shim, Told: c.id}
+	if !s.adopts {
+		family.Mark, family.Session = proc.Mark(s.spec.Mark), proc.Session{Leader: c.id, SeenAt: proc.Now()}
+	}
+	return family
+}
+
 // sweep ends the agent and its descendants, and returns those that it could not.
-func (s *shim) sweep(c *child, grace time.Duration) []proc.ID {
+func (s *shim) sweep(c *child, family proc.Family, grace time.Duration) []proc.ID {
 	ctx, endGrace := context.WithTimeout(context.Background(), grace)
 	defer endGrace()
 	go func() {
@@ -107,10 +120,11 @@ func (s *shim) sweep(c *child, grace time.Duration) []proc.ID {
 			time.AfterFunc(stop.Grace(), endGrace)
 		}
 	}()
-	c.id.AskToEnd(ctx, grace)
-	family := proc.Family{Parent: s.state.Shim, Told: c.id}
 	if !s.adopts {
-		family.Mark, family.Session = proc.Mark(s.spec.Mark), proc.Session{Leader: c.id, SeenAt: proc.Now()}
+		family.Roots, _ = family.Members() // They stay members when their parent ends. Stop looks again.
+	}
+	c.id.AskToEnd(ctx, grace)
+	if !s.adopts {
 		return family.Stop(ctx)
 	}
 	if !c.id.Alive() {

@@ -1,12 +1,14 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/muster/muster/internal/node/agentlog"
+	"github.com/muster/muster/internal/node/proc"
 	"github.com/muster/muster/internal/node/shim"
 	"github.com/muster/muster/internal/wire"
 )
@@ -42,17 +44,36 @@ type Agent struct {
 	// shimGone is closed when nothing more can be written to the log.
 	shimGone chan struct{}
 
+	// unrecorded says that only the server knew of the launch.
+	unrecorded bool
+
+	// saving guards the launch's file, and saved, which is what belongs in it.
+	saving sync.Mutex
+	saved  Launch
+
 	mu sync.Mutex
+	// known is the part of state that other goroutines need.
+	known processes
 	// stop is the request that stands, if any. It is kept in case the shim dies with it.
 	stop *shim.Stop
+	// tookOver says that the daemon has stopped the agent without its shim, which then does not know why.
+	tookOver bool
 	// stopAsked has a token when stop has been set since the last attempt without a shim.
 	stopAsked chan struct{}
+	// unreachable has a token when a call to the shim has failed since the guard last looked.
+	unreachable chan struct{}
+}
+
+type processes struct {
+	Shim, Agent proc.ID
+	// SeenAt is when the agent was last seen alive.
+	SeenAt proc.Tick
 }
 
 func (s *Supervisor) newAgent(launch Launch) *Agent {
 	return &Agent{
-		Launch: launch, sup: s, shim: shim.Handle{Dir: s.agentDir(launch.AgentID)}, logDir: s.logDir(launch.AgentID),
-		shimGone: make(chan struct{}), stopAsked: make(chan struct{}, 1),
+		Launch: launch, saved: launch, sup: s, shim: shim.Handle{Dir: s.agentDir(launch.AgentID)}, logDir: s.logDir(launch.AgentID),
+		shimGone: make(chan struct{}), stopAsked: make(chan struct{}, 1), unreachable: make(chan struct{}, 1),
 	}
 }
 
@@ -61,27 +82,56 @@ func (a *Agent) LogPath() string { return agentlog.Path(a.logDir) }
 
 // MarkAnswered records that the spawn's result need not be sent again.
 func (a *Agent) MarkAnswered() error {
-	launch := a.Launch
-	launch.Answered = true
-	return a.save(launch)
+	return a.save(func(l *Launch) { l.Answered = true })
 }
 
-func (a *Agent) save(launch Launch) error {
-	return shim.WriteFile(filepath.Join(a.shim.Dir, launchFile), launch)
+// save changes the launch on disk, and makes its directory if that is missing.
+func (a *Agent) save(change func(*Launch)) error {
+	a.saving.Lock()
+	defer a.saving.Unlock()
+	change(&a.saved)
+	if err := makeDir(a.shim.Dir); err != nil {
+		return err
+	}
+	return restore(filepath.Join(a.shim.Dir, launchFile), wire.JSON(a.saved))
+}
+
+// Running reports whether the launch is known to have a process, and gives the pid that ends it on TERM.
+func (a *Agent) Running() (pid int, running bool) {
+	known, alive := a.noteIfAlive()
+	if known.Shim.Alive() {
+		return known.Shim.PID, true
+	}
+	return known.Agent.PID, alive
+}
+
+func (a *Agent) standingStop() *shim.Stop {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.stop
+}
+
+func signal(token chan<- struct{}) {
+	select {
+	case token <- struct{}{}:
+	default:
+	}
 }
 
 // Stop begins to end the agent. A Change follows when it is gone, or when processes have survived.
 func (a *Agent) Stop(stop shim.Stop) {
 	a.mu.Lock()
 	a.stop = &stop
+	known := a.known
 	a.mu.Unlock()
-	select {
-	case a.stopAsked <- struct{}{}:
-	default:
-	}
+	signal(a.stopAsked)
 	ctx := a.sup.ctx
 	a.sup.watchers.Go(func() {
+		if known.Shim.Suspended() {
+			shim.Nudge(known.Shim)
+		}
 		for a.shim.Stop(ctx, stop) != nil {
+			signal(a.unreachable)
 			select {
 			case <-time.After(retryAfter):
 			case <-a.shimGone:
@@ -99,8 +149,13 @@ func (a *Agent) Deliver(ctx context.Context, seq uint64, id, text string) error 
 }
 
 func (a *Agent) watch(ctx context.Context) {
-	if !a.followShim(ctx) {
-		return
+	guarding, stopGuarding := context.WithCancel(ctx)
+	defer stopGuarding()
+	a.sup.watchers.Go(func() { a.guard(guarding) })
+	for following := true; following; following = a.state.Exit == nil && a.findShim() {
+		if !a.followShim(ctx) {
+			return
+		}
 	}
 	close(a.shimGone)
 	if a.state.Exit != nil || len(a.state.Survivors) > 0 {
@@ -115,19 +170,19 @@ func (a *Agent) watch(ctx context.Context) {
 func (a *Agent) followShim(ctx context.Context) bool {
 	for ctx.Err() == nil {
 		err := a.shim.Follow(ctx, func(state shim.State) {
-			a.state = state
+			a.learn(state)
 			// The last word waits for the shim's own end, so that gone means all of it.
 			if state.Exit == nil && len(state.Survivors) == 0 {
 				a.publish(ctx)
 			}
 		})
 		a.catchUp()
-		pause, cancel := context.WithTimeout(ctx, retryAfter)
+		wait, cancel := context.WithTimeout(ctx, retryAfter)
 		ended := shim.Absent(err) || a.state.Exit != nil
 		if a.state.Shim.PID != 0 {
-			ended = a.state.Shim.Wait(pause)
+			ended = a.state.Shim.Wait(wait)
 		} else if !ended {
-			<-pause.Done()
+			<-wait.Done()
 		}
 		cancel()
 		if ended {
@@ -138,11 +193,32 @@ func (a *Agent) followShim(ctx context.Context) bool {
 	return false
 }
 
+// findShim looks in the process table for a shim that the files did not lead to, and reports whether there is one.
+func (a *Agent) findShim() bool {
+	state := a.state
+	if state.Shim = a.oldest(shim.MarkOfShim(a.Mark)); state.Shim.PID == 0 {
+		return false
+	}
+	a.learn(state)
+	a.mend(state.Shim)
+	return true
+}
+
+// learn takes a newer state.
+func (a *Agent) learn(state shim.State) {
+	a.state = state
+	a.mu.Lock()
+	a.known.Shim, a.known.Agent = state.Shim, state.Agent
+	a.mu.Unlock()
+	a.noteIfAlive()
+}
+
 // catchUp reads what the shim recorded and did not get to say. On a full disk it is the record that is behind.
 func (a *Agent) catchUp() {
 	recorded, err := a.shim.Recorded()
-	if err == nil && a.state.Exit == nil && (recorded.Stable || !a.state.Stable) {
-		a.state = recorded
+	ofAnotherShim := recorded.Shim != a.state.Shim && a.state.Shim.Alive()
+	if err == nil && !ofAnotherShim && a.state.Exit == nil && (recorded.Stable || !a.state.Stable) {
+		a.learn(recorded)
 	}
 }
 
@@ -154,6 +230,11 @@ func (a *Agent) status() Status {
 	if a.state.Exit != nil {
 		status.Exit = new(*a.state.Exit)
 		status.Exit.Survivors = status.Survivors
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if a.tookOver && a.stop != nil {
+			status.Exit.Stopped, status.Exit.Detail = a.stop.Released, cmp.Or(status.Exit.Detail, a.stop.Detail)
+		}
 	}
 	return status
 }

@@ -86,6 +86,14 @@ func (ar *archive) load(dir string, held []*Agent) error {
 	return err
 }
 
+// remove takes back the log of an agent that turns out not to have exited.
+func (ar *archive) remove(dir string) {
+	if i := slices.IndexFunc(ar.logs, func(l archived) bool { return l.dir == dir }); i >= 0 {
+		ar.bytes -= ar.logs[i].bytes
+		ar.logs = slices.Delete(ar.logs, i, i+1)
+	}
+}
+
 func (ar *archive) add(dir string) {
 	size := agentlog.Size(dir)
 	ar.logs, ar.bytes = append(ar.logs, archived{dir, size}), ar.bytes+size

@@ -1,0 +1,55 @@
+package node
+
+import (
+	"cmp"
+	"os"
+	"regexp"
+	"sync"
+
+	"github.com/muster/muster/internal/node/shim"
+	"github.com/muster/muster/internal/wire"
+)
+
+const receiptFile = "receipt"
+
+// fitsHeader keeps a damaged file from making a request that cannot be sent.
+var fitsHeader = regexp.MustCompile(`^[!-~]{1,1000}$`)
+
+// receipt is the server's latest word on how far its log had come. The node shows it on each
+// new link, so that a server which has lost the end of its log finds out before it acts.
+type receipt struct {
+	path string
+
+	mu            sync.Mutex
+	latest, saved string
+}
+
+func loadReceipt(path string) *receipt {
+	data, _ := shim.ReadBytes(path) // Without one, the node has nothing to show.
+	r := &receipt{path: path}
+	if fitsHeader.Match(data) {
+		r.latest, r.saved = string(data), string(data)
+	}
+	return r
+}
+
+func (r *receipt) note(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.latest = cmp.Or(text, r.latest)
+}
+
+func (r *receipt) header() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return cmp.Or(r.latest, wire.NoReceipt)
+}
+
+// save does not sync: a receipt that is lost or torn only makes the node a poorer witness.
+func (r *receipt) save() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.latest != r.saved && os.RemoveAll(r.path) == nil && os.WriteFile(r.path, []byte(r.latest), 0o600) == nil {
+		r.saved = r.latest
+	}
+}
