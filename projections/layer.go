@@ -87,7 +87,6 @@ func (s *Store) beginFlush() (finish func() error) {
 		defer s.layers.Unlock()
 		if s.failed = cmp.Or(s.failed, err); err == nil {
 			s.writing, s.stored = nil, l.head
-			s.seeker.forget()
 		}
 		return err
 	}
@@ -117,7 +116,7 @@ type rows interface {
 // latest is Pebble under the layers, for as long as Store.layers is held. It cannot be scanned.
 type latest struct{ store *Store }
 
-func (v latest) Get(key []byte) ([]byte, io.Closer, error) { return v.store.seeker.Get(key) }
+func (v latest) Get(key []byte) ([]byte, io.Closer, error) { return v.store.db.Get(key) }
 
 // changed returns a row's last change, if Pebble may lack it.
 func (v latest) changed(id rowID) change {

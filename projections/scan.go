@@ -39,8 +39,6 @@ func (t *table[R]) scan(db pebble.Reader, in span, visit func(id string, row *R)
 	if in.backward {
 		first, next = it.Last, it.Prev
 	}
-	indexed := &seeker{db: db}
-	defer indexed.forget()
 	for ok := first(); ok; ok = next() {
 		var id string
 		var row *R
@@ -49,7 +47,7 @@ func (t *table[R]) scan(db pebble.Reader, in span, visit func(id string, row *R)
 			row, err = t.decode(id, it.Value())
 		} else {
 			id = string(it.Value())
-			row, err = t.read(indexed, id)
+			row, err = t.read(db, id)
 		}
 		if err != nil {
 			return err

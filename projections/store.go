@@ -39,10 +39,11 @@ type Store struct {
 	flushing sync.Mutex
 
 	layers sync.RWMutex
-	// unwritten is over writing, which is nil outside a flush. That is over Pebble, whose checkpoint is stored.
+	// A read looks in three places, newest first: `unwritten` has the changes that wait for
+	// the next flush, `writing` has those being flushed now (or is nil), and Pebble has
+	// everything up to the position `stored`.
 	unwritten, writing *layer
 	stored             events.Cursor
-	seeker             seeker
 	// failed is the first error of a flush or a sync. Every later Write returns it.
 	failed error
 	// closed is set with inUse held too. Pebble panics on use after Close, and readers may be late.
@@ -86,7 +87,7 @@ func Open(o Options) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	s.db, s.seeker.db = db, db
+	s.db = db
 	s.startAt(at.At)
 	return s, nil
 }
@@ -100,7 +101,6 @@ func (s *Store) startAt(at events.Cursor) {
 	s.unwritten, s.stored = newLayer(at), at
 	s.checkpoint.Store(&at)
 	s.principals.Clear()
-	s.seeker.forget()
 }
 
 func readCheckpoint(db pebble.Reader) (checkpoint, error) {
@@ -138,7 +138,6 @@ func (s *Store) Close() error {
 	s.layers.Lock()
 	defer s.layers.Unlock()
 	s.closed = true
-	s.seeker.forget()
 	return errors.Join(err, s.db.Close())
 }
 

@@ -8,8 +8,6 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
-	"hash"
-	"sync"
 
 	"golang.org/x/crypto/chacha20poly1305"
 )
@@ -17,24 +15,19 @@ import (
 // Key seals, opens and derives secrets. Every method is deterministic, so the
 // deciding code stays a pure function of its input.
 type Key struct {
-	// macs keeps keyed hashes, since keying one costs as much as using it.
-	macs sync.Pool
+	mac  [32]byte
 	aead cipher.AEAD
 }
 
 // NewKey returns the key for a secret with at least 128 bits of entropy.
 func NewKey(secret string) *Key {
-	root := newKey(sha256.Sum256([]byte(secret)))
-	k, encryption := newKey(root.Derive("derive")), root.Derive("encrypt")
+	root := &Key{mac: sha256.Sum256([]byte(secret))}
+	k, encryption := &Key{mac: root.Derive("derive")}, root.Derive("encrypt")
 	var err error
 	if k.aead, err = chacha20poly1305.NewX(encryption[:]); err != nil {
 		panic(err) // only for a key that is not 32 bytes
 	}
 	return k
-}
-
-func newKey(mac [32]byte) *Key {
-	return &Key{macs: sync.Pool{New: func() any { return hmac.New(sha256.New, mac[:]) }}}
 }
 
 // Derive returns a secret that only the key's holder can compute from parts.
@@ -43,9 +36,7 @@ func (k *Key) Derive(parts ...string) [32]byte {
 	for _, part := range parts {
 		message = append(binary.AppendUvarint(message, uint64(len(part))), part...)
 	}
-	h := k.macs.Get().(hash.Hash)
-	defer k.macs.Put(h)
-	h.Reset()
+	h := hmac.New(sha256.New, k.mac[:])
 	h.Write(message)
 	return [32]byte(h.Sum(message[:0]))
 }
