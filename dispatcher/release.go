@@ -145,7 +145,10 @@ func (c *release) carryOut(tx *decide.Tx, v *projections.Invocation, launch even
 		tx.Emit(v.Cause, &events.IdentityRemoved{IdentityRef: a.Identity()})
 	}
 	onRoster := a != nil && a.OnRoster() && a.NodeID != ""
-	mayRun := onRoster || tx.Stop(stopKey) != nil || tx.AwaitsProof(a) || a == nil && writtenOff(tx, launch)
+	mayRun := onRoster || tx.Stop(stopKey) != nil || tx.AwaitsProof(a)
+	if n := tx.Node(launch.NodeID); a == nil && n != nil && !n.Removed && decide.WrittenOff(n, tx.Invocation(launch.InvocationID)) {
+		mayRun = true // The node has enrolled again, so it can be asked afresh.
+	}
 	if spawn := tx.OpenInvocation(launch.InvocationID); spawn != nil {
 		mayRun = tx.MayHaveStarted(spawn)
 		tx.Fail(spawn, fault.New(fault.SpawnCancelled, "%s was released by %s before it was confirmed", launch.AgentName, v.InvocationID))
@@ -164,13 +167,6 @@ func (c *release) carryOut(tx *decide.Tx, v *projections.Invocation, launch even
 		tx.Exit(a, decide.Ending{Reason: events.ExitReleased})
 	}
 	tx.CompleteRelease(v, "")
-}
-
-// writtenOff reports whether a cancelled spawn's node has since been removed, which drops
-// the stops that it owed, and has enrolled again under its id. It must then be asked afresh.
-func writtenOff(tx *decide.Tx, launch events.AgentRef) bool {
-	n, spawn := tx.Node(launch.NodeID), tx.Invocation(launch.InvocationID)
-	return n != nil && spawn != nil && !n.Removed && !n.Exact() && n.Trail[0] > spawn.Trail[len(spawn.Trail)-1]
 }
 
 // attester returns who proved that a launch, for which no stop is owed, has no process.

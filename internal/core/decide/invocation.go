@@ -90,14 +90,20 @@ func (tx *Tx) earlierAttempt(release *projections.Invocation) *projections.Node 
 	}
 	spawn := tx.Invocation(release.Release.SpawnID)
 	for _, nodeID := range spawn.Tried {
-		// Removing a node drops the stops that it owed, which proves nothing, even if it has enrolled again.
 		n := tx.Node(nodeID)
-		writtenOff := !n.Exact() && (n.Removed || n.Trail[0] > spawn.Trail[0])
-		if writtenOff || tx.Stop(projections.StopKey(events.AgentRef{NodeID: nodeID, InvocationID: spawn.InvocationID})) != nil {
+		if WrittenOff(n, spawn) || tx.Stop(projections.StopKey(events.AgentRef{NodeID: nodeID, InvocationID: spawn.InvocationID})) != nil {
 			return n
 		}
 	}
 	return nil
+}
+
+// WrittenOff reports whether a stop that a node owed for a spawn may have been dropped
+// unpaid. Removing a node drops its debts, and enrolling again does not bring them back,
+// so the lack of a debt then proves nothing. A node that starts a process only on a grant
+// is exempt, because the log shows every process that it may have.
+func WrittenOff(n *projections.Node, spawn *projections.Invocation) bool {
+	return spawn != nil && !n.Exact() && (n.Removed || n.Trail[0] > spawn.Trail[0])
 }
 
 // FailReleases fails the releases that wait for a stop. The stop is still owed.
