@@ -9,8 +9,6 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/dispatcher"
-	"github.com/muster/muster/events"
-	"github.com/muster/muster/fault"
 )
 
 const (
@@ -24,22 +22,19 @@ const (
 	noteAfterEvents = 100 * api.MaxSubscriptions
 )
 
-// auditor checks a consumer against the log. NATS steps over a damaged message
-// without a word, and a consumer can stall as silently, so its word is not enough.
+// auditor keeps a subscription's position moving, saves it in the log now and then,
+// and replaces a consumer that has stalled, which NATS does not report.
 type auditor struct {
-	*cursor
-	noted   uint64
-	notedAt time.Time
-	// delivered says that a wanted event has been settled since the last note.
-	delivered bool
+	*sender
+	// saved is the sequence that the log has for the position, as of savedAt.
+	saved   uint64
+	savedAt time.Time
 	// owedSince is when the consumer was first seen to withhold an event, or zero.
 	owedSince time.Time
-	// unreadable says that the log cannot be read past what is settled.
-	unreadable bool
 }
 
-func newAuditor(c *cursor) *auditor {
-	return &auditor{cursor: c, noted: c.began.Through, notedAt: time.Now()}
+func newAuditor(s *sender) *auditor {
+	return &auditor{sender: s, saved: s.began.Through, savedAt: time.Now()}
 }
 
 func (a *auditor) run(ctx context.Context) {
@@ -49,64 +44,40 @@ func (a *auditor) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		a.checkStall(ctx, a.advance(ctx))
-		if a.delivered && time.Since(a.notedAt) >= noteEvery || a.settled.Load()-a.noted >= noteAfterEvents {
-			a.noteProgress(ctx)
+		at, owed := a.audit(ctx)
+		a.checkStall(ctx, owed)
+		if at.lastSent > a.saved && time.Since(a.savedAt) >= noteEvery || at.through >= a.saved+noteAfterEvents {
+			a.save(ctx, at)
 		}
 	}
 }
 
-// finish notes the last progress, so that a log copied after a clean stop repeats nothing.
+// finish saves the last position, so that a log copied after a clean stop repeats nothing.
 func (a *auditor) finish(ctx context.Context) {
-	if a.advance(ctx); a.delivered {
-		a.noteProgress(ctx)
+	if at, _ := a.audit(ctx); at.lastSent > a.saved {
+		a.save(ctx, at)
 	}
 }
 
-func (a *auditor) noteProgress(ctx context.Context) {
-	through := a.settled.Load()
-	if a.do(ctx, dispatcher.NoteWebhookProgress{ID: a.id, Generation: a.began.Generation, Through: through}) == nil {
-		a.noted, a.notedAt, a.delivered = through, time.Now(), false
+func (a *auditor) save(ctx context.Context, at position) {
+	if a.do(ctx, dispatcher.NoteWebhookProgress{ID: a.id, Generation: at.generation, Through: at.through}) == nil {
+		a.saved, a.savedAt = at.through, time.Now()
 	}
 }
 
-// advance moves settled up to the first wanted event that is not acknowledged,
-// and reports whether the consumer should be handing an event out now.
-func (a *auditor) advance(ctx context.Context) (owed bool) {
-	if !a.walk(ctx, 0) {
-		return false
+// audit brings the position up to date, and reports whether the consumer should be handing an event out now.
+func (a *auditor) audit(ctx context.Context) (at position, owed bool) {
+	if at = a.advance(ctx, a.began, 0); !at.waiting {
+		return at, false
 	}
 	consumer, err := a.consumer(ctx, a.w, a.began)
 	if err != nil {
-		return !errors.Is(err, jetstream.ErrConsumerNotFound) // the next pull makes it
+		return at, !errors.Is(err, jetstream.ErrConsumerNotFound) // The next pull makes it.
 	}
 	info := consumer.CachedInfo()
 	room := info.NumAckPending < info.Config.MaxAckPending
-	return a.walk(ctx, info.AckFloor.Stream) && (info.NumAckPending == 0 || room && info.NumPending > 0)
-}
-
-// walk settles the events that are acknowledged or not wanted, and reports whether it stopped at another.
-func (a *auditor) walk(ctx context.Context, acknowledged uint64) (behind bool) {
-	for tail, _ := a.w.Tail(); !a.unreadable && a.settled.Load() < tail.Sequence; {
-		page, err := a.w.Events(ctx, a.settled.Load(), api.MaxPage)
-		if a.unreadable = errors.Is(err, fault.LogDamaged) || errors.Is(err, fault.CursorTrimmed); a.unreadable {
-			a.log.Error().Err(err).Msg("a webhook may have missed events")
-			a.attempts.add(api.WebhookAttempt{At: events.At(time.Now()), Sequence: a.settled.Load() + 1, Error: excerpt(err.Error())})
-		}
-		if err != nil {
-			return false
-		}
-		for _, e := range page {
-			if a.wants(e) {
-				if e.Sequence > acknowledged {
-					return true
-				}
-				a.delivered = true
-			}
-			a.settled.Store(e.Sequence)
-		}
-	}
-	return false
+	at = a.advance(ctx, a.began, info.AckFloor.Stream)
+	return at, at.waiting && (info.NumAckPending == 0 || room && info.NumPending > 0)
 }
 
 // checkStall deletes a consumer that has long been asked for an event that it owes. The next pull makes another.
@@ -118,7 +89,7 @@ func (a *auditor) checkStall(ctx context.Context, owed bool) {
 		a.owedSince = time.Now()
 	case hungry != nil && min(time.Since(*hungry), time.Since(a.owedSince)) >= a.cfg.StallAfter:
 		if a.deleteConsumer(ctx, a.w, consumerName(a.began)) == nil {
-			a.log.Warn().Uint64("settled", a.settled.Load()).Msg("a webhook's consumer had stalled, and is made again")
+			a.log.Warn().Msg("a webhook's consumer had stalled, and is made again")
 			a.Counters.Stalls.Add(1)
 			a.owedSince = time.Time{}
 		}

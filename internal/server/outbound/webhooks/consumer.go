@@ -42,8 +42,8 @@ func (s *Service) deleteConsumer(ctx context.Context, w *workspace.Workspace, na
 	return nil
 }
 
-// open returns the cursor's consumer. If there is none, it makes one that starts after what is settled.
-func (c *cursor) open(ctx context.Context) (jetstream.Consumer, error) {
+// open returns the sender's consumer. If there is none, it makes one that starts after what is settled.
+func (c *sender) open(ctx context.Context) (jetstream.Consumer, error) {
 	var subjects []string
 	for _, t := range c.types {
 		subjects = append(subjects, events.Subject(c.w.ID(), t))
@@ -53,10 +53,10 @@ func (c *cursor) open(ctx context.Context) (jetstream.Consumer, error) {
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		config := jetstream.ConsumerConfig{
 			Durable:        consumerName(c.began),
-			Description:    "The cursor of a muster webhook",
+			Description:    "The queue of a muster webhook",
 			FilterSubjects: subjects,
 			DeliverPolicy:  jetstream.DeliverByStartSequencePolicy,
-			OptStartSeq:    c.settled.Load() + 1,
+			OptStartSeq:    c.advance(ctx, c.began, 0).through + 1,
 			HeadersOnly:    true,
 			AckPolicy:      jetstream.AckExplicitPolicy,
 			AckWait:        ackWait,

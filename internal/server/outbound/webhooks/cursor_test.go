@@ -1,12 +1,14 @@
 package webhooks_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/server"
 	"github.com/muster/muster/internal/server/outbound/webhooks"
 )
@@ -64,4 +66,28 @@ func TestASilentConsumerIsReplacedFromItsCursor(t *testing.T) {
 		t.Error("what was settled is sent again")
 	}
 	s.until("the stall to be counted", func() bool { return s.server.Webhooks().Counters.Stalls.Load() > 0 })
+}
+
+func TestAWebhookThatWaitsDoesNotReadTheLogAgain(t *testing.T) {
+	const backlog, looks = 50, 10
+	s := newStage(t, retryInAnHour)
+	h := s.subscribe(failOn("bad"), ordered)
+	bad := s.emit("bad")
+	s.attempts(h, 1)
+	for i := range backlog {
+		s.Identity(fmt.Sprint("behind-", i))
+	}
+	s.server.Restart() // The backlog is now only in NATS, where reading it can be counted.
+	s.awaitSettled(h, events.Event{Sequence: bad.Sequence - 1})
+
+	link := s.server.Webhooks().JetStream().Conn()
+	before := link.Stats().InMsgs
+	for range looks { // Each look moves the cursor as far as it can go, as the auditor does.
+		if through := s.view(h).Progress.Through; through != bad.Sequence-1 {
+			t.Fatalf("the cursor is at %d, and event %d is unsettled", through, bad.Sequence)
+		}
+	}
+	if read := link.Stats().InMsgs - before; read > backlog*looks/2 {
+		t.Errorf("%d looks at a waiting webhook read %d messages", looks, read)
+	}
 }

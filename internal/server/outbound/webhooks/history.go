@@ -41,8 +41,8 @@ func (h *history) read() (attempts []api.WebhookAttempt, lastError string) {
 }
 
 func (s *Service) history(subscriptionID string) *history {
-	if h, ok := s.histories.Load(subscriptionID); ok {
-		return h.(*history)
+	if sub, ok := s.served.Load(subscriptionID); ok {
+		return &sub.(*subscription).attempts
 	}
 	return new(history)
 }

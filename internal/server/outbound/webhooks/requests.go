@@ -188,5 +188,9 @@ func (s *Service) progress(ctx context.Context, w *workspace.Workspace, row *pro
 		return nil
 	}
 	info := consumer.CachedInfo()
-	return &api.SubscriptionProgress{Through: max(row.Through, info.AckFloor.Stream), Pending: info.NumPending, Unsettled: info.NumAckPending}
+	through := row.Through
+	if sub, ok := s.served.Load(row.SubscriptionID); ok {
+		through = sub.(*subscription).advance(ctx, row, info.AckFloor.Stream).through
+	}
+	return &api.SubscriptionProgress{Through: through, Pending: info.NumPending, Unsettled: info.NumAckPending}
 }

@@ -29,7 +29,8 @@ type subscription struct {
 	// types are those that it may be sent.
 	types    []events.Type
 	attempts history
-	// changed says that its row may have.
+	bookmark bookmark
+	// changed is signalled when the subscription's row may have changed.
 	changed chan struct{}
 	// quietUntil is when an endpoint that asked for a pause may be called again.
 	quietUntil atomic.Pointer[time.Time]
@@ -53,8 +54,8 @@ func (s *subscription) do(ctx context.Context, command decide.Command) error {
 
 // run does what the subscription's row says, until that is deleted or ctx ends.
 func (s *subscription) run(ctx context.Context) {
-	s.histories.Store(s.id, &s.attempts)
-	defer s.histories.Delete(s.id)
+	s.served.Store(s.id, s)
+	defer s.served.Delete(s.id)
 	var active *shift
 	defer func() { active.end() }()
 	for generation := uint64(0); ; {
@@ -100,7 +101,7 @@ func (s *subscription) startShift(ctx context.Context, row *projections.Webhook)
 	ctx, stop := context.WithCancel(ctx)
 	sh := &shift{stop: stop, replay: make(chan struct{}, 1)}
 	s.quietUntil.Store(new(time.Time))
-	c := newCursor(s, row)
+	c := newSender(s, row)
 	sh.working.Go(func() { c.run(ctx) })
 	sh.working.Go(func() { s.keepReplaying(ctx, sh.replay) })
 	return sh

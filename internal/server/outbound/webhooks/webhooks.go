@@ -1,14 +1,15 @@
 // Package webhooks sends a workspace's events to HTTP endpoints.
 //
-// The log is the outbox. Each subscription has a JetStream durable consumer on
-// it, which remembers what is acknowledged and when a failed event is due again.
+// The log is the outbox. Each subscription has one cursor on it (position.go), and
+// a JetStream durable consumer as its queue of tries (sender.go). When a try fails,
+// deliver.go chooses the wait, and the consumer hands the event out again after it.
 //
 // Invariants:
 //  1. An event is acknowledged only once its endpoint has answered 2xx, or its
 //     dead letter is in the log. A crash can repeat a delivery, never lose one.
 //  2. The consumer only names sequences. What is sent is read from the writer's
 //     committed tail, so no endpoint hears of an event that a reader cannot see.
-//  3. A consumer is disposable. webhook.progressed notes its place now and then,
+//  3. A consumer is disposable. webhook.progressed saves the cursor now and then,
 //     and one that is lost or stalls is made again from there.
 //  4. Nothing that a delivery writes to the log is itself delivered, except
 //     webhook.disabled, which happens once until a caller undoes it.
@@ -84,8 +85,8 @@ type Service struct {
 
 	cfg  Config
 	http *http.Client
-	// histories has a *history for each subscription that is served here, by its id.
-	histories sync.Map
+	// served has each *subscription that this server delivers, by its id.
+	served sync.Map
 }
 
 // New returns a Service that sends nothing until it is run.

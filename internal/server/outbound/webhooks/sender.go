@@ -19,30 +19,26 @@ const (
 	pullFor = 5 * time.Second
 )
 
-// cursor works through the events that one consumer hands out.
-type cursor struct {
+// sender works through the events that one consumer hands out.
+type sender struct {
 	*subscription
 	// began is the subscription's row at the start of the shift.
 	began *projections.Webhook
-	// settled is a sequence up to which nothing is left to try.
-	settled atomic.Uint64
 
 	// sending has the sequences that are being tried, and slots a token for each.
 	sending sync.Map
 	slots   chan struct{}
 	tries   sync.WaitGroup
-	// hungrySince is when the cursor began to ask for an event in vain. It is nil while it does not ask.
+	// hungrySince is when the sender began to ask for an event in vain. It is nil while it does not ask.
 	hungrySince atomic.Pointer[time.Time]
 }
 
-func newCursor(s *subscription, row *projections.Webhook) *cursor {
-	c := &cursor{subscription: s, began: row, slots: make(chan struct{}, parallelism)}
-	c.settled.Store(row.Through)
-	return c
+func newSender(s *subscription, row *projections.Webhook) *sender {
+	return &sender{subscription: s, began: row, slots: make(chan struct{}, parallelism)}
 }
 
 // run delivers until ctx ends, and then notes how far it came.
-func (c *cursor) run(ctx context.Context) {
+func (c *sender) run(ctx context.Context) {
 	a := newAuditor(c)
 	var auditing sync.WaitGroup
 	auditing.Go(func() { a.run(ctx) })
@@ -59,7 +55,7 @@ func (c *cursor) run(ctx context.Context) {
 }
 
 // follow pulls until ctx ends or a pull fails. It returns an error only if no pull succeeded.
-func (c *cursor) follow(ctx context.Context) error {
+func (c *sender) follow(ctx context.Context) error {
 	c.hungrySince.CompareAndSwap(nil, new(time.Now()))
 	consumer, err := c.open(ctx)
 	if err != nil {
@@ -76,7 +72,7 @@ func (c *cursor) follow(ctx context.Context) error {
 }
 
 // awaitRoom returns once another request may be made, or false when ctx ends.
-func (c *cursor) awaitRoom(ctx context.Context) bool {
+func (c *sender) awaitRoom(ctx context.Context) bool {
 	since := c.hungrySince.Swap(nil)
 	if !c.awaitTurn(ctx) {
 		return false
@@ -95,7 +91,7 @@ func (c *cursor) awaitRoom(ctx context.Context) bool {
 }
 
 // pull asks for no more events than can be tried at once, so none waits in a buffer while its ackWait runs.
-func (c *cursor) pull(ctx context.Context, consumer jetstream.Consumer) error {
+func (c *sender) pull(ctx context.Context, consumer jetstream.Consumer) error {
 	pulling, cancel := context.WithTimeout(ctx, pullFor)
 	defer cancel()
 	batch, err := consumer.Fetch(cap(c.slots)-len(c.slots), jetstream.FetchContext(pulling))
@@ -128,7 +124,7 @@ func (c *cursor) pull(ctx context.Context, consumer jetstream.Consumer) error {
 
 // try delivers an event, and tells the consumer what became of it. If it tells
 // nothing, the event comes again after ackWait.
-func (c *cursor) try(ctx context.Context, msg jetstream.Msg, sequence uint64, try int) error {
+func (c *sender) try(ctx context.Context, msg jetstream.Msg, sequence uint64, try int) error {
 	release := hold(msg)
 	v, err := c.deliver(ctx, sequence, try)
 	release()
