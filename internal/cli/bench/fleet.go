@@ -13,7 +13,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/internal/wire/puppet"
 )
 
 // atOnce is how many requests set a fleet up, or take it down, side by side.
@@ -59,7 +59,7 @@ func (f *Fleet) start(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			n := &simulatedNode{Node: enrolled, fleet: f, linked: make(chan struct{}, 1), held: map[string]wire.Held{}}
+			n := &simulatedNode{Node: enrolled, fleet: f, linked: make(chan struct{}, 1), held: puppet.Agents{}}
 			f.nodes[i] = n
 			f.running.Go(func() { n.run(life) })
 			if err := f.awaitLink(ctx, n); err != nil {

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,10 +15,10 @@ import (
 	"github.com/goccy/go-json"
 
 	"github.com/muster/muster/api"
-	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/internal/wire/cork"
+	"github.com/muster/muster/internal/wire/puppet"
 )
 
 const (
@@ -29,16 +28,7 @@ const (
 	inventoryEvery = time.Minute
 
 	registerID = "register"
-	// A request for a grant has this before its invocation's id.
-	grantPrefix = "grant:"
 )
-
-var profile = events.NodeProfile{
-	Version: "muster-bench", Protocol: wire.Protocol, HeartbeatMs: heartbeatEvery.Milliseconds(),
-	Capabilities: []events.Capability{
-		{Name: wire.CapSpawn + harnessName}, {Name: wire.CapRelease}, {Name: wire.CapAccept}, {Name: wire.CapExits}, {Name: wire.CapProbe},
-	},
-}
 
 // simulatedNode sends the frames that muster's own node would, over a real link.
 // It starts no process, so its agents start and stop at once.
@@ -52,7 +42,7 @@ type simulatedNode struct {
 
 	mu     sync.Mutex
 	socket *websocket.Conn
-	held   map[string]wire.Held // by agent id
+	held   puppet.Agents
 }
 
 // run keeps the node linked until ctx ends.
@@ -67,11 +57,9 @@ func (n *simulatedNode) run(ctx context.Context) {
 }
 
 func (n *simulatedNode) serveLink(ctx context.Context) error {
-	header := http.Header{"Authorization": {"Bearer " + n.Token}}
 	conn := &flushOnRead{cork.Conn{Timeout: patience}}
 	dialer := &http.Client{Transport: &http.Transport{TLSClientConfig: n.fleet.Server.TLS, DialContext: conn.dial}}
-	//nolint:bodyclose // The library owns the body.
-	socket, _, err := websocket.Dial(ctx, n.fleet.url+wire.Path, &websocket.DialOptions{HTTPClient: dialer, HTTPHeader: header})
+	socket, err := puppet.Dial(ctx, dialer, n.fleet.url, n.Token)
 	if err != nil {
 		return err
 	}
@@ -79,7 +67,8 @@ func (n *simulatedNode) serveLink(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { socket.CloseNow() })
-	socket.SetReadLimit(wire.MaxFrameBytes)
+	profile := puppet.Profile(harnessName)
+	profile.Version, profile.HeartbeatMs = "muster-bench", heartbeatEvery.Milliseconds()
 	n.mu.Lock()
 	n.socket = socket
 	n.send(&wire.Register{Request: wire.Request{ID: registerID}, Name: n.Name, NodeID: n.ID, NodeProfile: profile})
@@ -122,7 +111,7 @@ func (n *simulatedNode) beat(ctx context.Context) {
 	for beats := rand.N(beatsPerInventory); pause(ctx, heartbeatEvery) == nil; beats++ {
 		n.mu.Lock()
 		if n.send(&wire.Heartbeat{Request: wire.Request{ID: "beat"}, NodeID: n.ID}); beats%beatsPerInventory == 0 {
-			n.sendInventory()
+			n.send(n.held.Inventory())
 		}
 		n.mu.Unlock()
 	}
@@ -140,18 +129,6 @@ func (n *simulatedNode) send(f wire.Frame) {
 	_ = n.socket.Write(context.Background(), websocket.MessageText, wire.Encode(f))
 }
 
-func (n *simulatedNode) sendInventory() {
-	n.send(&wire.Inventory{Request: wire.Request{ID: "inventory"}, Agents: n.holdings()})
-}
-
-func (n *simulatedNode) holdings() []wire.Held {
-	all := make([]wire.Held, 0, len(n.held))
-	for _, h := range n.held {
-		all = append(all, h)
-	}
-	return all
-}
-
 func (n *simulatedNode) receive(message []byte) error {
 	frame, bad := wire.Decode(message)
 	if bad != nil {
@@ -159,62 +136,28 @@ func (n *simulatedNode) receive(message []byte) error {
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	switch f := frame.(type) {
-	case *wire.Invoke:
-		return n.invoke(f)
-	case *wire.Reply:
-		return n.granted(f)
-	case *wire.Refusal:
-		if f.ID == registerID {
-			return fmt.Errorf("the registration was refused: %w", fault.New(f.Code, "%s", f.Message))
-		}
+	if refusal, ok := frame.(*wire.Refusal); ok && refusal.ID == registerID {
+		return fmt.Errorf("the registration was refused: %w", fault.New(refusal.Code, "%s", refusal.Message))
+	}
+	if reply, ok := frame.(*wire.Reply); ok && reply.ID == registerID {
+		return n.registered(reply)
+	}
+	for _, answer := range n.held.Answer(frame) {
+		n.send(answer)
 	}
 	return nil
 }
 
-func (n *simulatedNode) invoke(f *wire.Invoke) error {
-	if f.Action == wire.ActionProbe {
-		n.send(&wire.Result{InvocationID: f.InvocationID, Output: wire.JSON(wire.Probed{Agents: n.holdings()})})
-		return nil
-	}
-	var about wire.Stop // a launch has its name in the same field
-	if err := json.Unmarshal(f.Input, &about); err != nil {
+func (n *simulatedNode) registered(reply *wire.Reply) error {
+	var shown api.Node
+	if err := json.Unmarshal(reply.Data, &shown); err != nil {
 		return err
 	}
-	if f.Action != wire.ActionRelease {
-		n.send(&wire.AgentRegister{Request: wire.Request{ID: grantPrefix + f.InvocationID}, Name: about.Name, InvocationID: f.InvocationID})
-		return nil
-	}
-	delete(n.held, about.AgentID)
-	n.send(&wire.Accept{InvocationID: f.InvocationID})
-	n.report(f.InvocationID, wire.JSON(wire.Released{Released: true, ProcessAbsent: true, Exit: &wire.Exit{Signal: "SIGTERM", Stable: true, Stopped: true}}))
-	return nil
-}
-
-func (n *simulatedNode) granted(f *wire.Reply) error {
-	if invocationID, isGrant := strings.CutPrefix(f.ID, grantPrefix); isGrant {
-		var grant wire.Grant
-		if err := json.Unmarshal(f.Data, &grant); err != nil {
-			return err
-		}
-		n.held[grant.AgentID] = wire.Held{AgentID: grant.AgentID, Name: grant.Name, InvocationID: invocationID}
-		n.report(invocationID, wire.JSON(wire.Spawned{Spawned: true, Stable: true}))
-	} else if f.ID == registerID {
-		var shown api.Node
-		if err := json.Unmarshal(f.Data, &shown); err != nil {
-			return err
-		}
-		n.onlineSince.CompareAndSwap(nil, &shown.StatusSince.Time)
-		n.sendInventory()
-		select {
-		case n.linked <- struct{}{}:
-		default:
-		}
+	n.onlineSince.CompareAndSwap(nil, &shown.StatusSince.Time)
+	n.send(n.held.Inventory())
+	select {
+	case n.linked <- struct{}{}:
+	default:
 	}
 	return nil
-}
-
-// report need not repeat a result that is lost: the server asks again on a new link.
-func (n *simulatedNode) report(invocationID string, output []byte) {
-	n.send(&wire.Result{Request: wire.Request{ID: "result"}, InvocationID: invocationID, Output: output})
 }

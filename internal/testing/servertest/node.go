@@ -4,10 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"maps"
-	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/coder/websocket"
@@ -15,6 +11,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/internal/wire/puppet"
 )
 
 // Harness is the one that a Node offers unless its Profile is changed.
@@ -37,11 +34,7 @@ type Node struct {
 func (w *Workspace) Enrol(name string) *Node {
 	w.t.Helper()
 	enrolled := Data[api.Node](w.Post("/v1/nodes", api.NewNode{Name: name}))
-	profile := events.NodeProfile{Version: "muster/1.0.0", Protocol: wire.Protocol, Capabilities: []events.Capability{
-		{Name: wire.CapSpawn + Harness, Metadata: events.CapabilityMetadata{AllowArgs: true, AllowEnv: []string{"*"}}},
-		{Name: wire.CapRelease}, {Name: wire.CapAccept}, {Name: wire.CapExits}, {Name: wire.CapProbe},
-	}}
-	return &Node{Caller: w.server.As(enrolled.Token), ID: enrolled.ID, Name: enrolled.Name, Profile: profile}
+	return &Node{Caller: w.server.As(enrolled.Token), ID: enrolled.ID, Name: enrolled.Name, Profile: puppet.Profile(Harness)}
 }
 
 // Node returns a node that is online.
@@ -57,10 +50,8 @@ func (n *Node) Dial() {
 	n.t.Helper()
 	ctx, cancel := context.WithTimeout(n.t.Context(), Patience)
 	defer cancel()
-	//nolint:bodyclose // The library owns the body.
-	socket, _, err := websocket.Dial(ctx, n.server.URL()+wire.Path, &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + n.Token}}})
+	socket, err := puppet.Dial(ctx, nil, n.server.URL(), n.Token)
 	check(n.t, err)
-	socket.SetReadLimit(wire.MaxFrameBytes)
 	n.t.Cleanup(func() { socket.CloseNow() })
 	n.Socket, n.passed = socket, nil
 }
@@ -175,39 +166,15 @@ func (n *Node) Obey() {
 }
 
 func (n *Node) obey() {
-	held := map[string]wire.Held{}
-	for {
+	for agents := (puppet.Agents{}); ; {
 		f, err := n.read(time.Hour)
 		if err != nil {
 			return
 		}
-		if answer := answer(f, held); answer != nil && n.Socket.Write(n.t.Context(), websocket.MessageText, wire.Encode(answer)) != nil {
-			return
+		for _, answer := range agents.Answer(f) {
+			if n.Socket.Write(n.t.Context(), websocket.MessageText, wire.Encode(answer)) != nil {
+				return
+			}
 		}
 	}
-}
-
-// answer is an honest node's next word. It registers each agent under its invocation's id.
-func answer(f wire.Frame, held map[string]wire.Held) wire.Frame {
-	switch f := f.(type) {
-	case *wire.Reply:
-		var grant wire.Grant
-		if json.Unmarshal(f.Data, &grant) == nil && grant.AgentID != "" {
-			held[grant.AgentID] = wire.Held{AgentID: grant.AgentID, Name: grant.Name, InvocationID: f.ID}
-			return &wire.Result{InvocationID: f.ID, Output: wire.JSON(wire.Spawned{Spawned: true, Stable: true})}
-		}
-	case *wire.Invoke:
-		var about wire.Stop // a Launch has its name in the same place
-		_ = json.Unmarshal(f.Input, &about)
-		switch {
-		case strings.HasPrefix(f.Action, wire.CapSpawn):
-			return &wire.AgentRegister{Request: wire.Request{ID: f.InvocationID}, Name: about.Name, InvocationID: f.InvocationID}
-		case f.Action == wire.ActionRelease:
-			delete(held, about.AgentID)
-			return &wire.Result{InvocationID: f.InvocationID, Output: wire.JSON(wire.Released{Released: true, ProcessAbsent: true})}
-		case f.Action == wire.ActionProbe:
-			return &wire.Result{InvocationID: f.InvocationID, Output: wire.JSON(wire.Probed{Agents: slices.AppendSeq([]wire.Held{}, maps.Values(held))})}
-		}
-	}
-	return nil
 }
