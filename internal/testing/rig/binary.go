@@ -15,8 +15,10 @@ import (
 )
 
 // Binary returns the path of the muster binary, building it if it is out of date.
+// Under -short it skips the test, which keeps every black-box test out of the quick loop.
 func Binary(t testing.TB) string {
 	t.Helper()
+	skipIfShort(t)
 	path, err := Build()
 	if err != nil {
 		t.Fatalf("building muster: %v", err)
@@ -30,17 +32,18 @@ var Build = sync.OnceValues(func() (string, error) {
 		_, err := os.Stat(path)
 		return path, err
 	}
-	return build("muster", "./cmd/muster")
+	root, err := moduleRoot()
+	if err != nil {
+		return "", err
+	}
+	return build(root)
 })
 
-// Stamped returns the path of a muster binary that says it has this version.
-func Stamped(t testing.TB, version string) string {
+func skipIfShort(t testing.TB) {
 	t.Helper()
-	path, err := build("muster-"+version, "./cmd/muster", "-ldflags=-s -w -X github.com/muster/muster/internal/version.stamped="+version)
-	if err != nil {
-		t.Fatalf("building muster %s: %v", version, err)
+	if testing.Short() {
+		t.Skip("it runs the built binary, and -short leaves that out")
 	}
-	return path
 }
 
 func moduleRoot() (string, error) {
@@ -48,18 +51,14 @@ func moduleRoot() (string, error) {
 	return filepath.Dir(strings.TrimSpace(string(goMod))), err
 }
 
-// build returns the path of a program, which it links if it is out of date.
-func build(name, pkg string, flags ...string) (string, error) {
-	root, err := moduleRoot()
-	if err != nil {
-		return "", err
-	}
+// build returns the path of the muster of a source tree, which it links if it is out of date.
+func build(root string, flags ...string) (string, error) {
 	if err := touchSources(root); err != nil {
 		return "", err
 	}
 
 	// Test packages run side by side. The first to get the lock links, and the rest find nothing to do.
-	path := filepath.Join(root, ".cache", name)
+	path := filepath.Join(root, ".cache", "muster")
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
@@ -68,12 +67,17 @@ func build(name, pkg string, flags ...string) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags, []string{pkg})...)
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags, []string{"./cmd/muster"})...)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0") // as it is released
+	return path, run(cmd)
+}
+
+// run runs a command, and puts its output in the error if it fails.
+func run(cmd *exec.Cmd) error {
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, out)
+		return fmt.Errorf("%w\n%s", err, out)
 	}
-	return path, nil
+	return nil
 }
 
 // touchSources opens every directory of the module. go test caches a result
