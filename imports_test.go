@@ -30,51 +30,95 @@ type rule struct {
 	why    string
 }
 
+// The parts, as docs/architecture.md describes them.
+var (
+	contracts = []string{"api", "events", "fault"}
+	deciders  = []string{"internal/core", "dispatcher", "reconciler"}
+	core      = append([]string{"projections"}, deciders...)
+	shared    = []string{"internal/wire", "internal/secret", "internal/text", "internal/version"}
+)
+
+const (
+	storage  = "internal/storage"
+	server   = "internal/server"
+	node     = "internal/node"
+	cli      = "internal/cli"
+	verify   = "internal/verify"
+	testRigs = "internal/testing"
+)
+
 var rules = []rule{
 	{
-		from:  []string{"client", "api", "events", "fault", "schemas"},
+		from:  contracts,
+		never: slices.Concat([]string{"internal", "client", natsClient}, core),
+		why:   "the contracts are what everything else depends on, so they depend on none of it",
+	},
+	{
+		from:  append([]string{"client", "schemas"}, contracts...),
 		never: []string{pebble, natsServer},
 		why:   "other people's programs import these, and should not link a database or a broker",
 	},
 	{
-		from:  []string{"api", "events", "fault"},
-		never: []string{"internal", "client", "projections", "dispatcher", "reconciler", natsClient},
-		why:   "the contracts are what everything else depends on, so they depend on none of it",
+		from:  shared,
+		never: append([]string{storage, server, node, cli, verify}, core...),
+		why:   "every part may use these, so they use none",
 	},
 	{
-		from:   []string{"dispatcher", "reconciler", "internal/core"},
-		never:  []string{"net", "os", "syscall", "golang.org/x/sys", "crypto/rand", "math/rand", natsClient, natsServer, pebble, "github.com/coder/websocket"},
+		from:  core,
+		never: []string{storage, server, node, cli, natsClient, natsServer},
+		why:   "folding and deciding have no side effects, so a replay sends and starts nothing",
+	},
+	{
+		from:   deciders,
+		never:  []string{"net", "os", "syscall", "golang.org/x/sys", "crypto/rand", "math/rand", pebble, "github.com/coder/websocket"},
 		direct: true,
 		why:    "a decision is a pure function of state, input and time, which is what lets it be simulated",
 	},
 	{
-		from:  []string{"projections", "dispatcher", "reconciler", "internal/core"},
-		never: []string{natsClient, natsServer, "internal/server/workspace"},
-		why:   "folding and deciding have no side effects, so a replay sends and starts nothing",
-	},
-	{
 		from:  []string{"projections"},
-		never: []string{"dispatcher", "reconciler"},
+		never: []string{"dispatcher", "reconciler", "internal/core/decide", "internal/core/machine"},
 		why:   "read models are the fold of the log, whatever today's policy would have decided",
 	},
 	{
-		from: []string{
-			"api", "events", "fault", "client", "projections", "dispatcher", "reconciler",
-			"internal/core", "internal/server/workspace", "internal/storage/journal", "internal/storage/directory", "internal/wire",
-		},
-		never: []string{"internal/server/relaycast"},
-		why:   "Relaycast's quirks stay in its adapter and never shape the core",
+		from:  []string{storage},
+		never: []string{server, node, cli},
+		why:   "storage keeps what it is given, and knows nothing of who serves it",
 	},
 	{
-		from:  []string{"internal/verify"},
-		never: []string{"dispatcher", "reconciler", "internal/core", "projections"},
+		from:  []string{server},
+		never: []string{node + "/supervisor", node + "/shim", node + "/proc", node + "/harness", cli},
+		why:   "the server knows a node only by what it says on the wire, and by the format of its logs",
+	},
+	{
+		from:  []string{server + "/workspace", server + "/tenants", server + "/httpapi", server + "/nodelink", server + "/outbound"},
+		never: []string{server + "/relaycast"},
+		why:   "Relaycast's quirks stay in its adapter and never shape the rest",
+	},
+	{
+		from:  []string{node},
+		never: append([]string{storage, server, cli, pebble, natsServer, natsClient}, core...),
+		why:   "a node knows the server only by what it says on the wire",
+	},
+	{
+		from:  []string{verify},
+		never: core,
 		why:   "a checker that shares code with what it checks cannot disagree with it",
 	},
 	{
 		from:  []string{"cmd"},
-		never: []string{"testing", "github.com/invopop/jsonschema"},
+		never: []string{"testing", testRigs, "github.com/invopop/jsonschema"},
 		why:   "test helpers and the schema generator's libraries do not belong in the binary",
 	},
+}
+
+// A folder that no rule knows would be free of them all.
+func TestEveryInternalFolderIsAPart(t *testing.T) {
+	parts := slices.Concat(core, shared, []string{storage, server, node, cli, verify, testRigs})
+	for pkg := range readImports(t) {
+		if within(pkg, []string{"internal"}) && !within(pkg, parts) {
+			t.Errorf("%s belongs to no part", pkg)
+		}
+	}
 }
 
 func TestImportDirections(t *testing.T) {

@@ -45,6 +45,9 @@ var mutants = []mutant{
 	{"a cancelled spawn's earlier attempt is forgotten", "internal/core/decide/invocation.go", `if release.AgentID != "" ||`, `if BUG || release.AgentID != "" ||`},
 }
 
+// A mutant whose text has left the code would otherwise go unnoticed until the next full run.
+func TestEveryMutantStillFitsTheCode(t *testing.T) { writeOverlay(t, t.TempDir()) }
+
 // TestMutants builds the simulator once, over an overlay that has every mutant behind a
 // switch, and runs it with one switch on at a time. The source tree is not touched.
 func TestMutants(t *testing.T) {
