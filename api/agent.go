@@ -45,6 +45,9 @@ type Agent struct {
 	SessionRef   string `json:"session_ref,omitempty"`
 	PID          int    `json:"pid,omitempty"`
 	LogPath      string `json:"log_path,omitempty"`
+	// Worktree is the one that it runs in.
+	Worktree  *events.Worktree `json:"worktree,omitempty"`
+	Resources *Resources       `json:"resources,omitempty"`
 
 	// Activity is absent for an entry that has no process, or no longer has. It is unknown while the node is offline.
 	Activity *events.Activity `json:"activity,omitempty"`

@@ -49,6 +49,8 @@ func (r Invoke) Command() (decide.Command, *fault.Error) {
 		return newAnswer(r)
 	case r.Action == events.ActionInterrupt:
 		return newInterrupt(r)
+	case r.Action == events.ActionRemoveWorktree:
+		return newRemoval(r)
 	}
 	return newCustom(r)
 }

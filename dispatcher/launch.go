@@ -20,6 +20,7 @@ func Launch(tx *decide.Tx, v *projections.Invocation, left time.Duration) (*wire
 	// These come from the terms, because the node was chosen for them.
 	launch.Harness = strings.TrimPrefix(v.Spawn.Capability, wire.CapSpawn)
 	launch.Limits, launch.Worktree = v.Spawn.Limits, v.Spawn.Worktree
+	launch.WorktreeMade = worktreeIsMade(tx, v.Spawn.Worktree)
 	// The margin lets the node's account of an agent that is not ready arrive before the deadline.
 	forReadiness := left - decide.Ms(v.Spawn.StableMs)
 	launch.ReadyMs = max(1, (forReadiness - min(2*time.Second, forReadiness/4)).Milliseconds())

@@ -69,6 +69,9 @@ func (s need) unfit(tx *decide.Tx, n *projections.Node) (reason string, detail f
 		if i := slices.IndexFunc(s.Needs, func(name string) bool { return n.Capability(name) == nil }); i >= 0 {
 			return api.ReasonUnsupportedInput, say("it does not advertise %s, and so could not do all that the spawn asks", s.Needs[i])
 		}
+		if why := s.lacksRepo(n); why != "" {
+			return api.ReasonNoRepo, say("%s", why)
+		}
 		if what := s.notAllowed(capability.Metadata); what != "" {
 			return api.ReasonInputNotAllowed, say("its %s does not take %s", s.Capability, what)
 		}
@@ -103,13 +106,14 @@ func (s need) notAllowed(harness events.CapabilityMetadata) string {
 			return fmt.Sprintf("env %.128q", name)
 		}
 	}
-	return ""
+	return wire.AboveHighest(s.Limits, harness.HighestLimits)
 }
 
 // lasting has the reasons that waiting does not mend, and how each is refused.
 var lasting = map[string]fault.Code{
 	api.ReasonCannotConfirm:    fault.NodeCannotConfirm,
 	api.ReasonNoHarness:        fault.CapabilityMismatch,
+	api.ReasonNoRepo:           fault.CapabilityMismatch,
 	api.ReasonMissingTag:       fault.CapabilityMismatch,
 	api.ReasonInputNotAllowed:  fault.InputNotAllowed,
 	api.ReasonUnsupportedInput: fault.CapabilityMismatch,
@@ -123,6 +127,9 @@ func momentary(tx *decide.Tx, n *projections.Node, reason string) bool {
 func choose(tx *decide.Tx, s need) placement {
 	if s.Pool != nil {
 		return choosePooled(tx, s)
+	}
+	if w := worktreeRow(tx, s.Worktree); w != nil {
+		return chooseWorktreeNode(tx, s, w)
 	}
 	if s.TargetNodeID != "" {
 		return chooseNamed(tx, s)

@@ -127,6 +127,9 @@ func (c *spawn) start(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	if where.claim != nil && where.claim.path == events.PathCold && c.in.DeadlineMs == 0 {
 		deadlineMs += where.claim.pool.ProvisionMs
 	}
+	if c.in.DeadlineMs == 0 {
+		deadlineMs += setupMs(tx, terms.Worktree)
+	}
 	terms.SealedEnv = c.in.SealEnv(tx.Key, id)
 	tx.KeepSpec(id, new(c.in))
 	where.apply(tx, c.accept(tx, events.InvocationRequested{

@@ -36,6 +36,7 @@ func Catalogue() []Payload {
 		invocationPayloads(),
 		consumerPayloads(),
 		poolPayloads(),
+		worktreePayloads(),
 		actionPayloads(),
 		mailboxPayloads(),
 		webhookPayloads(),

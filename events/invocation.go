@@ -63,7 +63,8 @@ type InvocationRequested struct {
 	Spawn          *SpawnTerms   `json:"spawn,omitempty"`
 	Release        *ReleaseTerms `json:"release,omitempty"`
 	// Steer is set for a prompt, an answer or an interrupt.
-	Steer *SteerTerms `json:"steer,omitempty"`
+	Steer   *SteerTerms   `json:"steer,omitempty"`
+	Removal *RemovalTerms `json:"removal,omitempty"`
 }
 
 // SpawnTerms are the parts of a spawn's input that decide its placement and its proof.

@@ -100,6 +100,8 @@ type CapabilityMetadata struct {
 	AllowArgs bool `json:"allow_args,omitempty"`
 	// AllowEnv lists the variables that a caller may set, as patterns such as "APP_*".
 	AllowEnv []string `json:"allow_env,omitempty"`
+	// HighestLimits are the highest that a spawn may ask for. Zero is no bound.
+	HighestLimits Limits `json:"highest_limits,omitzero"`
 	// Problem says why a launch is likely to fail. The node is then chosen last.
 	Problem string `json:"problem,omitempty"`
 	// CheckFailed says that the harness's own check found the problem. The node is then not chosen.

@@ -70,6 +70,13 @@ const (
 	ProvisionerUnhealthy Code = "provisioner_unhealthy"
 	ProvisioningFailed   Code = "provisioning_failed"
 
+	WorktreeNotFound    Code = "worktree_not_found"
+	WorktreeInUse       Code = "worktree_in_use"
+	WorktreeUnsaved     Code = "worktree_unsaved"
+	WorktreeUnavailable Code = "worktree_unavailable"
+	WorktreeLost        Code = "worktree_lost"
+	WorktreeFailed      Code = "worktree_failed"
+
 	SpawnFailed          Code = "spawn_failed"
 	SpawnNotReady        Code = "spawn_not_ready"
 	SpawnUnconfirmed     Code = "spawn_unconfirmed"
@@ -161,6 +168,13 @@ var catalogue = []Info{
 	{QueueFull, http.StatusTooManyRequests, true, "Too many spawns are waiting for a node, or too many replays for a webhook."},
 	{MailboxFull, http.StatusTooManyRequests, true, "The recipient's mailbox has no room until it acknowledges its oldest delivery."},
 	{QueueTimeout, http.StatusGatewayTimeout, true, "No node could take a waiting spawn before its deadline."},
+
+	{WorktreeNotFound, http.StatusNotFound, false, "No worktree has this repository and name."},
+	{WorktreeInUse, http.StatusConflict, false, "An agent runs in the worktree, or it is being removed already."},
+	{WorktreeUnsaved, http.StatusConflict, false, "The worktree has changes, or commits that no other branch has. The message names them."},
+	{WorktreeUnavailable, http.StatusServiceUnavailable, true, "The one node that has the worktree cannot be used now."},
+	{WorktreeLost, http.StatusConflict, false, "The worktree's node is lost or removed. It is not made again elsewhere until it is removed with force."},
+	{WorktreeFailed, http.StatusBadGateway, false, "git or the teardown command failed to remove the worktree. The message has its words."},
 
 	{PoolNotFound, http.StatusNotFound, false, "No pool has this name."},
 	{PoolFull, http.StatusServiceUnavailable, true, "The pool has max_nodes nodes, and none is free."},

@@ -30,7 +30,9 @@ func (s *State) ActionsOf(agentID, nodeID string) []*Action {
 }
 
 // Custom reports whether the invocation is of a custom action. Its agent, or else its node, is then the handler.
-func (v *Invocation) Custom() bool { return v.Spawn == nil && v.Release == nil && v.Steer == nil }
+func (v *Invocation) Custom() bool {
+	return v.Spawn == nil && v.Release == nil && v.Steer == nil && v.Removal == nil
+}
 
 // HandlerAgentID is the roster entry that must answer the invocation, if one must.
 func (v *Invocation) HandlerAgentID() string {

@@ -31,7 +31,8 @@ type Agent struct {
 	Owned    bool          `json:"owned,omitempty"`
 	Labels   events.Labels `json:"labels,omitempty"`
 	// Witness is its node's when it registered, if that was known.
-	Witness *events.Witness `json:"witness,omitempty"`
+	Witness  *events.Witness  `json:"witness,omitempty"`
+	Worktree *events.Worktree `json:"worktree,omitempty"`
 	// Callers are told of its exit: those who spawned or released it. "" is the workspace key.
 	Callers []string `json:"callers,omitempty"`
 

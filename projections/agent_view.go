@@ -32,7 +32,7 @@ func (v *agentViewer) view(a *Agent) api.Agent {
 	out := api.Agent{
 		ID: a.ID, WorkspaceID: v.workspace, Name: a.Name, Handle: "@" + a.Name, Type: a.Kind, Persona: orNull(a.Persona),
 		Metadata: map[string]json.RawMessage{}, NodeID: a.NodeID, InvocationID: a.SpawnID, Harness: a.Harness,
-		SessionRef: a.SessionRef, PID: a.PID, LogPath: a.LogPath, ParentID: a.ParentID, Owned: a.Owned, Labels: a.Labels,
+		SessionRef: a.SessionRef, PID: a.PID, LogPath: a.LogPath, Worktree: a.Worktree, ParentID: a.ParentID, Owned: a.Owned, Labels: a.Labels,
 		CreatedAt: a.CreatedAt, LastSeen: a.UpdatedAt, ExitedAt: a.LeftAt, Exit: a.Exit,
 		Channels: append([]api.Membership{}, a.Channels...),
 	}

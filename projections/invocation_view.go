@@ -47,10 +47,14 @@ func (v *Invocation) waitingFor() string {
 		return v.AgentName + " to take it and end its turn"
 	case v.Steer != nil:
 		return v.AgentName + " to take it"
+	case v.Removal != nil:
+		return "node " + v.NodeName + " to remove the worktree"
 	case v.Spawn == nil:
 		return "its handler to answer"
 	case v.AgentID == "":
 		return "node " + v.NodeName + " to accept it"
+	case v.Spawn.Worktree != nil:
+		return "its worktree to be set up, and the agent to become ready and stay alive on node " + v.NodeName
 	default:
 		return "the agent to become ready and stay alive on node " + v.NodeName
 	}

@@ -77,6 +77,7 @@ func (s *State) Apply(e events.Event) {
 	s.foldInvocation(e)
 	s.foldConsumer(e)
 	s.foldPool(e)
+	s.foldWorktree(e)
 	s.foldMailbox(e)
 	s.foldWebhook(e)
 }

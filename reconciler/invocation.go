@@ -46,6 +46,8 @@ func (t invocationTask) run(r *Reconciler) {
 		r.driveSpawn(v, a, deadline-r.tx.Now)
 	case v.Steer != nil:
 		r.driveSteering(v, a, deadline-r.tx.Now)
+	case v.Removal != nil:
+		r.driveRemoval(v, a, late)
 	case v.Custom():
 		r.driveCustom(v, a, late)
 	case !r.tx.Node(v.NodeID).Online:
@@ -75,6 +77,8 @@ func (r *Reconciler) result(l *link, n *projections.Node, f *wire.Result) *fault
 		return r.spawnResult(v, n, f)
 	case v.Steer != nil:
 		return r.steeringResult(v, f)
+	case v.Removal != nil:
+		return r.removalResult(v, f)
 	case v.Custom():
 		r.customResult(v, f)
 	}

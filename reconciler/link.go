@@ -148,6 +148,8 @@ func (r *Reconciler) handle(l *link, n *projections.Node, f wire.Frame) (reply [
 		return nil, r.deregisterAgent(n, f)
 	case *wire.Observed:
 		return nil, r.observed(n, f)
+	case *wire.WorktreeMade:
+		r.worktreeMade(n, f)
 	case *wire.DeliveryAck:
 		dispatcher.AcknowledgePushed(r.tx, n, f)
 	case *wire.Result:

@@ -48,6 +48,7 @@ func (t nodeTask) run(r *Reconciler) {
 	if n.Removed {
 		r.hangUp(n.ID, "the node has been removed")
 		r.loseAgents(n)
+		r.loseWorktrees(n)
 		delete(r.nodes, n.ID)
 		return
 	}
@@ -72,9 +73,10 @@ func (t nodeTask) run(r *Reconciler) {
 			}
 			r.tx.Emit(events.Cause{}, &events.NodeOffline{NodeRef: n.Ref(), Reason: reason})
 		}
-	case n.Agents > 0:
+	case n.Agents > 0 || len(r.worktreesToLose(n)) > 0:
 		if wait := r.lostAfter(n); wait >= 0 && r.reached(t, r.due(p.since, wait)) {
 			r.loseAgents(n)
+			r.loseWorktrees(n)
 		}
 	}
 }

@@ -131,7 +131,7 @@ func (r *Reconciler) React(e events.Event) {
 		if v := r.tx.OpenInvocation(d.InvocationID); v.Release != nil {
 			r.askAgain(v.StopKey())
 		}
-	case *events.InvocationRequeued:
+	case *events.InvocationRequeued, *events.WorktreeRemoved, *events.WorktreeLost:
 		r.wake(placementTask{})
 	case *events.InvocationCompleted:
 		r.forget(d.InvocationID)

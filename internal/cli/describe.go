@@ -118,6 +118,13 @@ func (p *eventPrinter) describe(e events.Event) term.Styled {
 	case *events.IdentityRegistered, *events.IdentityRemoved:
 		return plain("%s (%s)", agent, refs.AgentID)
 
+	case *events.WorktreeCreated:
+		return plain("%s/%s on %s (%s)", d.Repo, d.Name, node, d.Path)
+	case *events.WorktreeLost:
+		return term.Bad(d.Repo + "/" + d.Name + " is on " + node + ", which is lost")
+	case *events.WorktreeRemoved:
+		return describeRemoval(*d, node)
+
 	case *events.WebhookCreated:
 		return plain("%s takes %s", d.SubscriptionID, strings.Join(d.Events, ", "))
 	case *events.WebhookSecretRotated:

@@ -124,6 +124,10 @@ func summarise(inv api.Invocation) (summary term.Styled, proved bool, err error)
 			return term.Warn(out.Name + " was released, unconfirmed: the name is free, and " + node + " has not proved that the process is gone"), false, err
 		}
 		return term.Plain(out.Name + " was released: no process and no roster entry remain"), true, err
+	case events.ActionRemoveWorktree:
+		var out events.WorktreeRemoved
+		err = json.Unmarshal(inv.Output, &out)
+		return describeRemoval(out, node), out.Confirmed, err
 	}
 	return term.Plain(string(inv.Output)), true, nil
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // Never is the LostAfter that asks the server not to give up on the node's agents.
-const Never time.Duration = -1
+const Never = harness.Never
 
 const (
 	defaultHeartbeat   = 5 * time.Second
@@ -44,6 +44,7 @@ type Config struct {
 	DataDir string
 
 	Harnesses map[string]harness.Harness
+	Repos     map[string]Repo
 	Tags      []string
 	RepoKeys  []string
 	// MaxAgents is 0 for no limit.
@@ -99,6 +100,10 @@ func (c Config) complete() (Config, error) {
 		if err := c.Harnesses[name].Validate(name); err != nil {
 			return c, err
 		}
+	}
+	var err error
+	if c.Repos, err = completeRepos(c.Repos); err != nil {
+		return c, err
 	}
 	// The server would refuse these at every registration.
 	for field, list := range map[string][]string{"tags": c.Tags, "repo_keys": c.RepoKeys} {

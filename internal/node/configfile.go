@@ -9,7 +9,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/BurntSushi/toml"
 	"github.com/agnivade/levenshtein"
@@ -32,20 +31,10 @@ type configFile struct {
 	LostAfter  duration                   `toml:"lost_after"`
 	LogCapMB   int32                      `toml:"log_cap_mb"`
 	Harness    map[string]harness.Harness `toml:"harness"`
+	Repo       map[string]Repo            `toml:"repo"`
 }
 
-// duration needs a unit. The decoder would take a bare number for nanoseconds.
-type duration struct{ time.Duration }
-
-func (d *duration) UnmarshalText(text []byte) (err error) {
-	value := strings.TrimSpace(string(text))
-	if value == "never" {
-		d.Duration = Never
-	} else if d.Duration, err = time.ParseDuration(value); err != nil || d.Duration < 0 {
-		return fmt.Errorf(`%q is not a duration such as "30s" or "15m"`, text)
-	}
-	return nil
-}
+type duration = harness.Duration
 
 // LoadConfig reads a node's TOML file. Relative paths in it start at the file's directory.
 func LoadConfig(path string) (Config, error) {
@@ -78,14 +67,23 @@ func LoadConfig(path string) (Config, error) {
 			return Config{}, fmt.Errorf("%s: %w", path, err)
 		}
 		h.Cwd, h.EnvFile = resolve(base, h.Cwd), resolve(base, h.EnvFile)
-		for _, command := range []harness.Words{h.Command, h.Check} {
-			if len(command) > 0 && strings.Contains(command[0], "/") {
-				command[0] = resolve(base, command[0])
-			}
-		}
+		resolvePrograms(base, h.Command, h.Check)
 		cfg.Harnesses[name] = h
 	}
+	for name, repo := range file.Repo {
+		file.Repo[name] = repo.resolved(base)
+	}
+	cfg.Repos = file.Repo
 	return cfg, nil
+}
+
+// resolvePrograms resolves the program of each command that gives it as a path.
+func resolvePrograms(base string, commands ...harness.Words) {
+	for _, command := range commands {
+		if len(command) > 0 && strings.Contains(command[0], "/") {
+			command[0] = resolve(base, command[0])
+		}
+	}
 }
 
 func resolve(base, path string) string {
@@ -108,6 +106,9 @@ func checkKeys(unknown []toml.Key) error {
 	if name == "harness" && len(key) > 2 {
 		name, known = key[2], keysOf[harness.Harness]()
 	}
+	if key[0] == "repo" && len(key) > 2 {
+		name, known = key[2], keysOf[Repo]()
+	}
 	nearest := slices.MinFunc(known, func(a, b string) int {
 		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
 	})
@@ -123,8 +124,10 @@ func checkKeys(unknown []toml.Key) error {
 }
 
 func keysOf[T any]() (keys []string) {
-	for field := range reflect.TypeFor[T]().Fields() {
-		keys = append(keys, field.Tag.Get("toml"))
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
+		if key := field.Tag.Get("toml"); key != "" {
+			keys = append(keys, key)
+		}
 	}
 	return keys
 }

@@ -21,6 +21,8 @@ type launch struct {
 	// exitReported says that a report has the exit, and exitAcknowledged that the server has.
 	exitReported, exitAcknowledged bool
 	inbox                          inbox
+	worktreeReported               bool
+	usage                          usage
 }
 
 func (n *node) hold(agent *supervisor.Agent) *launch {
@@ -64,6 +66,8 @@ func (n *node) observe(l *launch, status supervisor.Status) {
 		event.RawJSON("exit", wire.JSON(wire.Exit{Code: exit.Code, Signal: exit.Signal, Detail: exit.Detail, RanMs: exit.RanMs})).Msg("agent exited")
 	}
 	l.status = status
+	l.addMeasured()
+	n.reportWorktree(l)
 	if l.result == nil && l.InvocationID != "" {
 		n.answerSpawn(l)
 	}

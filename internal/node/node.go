@@ -63,6 +63,11 @@ type node struct {
 	reports []*report
 	// logReads counts the reads in progress.
 	logReads int
+	// removals are of worktrees, by folder.
+	removals map[string]*removal
+	gauge    gauge
+	// cgroup is the one that was delegated to the node, if any.
+	cgroup string
 
 	heartbeats, inventories *time.Ticker
 	// heardAt is when the server last answered, on a clock that counts sleep.
@@ -106,6 +111,7 @@ func Run(ctx context.Context, cfg Config) error {
 		heartbeats: time.NewTicker(cfg.Heartbeat), inventories: time.NewTicker(inventoryEvery),
 		witness: witness, tempDir: ownTempDir(), heardAt: cfg.uptime(),
 	}
+	n.removals, n.cgroup = map[string]*removal{}, n.findCgroup()
 	defer n.background.Wait()
 	defer end()
 
@@ -154,6 +160,7 @@ func (n *node) runUntil(ctx context.Context, done func() bool) {
 		case <-n.heartbeats.C:
 			n.checkCutOff()
 			n.heartbeat()
+			n.measure()
 		case <-n.inventories.C:
 			n.sendInventory()
 		case <-ctx.Done():

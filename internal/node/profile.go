@@ -38,6 +38,11 @@ func describe(ctx context.Context, cfg Config, last events.NodeProfile) events.N
 	for _, name := range []string{wire.CapRelease, wire.CapAccept, wire.CapExits, wire.CapProbe, wire.CapLogs, wire.CapResults} {
 		profile.Capabilities = append(profile.Capabilities, events.Capability{Name: name})
 	}
+	// Every limit can be held everywhere, since memory can always be sampled.
+	for _, name := range []string{wire.CapMaxRun, wire.CapMaxIdle, wire.CapMaxMemory, wire.CapWorktrees} {
+		profile.Capabilities = append(profile.Capabilities, events.Capability{Name: name})
+	}
+	profile.Capabilities = append(profile.Capabilities, describeRepos(ctx, cfg.Repos)...)
 	return profile
 }
 

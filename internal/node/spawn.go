@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/node/harness"
 	"github.com/muster/muster/internal/node/shim"
 	"github.com/muster/muster/internal/node/supervisor"
+	"github.com/muster/muster/internal/node/worktree"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -19,6 +21,7 @@ type attempt struct {
 	input        wire.Launch
 	harness      harness.Harness
 	plan         harness.Plan
+	worktree     *worktree.Tree
 	// released has the agents that were declared absent meanwhile. A grant for one of them starts nothing.
 	released map[string]bool
 }
@@ -34,6 +37,8 @@ func (n *node) invoke(f *wire.Invoke) {
 		if json.Unmarshal(f.Input, &sought) == nil {
 			n.sought(sought)
 		}
+	case f.Action == events.ActionRemoveWorktree:
+		n.removeWorktree(f)
 	case f.Action == wire.ActionProbe:
 		n.link.send(&wire.Result{InvocationID: f.InvocationID, Output: wire.JSON(wire.Probed{Agents: n.held()})})
 	default:
@@ -83,7 +88,10 @@ func (n *node) admit(f *wire.Invoke, harnessName string) (a *attempt, failure *f
 	if failure := n.ownFault(a); failure != nil {
 		return nil, failure
 	}
-	a.plan, failure = h.Plan(a.input)
+	if a.worktree, failure = n.worktreeFor(a.input); failure != nil {
+		return nil, failure
+	}
+	a.plan, failure = h.InWorktree(a.worktree.Path()).Plan(a.input)
 	return a, failure
 }
 
@@ -137,7 +145,9 @@ func (n *node) start(a *attempt, grant wire.Grant) {
 		a.plan.Env["MUSTER_CA_FILE"] = n.sup.Path(caFile)
 	}
 	n.dialer.receipt.save() // so that no process exists of which a server could deny all knowledge
-	agent, err := n.sup.Start(record, a.spec())
+	spec := a.spec()
+	spec.Cgroup, record.WorktreeDir = n.cgroup, a.worktree.Path()
+	agent, err := n.sup.Start(record, spec)
 	if err != nil {
 		neverStarted(err.Error())
 		return
@@ -152,7 +162,7 @@ func (a *attempt) spec() shim.Spec {
 		Argv: a.plan.Argv, Env: a.plan.Env.List(), Cwd: a.plan.Cwd, Terminal: h.Terminal,
 		ReadyMs: a.input.ReadyMs, StableMs: a.input.StableMs, ReadyNotify: h.Ready == harness.ReadyNotify,
 		Task: a.plan.Input, TaskWhenReady: h.TaskVia == harness.TaskTyped, CloseStdin: h.CloseStdin,
-		Needs: a.input.Needs,
+		Needs: a.input.Needs, Limits: h.LimitsFor(a.input.Limits), Worktree: a.worktree,
 	}
 	if h.Ready != harness.ReadyAlive && h.Ready != harness.ReadyNotify {
 		spec.ReadyPattern = h.Ready

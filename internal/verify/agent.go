@@ -179,6 +179,8 @@ func (c *Checker) checkExitReason(a *agent, d *events.AgentExited) {
 		refuse(!a.released, "nobody released it")
 	case events.ExitSpawnFailed:
 		refuse(a.started != nil, "it had started")
+	case events.ExitTimedOut, events.ExitOutOfMemory:
+		refuse(d.Detail == "", "it does not say which limit was passed")
 	case events.ExitNodeLost:
 		refuse(a.node.online && !c.removed(a.node), "its node is online")
 		refuse(d.Confirmed, "it claims proof from a node that is gone")

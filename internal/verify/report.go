@@ -32,6 +32,7 @@ const (
 	Answers      Check = "answers"
 	Activity     Check = "activity"
 	Owned        Check = "owned"
+	Worktrees    Check = "worktrees"
 	ReadModels   Check = "read_models"
 )
 

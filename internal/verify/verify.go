@@ -42,9 +42,12 @@ type Checker struct {
 	invocations map[string]*invocation
 	spawns      map[string]*invocation // open spawns, by their agent's name
 	// doubts are the launches whose process may be running though it should not be.
-	doubts map[launch]*doubt
-	outage bool
-	owned  ownership
+	doubts    map[launch]*doubt
+	outage    bool
+	owned     ownership
+	doubts    map[launch]*doubt
+	outage    bool
+	worktrees worktrees
 }
 
 // New returns a Checker for a log whose servers allow this grace. See [DefaultGrace].
@@ -52,8 +55,9 @@ func New(grace time.Duration) *Checker {
 	return &Checker{
 		report: Report{Findings: []Finding{}},
 		seed:   maphash.MakeSeed(), ids: map[uint64]struct{}{},
-		clock: clock{grace: grace, duties: map[string]*duty{}},
-		pools: map[string]*pool{}, nodes: map[string]*node{}, nodeNames: map[string]string{}, roster: map[string]*agent{}, holders: map[string]*agent{},
+		worktrees: worktrees{tied: map[string]*worktree{}, of: map[string]string{}},
+		clock:     clock{grace: grace, duties: map[string]*duty{}},
+		pools:     map[string]*pool{}, nodes: map[string]*node{}, nodeNames: map[string]string{}, roster: map[string]*agent{}, holders: map[string]*agent{},
 		invocations: map[string]*invocation{}, spawns: map[string]*invocation{}, doubts: map[launch]*doubt{},
 	}
 }
@@ -75,6 +79,7 @@ func (c *Checker) Add(e events.Event) {
 	c.checkAgent()
 	c.checkActivity()
 	c.checkStop()
+	c.checkWorktree()
 	c.checkInvocation()
 	if e.Sequence >= e.CommitEnd {
 		for _, check := range c.atCommitEnd {

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/json"
 
+	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 )
@@ -22,6 +23,8 @@ type Register struct {
 type Heartbeat struct {
 	Request
 	NodeID string `json:"node_id,omitempty"`
+	// Resources has what each agent uses, by its id. It comes in a beat of its own, with no id.
+	Resources map[string]api.Resources `json:"resources,omitempty"`
 }
 
 // Deregister says that the node is leaving on purpose. Its agents may run on.

@@ -98,6 +98,7 @@ var frames = map[string]func() Frame{
 	"agent.observed":   func() Frame { return new(Observed) },
 	"terminal.request": func() Frame { return new(TerminalRequest) },
 	"terminal.reply":   func() Frame { return new(TerminalReply) },
+	"worktree.made":    func() Frame { return new(WorktreeMade) },
 	"reply":            func() Frame { return new(Reply) },
 	"error":            func() Frame { return new(Refusal) },
 	"action.invoke":    func() Frame { return new(Invoke) },

@@ -3,6 +3,7 @@ package spec
 import (
 	"cmp"
 	"encoding/json"
+	"path/filepath"
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
@@ -23,8 +24,15 @@ func (s *Spawn) checkWorktree() *fault.Error {
 	if s.Worktree == nil {
 		return nil
 	}
-	repo, repoErr := names.Clean("worktree.repo", s.Worktree.Repo)
-	name, nameErr := names.Clean("worktree.name", s.Worktree.Name)
-	s.Worktree = &events.Worktree{Repo: repo, Name: name, Base: names.Normal(s.Worktree.Base)}
-	return cmp.Or(repoErr, nameErr)
+	if s.Pool != "" {
+		return fault.New(fault.InvalidRequest, "worktree cannot be used with pool: a pool destroys its idle nodes, and the work would go with them")
+	}
+	if s.Cwd != "" && !filepath.IsLocal(s.Cwd) {
+		return fault.New(fault.InvalidRequest, "with a worktree, cwd must be a relative path inside it, and %.256q is not", s.Cwd)
+	}
+	repo, repoErr := names.Repo("worktree.repo", s.Worktree.Repo)
+	name, nameErr := names.Worktree("worktree.name", s.Worktree.Name)
+	base, baseErr := names.Revision("worktree.base", s.Worktree.Base)
+	s.Worktree = &events.Worktree{Repo: repo, Name: name, Base: base}
+	return cmp.Or(repoErr, nameErr, baseErr)
 }

@@ -37,6 +37,10 @@ type Harness struct {
 	PassEnv  []string `toml:"pass_env"`
 	EnvFile  string   `toml:"env_file"`
 	AllowEnv []string `toml:"allow_env"`
+
+	Limits
+	// worktree is set by InWorktree.
+	worktree string
 }
 
 // The values of Ready that are not patterns.
@@ -129,6 +133,9 @@ func (h Harness) Validate(name string) error {
 		if slices.Contains(h.Command, placeholder) {
 			return refuse("%s is not filled in within command: put it in task_args, model_args or resume_args", placeholder)
 		}
+	}
+	if err := h.validateLimits(); err != nil {
+		return refuse("%v", err)
 	}
 	if _, err := regexp.Compile(h.Ready); err != nil {
 		return refuse("ready: %v", err)

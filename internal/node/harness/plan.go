@@ -60,11 +60,8 @@ func (h Harness) Plan(in wire.Launch) (Plan, *fault.Error) {
 	if len(in.Labels) > 0 {
 		env["MUSTER_LABELS"] = string(wire.JSON(in.Labels))
 	}
-	plan := Plan{Argv: h.argv(h.Command), Env: env, Cwd: cmp.Or(in.Cwd, h.Cwd)}
-	if in.Cwd != "" && !filepath.IsAbs(in.Cwd) {
-		plan.Cwd = filepath.Join(h.Cwd, in.Cwd)
-	}
-	if err := checkDir(plan.Cwd); err != nil {
+	plan := Plan{Argv: h.argv(h.Command), Env: env}
+	if plan.Cwd, err = h.workingDir(in.Cwd); err != nil {
 		return Plan{}, fault.New(fault.SpawnFailed, "%v", err)
 	}
 	if in.SessionRef != "" {
@@ -108,6 +105,9 @@ func (h Harness) admit(in wire.Launch) *fault.Error {
 		return refuse(`would read a model that starts with "-" as an option`)
 	case len(h.ResumeArgs) > 0 && strings.HasPrefix(in.SessionRef, "-"):
 		return refuse(`would read a session_ref that starts with "-" as an option`)
+	}
+	if what := wire.AboveHighest(in.Limits, h.highest()); what != "" {
+		return refuse("does not take %s", what)
 	}
 	for _, name := range slices.Sorted(maps.Keys(in.Env)) {
 		switch {

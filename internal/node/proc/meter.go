@@ -53,6 +53,20 @@ func (m *Meter) Look() error {
 	return nil
 }
 
+// LookBelowSelf is Look for a caller that measures only its own descendants. Where the
+// kernel lists a process's children, its cost does not grow with the rest of the machine.
+func (m *Meter) LookBelowSelf() error {
+	table, ok := ownDescendants()
+	if !ok {
+		return m.Look()
+	}
+	m.children = map[int][]int{}
+	for _, e := range table {
+		m.children[e.parent] = append(m.children[e.parent], e.id.PID)
+	}
+	return nil
+}
+
 // descendants lists those of a process at the last look, parents first.
 func (m *Meter) descendants(root int) []int {
 	found := append([]int(nil), m.children[root]...)

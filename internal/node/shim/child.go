@@ -66,11 +66,13 @@ func (s *shim) startChild() (*child, error) {
 	if err != nil {
 		return nil, err
 	}
+	// In its own session, the agent cannot hit the shim by signalling its group.
+	sys := &syscall.SysProcAttr{Setsid: true, Setctty: spec.Terminal}
+	defer s.confine(sys)()
 	process, err := os.StartProcess(spec.Program, spec.Argv, &os.ProcAttr{
 		Dir: spec.Cwd, Env: append(spec.Env, spec.Mark),
 		Files: []*os.File{st.agentIn, st.agentOut, st.agentOut},
-		// In its own session, the agent cannot hit the shim by signalling its group.
-		Sys: &syscall.SysProcAttr{Setsid: true, Setctty: spec.Terminal},
+		Sys:   sys,
 	})
 	if err != nil {
 		return nil, err

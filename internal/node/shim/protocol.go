@@ -16,8 +16,10 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/node/driver"
 	"github.com/muster/muster/internal/node/proc"
+	"github.com/muster/muster/internal/node/worktree"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -68,7 +70,12 @@ type Spec struct {
 	NoMail bool `json:"no_mail,omitempty"`
 
 	// Needs is given to the agent as the file $MUSTER_NEEDS.
-	Needs json.RawMessage `json:"needs,omitempty"`
+	Needs  json.RawMessage `json:"needs,omitempty"`
+	Limits events.Limits   `json:"limits,omitzero"`
+	// Cgroup is the folder of a cgroup that was delegated to the node. Without one, memory is sampled.
+	Cgroup string `json:"cgroup,omitempty"`
+	// Worktree is made and set up before the agent starts.
+	Worktree *worktree.Tree `json:"worktree,omitempty"`
 
 	LogDir      string `json:"log_dir"`
 	LogCapBytes int64  `json:"log_cap_bytes"`
@@ -85,6 +92,10 @@ type State struct {
 	StartedAt time.Time `json:"started_at,omitzero"`
 	// Stable says that the agent was ready and then lived through its window.
 	Stable bool `json:"stable,omitempty"`
+	// Worktree is the folder of the agent's worktree, once that exists.
+	Worktree string `json:"worktree,omitempty"`
+	// Limited says that the agent has limits, which only its shim can hold.
+	Limited bool `json:"limited,omitempty"`
 	// NotReady is set if the agent's time to become ready ran out.
 	NotReady *NotReady `json:"not_ready,omitempty"`
 	// Exit is set once the agent has ended and its descendants have been dealt with.
@@ -106,6 +117,8 @@ type Stop struct {
 	// Released says that the server asked. Otherwise Detail says why.
 	Released bool   `json:"released,omitempty"`
 	Detail   string `json:"detail,omitempty"`
+	// Limit is set if the agent has passed one.
+	Limit events.ExitReason `json:"limit,omitempty"`
 }
 
 // Grace is the time between TERM and KILL.

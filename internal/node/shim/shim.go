@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/muster/muster/internal/node/agentlog"
+	"github.com/muster/muster/internal/node/cgroup"
 	"github.com/muster/muster/internal/node/proc"
 	"github.com/muster/muster/internal/wire"
 )
@@ -28,6 +29,8 @@ type shim struct {
 	input       *input
 	usage       usage
 	numbers     numbers
+	// cgroup is the agent's own, if the kernel holds its memory limit.
+	cgroup cgroup.Group
 	// followers counts the connections that are owed the final state.
 	followers sync.WaitGroup
 
@@ -98,11 +101,15 @@ func (s *shim) run() (err error) {
 	if err := s.offerFiles(); err != nil {
 		return err
 	}
+	if err := s.enterWorktree(); err != nil {
+		return err
+	}
 	s.usage.begin()
 	c, err := s.startChild()
 	if err != nil {
 		return err
 	}
+	s.holdLimits()
 	s.supervise(c)
 	return nil
 }
@@ -113,6 +120,7 @@ func (s *shim) failToStart(cause error) {
 		s.record([]byte("muster: " + exit.Detail + "\n"))
 		exit.LogPath, exit.LogTail = agentlog.Path(s.spec.LogDir), s.tail()
 	}
+	s.leaveCgroup(&exit)
 	s.update(func(st *State) { st.Exit = &exit })
 }
 

@@ -49,13 +49,13 @@ func (s *shim) supervise(c *child) {
 	} else {
 		exit.Code = new(c.status.ExitStatus())
 	}
-	s.account(&exit)
 	if !s.adopts {
 		exit.Unproved = family.Doubt()
 	}
 	if stop != nil {
-		exit.Stopped, exit.Detail = stop.Released, stop.Detail
+		exit.Stopped, exit.Detail, exit.Limit = stop.Released, stop.Detail, stop.Limit
 	}
+	s.account(&exit)
 	s.update(func(st *State) {
 		// A short job can end before its sign of readiness has been read.
 		st.Stable = st.Stable || stop == nil && s.spec.StableMs == 0 && closed(s.ready)

@@ -21,6 +21,10 @@ type Status struct {
 	PID      int
 	Stable   bool
 	NotReady *shim.NotReady
+	// Shim, StartedAt and Worktree are as in [shim.State].
+	Shim      proc.ID
+	StartedAt time.Time
+	Worktree  string
 	// Exit is set once the agent's own process has ended.
 	Exit *wire.Exit
 	// Survivors outlived the last attempt to kill them.
@@ -224,6 +228,7 @@ func (a *Agent) catchUp() {
 
 func (a *Agent) status() Status {
 	status := Status{PID: a.state.Agent.PID, Stable: a.state.Stable, NotReady: a.state.NotReady}
+	status.Shim, status.StartedAt, status.Worktree = a.state.Shim, a.state.StartedAt, a.state.Worktree
 	for _, id := range a.state.Survivors {
 		status.Survivors = append(status.Survivors, id.PID)
 	}

@@ -40,6 +40,8 @@ type Launch struct {
 	// MarkGuessed says that the true mark was lost with the launch's files.
 	MarkGuessed bool  `json:"mark_guessed,omitempty"`
 	Owner       Owner `json:"owner,omitzero"`
+	// WorktreeDir is the folder of the worktree that it runs in, if any.
+	WorktreeDir string `json:"worktree_dir,omitempty"`
 	// Answered says that the server has acknowledged the spawn's result.
 	Answered bool `json:"answered,omitempty"`
 }

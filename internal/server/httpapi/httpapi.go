@@ -77,6 +77,7 @@ func Routes() []Route {
 		observerRoutes(),
 		consumerRoutes(),
 		poolRoutes(),
+		worktreeRoutes(),
 		updateRoutes(),
 		eventRoutes(),
 		subscriptionRoutes(),

@@ -32,6 +32,7 @@ type Link struct {
 	detached chan struct{}
 
 	terminalCalls sync.Map // id of a Terminal's Call → chan *wire.TerminalReply
+	measurement   atomic.Pointer[measurement]
 }
 
 // arrival is an input from a link. A LinkOpened comes with its connection.
@@ -64,6 +65,9 @@ func (l *Link) Receive(ctx context.Context, f wire.Frame) error {
 	}
 	if _, beats := f.(*wire.Heartbeat); beats {
 		l.w.links.LoadOrStore(l.nodeID, l) // A second daemon that was refused has left the place empty.
+	}
+	if l.measured(f) {
+		return nil
 	}
 	l.w.overhear(f)
 	return l.w.arrive(ctx, arrival{input: machine.Received{Link: l.id, Frame: f}})

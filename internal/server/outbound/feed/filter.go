@@ -85,7 +85,7 @@ func (m *matcher) matches(e events.Event) bool {
 // scoped has the types that each scope shows. An observer sees no other type,
 // so a new one stays hidden until it is listed here.
 var scoped = map[string][]string{
-	api.ScopeNodes:    {"pool.*", "node.*", "fleet.*"},
+	api.ScopeNodes:    {"pool.*", "node.*", "fleet.*", "worktree.*"},
 	api.ScopeAgents:   {"agent.*", "identity.*"},
 	api.ScopeActivity: {"invocation.*", "action.*", string(events.TypeAgentExited)},
 }

@@ -1,0 +1,18 @@
+package decide
+
+import (
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/projections"
+)
+
+// RemoveWorktree frees a worktree's name and completes its removal. It is the only
+// source of worktree.removed. gone is the node's word, or nil if force does without.
+func (tx *Tx) RemoveWorktree(v *projections.Invocation, gone *wire.WorktreeGone) {
+	removed := &events.WorktreeRemoved{WorktreeRef: v.Removal.WorktreeRef, InvocationID: v.InvocationID, Forced: v.Removal.Force}
+	if gone != nil {
+		removed.Confirmed, removed.Commit = true, gone.Commit
+	}
+	tx.Emit(v.Cause, removed)
+	tx.Complete(v, wire.JSON(removed))
+}

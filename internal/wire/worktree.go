@@ -1,0 +1,30 @@
+package wire
+
+// CapRepo followed by a name advertises a repository in which the node makes worktrees.
+const CapRepo = "repo:"
+
+// WorktreeMade says that an agent's worktree exists. A node sends it before the
+// spawn's result or the agent's exit, and repeats it until it is answered.
+type WorktreeMade struct {
+	Request
+	AgentID string `json:"agent_id"`
+	Path    string `json:"path"`
+}
+
+// RemoveWorktree is the input of events.ActionRemoveWorktree. Repeating it is safe.
+type RemoveWorktree struct {
+	Repo  string `json:"repo"`
+	Name  string `json:"name"`
+	Force bool   `json:"force,omitempty"`
+	// Made says that the node has reported the worktree as made.
+	Made bool `json:"made,omitempty"`
+}
+
+// WorktreeGone is the output of events.ActionRemoveWorktree.
+type WorktreeGone struct {
+	Removed bool `json:"removed"`
+	// Commit is where the worktree's branch was.
+	Commit string `json:"commit,omitempty"`
+}
+
+func (*WorktreeMade) frameType() string { return "worktree.made" }

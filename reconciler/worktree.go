@@ -1,0 +1,68 @@
+package reconciler
+
+import (
+	"slices"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/projections"
+)
+
+// worktreeMade takes a node's word that an agent's worktree exists. A repeat changes
+// nothing, and nor does a word on a name that has since been given up and tied elsewhere.
+func (r *Reconciler) worktreeMade(n *projections.Node, f *wire.WorktreeMade) {
+	a := r.tx.Agent(f.AgentID)
+	if a == nil || a.NodeID != n.ID || a.Worktree == nil || f.Path == "" {
+		return
+	}
+	if w := r.tx.Worktree(a.Worktree.Repo, a.Worktree.Name); w != nil && w.NodeID == n.ID && w.Path == "" {
+		r.tx.Emit(a.Cause, &events.WorktreeCreated{WorktreeRef: w.WorktreeRef, Path: clip(f.Path, wire.MaxTextBytes)})
+	}
+}
+
+// driveRemoval sends the removal of a worktree on each of its node's links, and gives up when that is due.
+func (r *Reconciler) driveRemoval(v *projections.Invocation, a *attempt, late bool) {
+	const advice = "The worktree may be gone or not: ask again"
+	switch l := r.registered(v.NodeID); {
+	case !r.tx.Node(v.NodeID).Online:
+		r.tx.Fail(v, fault.New(fault.WorktreeUnavailable, "node %s went offline before it answered. %s", v.NodeName, advice))
+	case late:
+		r.tx.Fail(v, fault.New(fault.NodeTimeout, "node %s did not answer within %s. %s", v.NodeName, decide.Ms(v.DeadlineMs), advice))
+	case l != nil && a.link != l.id:
+		w := r.tx.Worktree(v.Removal.Repo, v.Removal.Name)
+		input := wire.RemoveWorktree{Repo: w.Repo, Name: w.Name, Force: v.Removal.Force, Made: w.Path != ""}
+		r.send(l, &a.dispatch, &wire.Invoke{InvocationID: v.InvocationID, Action: events.ActionRemoveWorktree, Input: wire.JSON(input)})
+	}
+}
+
+func (r *Reconciler) removalResult(v *projections.Invocation, f *wire.Result) *fault.Error {
+	why := failure(f, fault.WorktreeFailed, fault.WorktreeUnsaved, fault.WorktreeInUse)
+	gone, err := output[wire.WorktreeGone](f)
+	switch {
+	case why != nil:
+		r.tx.Fail(v, why)
+	case err != nil:
+		return err
+	case !gone.Removed:
+		r.tx.Fail(v, fault.New(fault.WorktreeFailed, "node %s answered without saying that it removed the worktree", v.NodeName))
+	default:
+		gone.Commit = clip(gone.Commit, api.MaxNameBytes)
+		r.tx.RemoveWorktree(v, &gone)
+	}
+	return nil
+}
+
+// worktreesToLose returns those of a node's worktrees that have not been reported as lost.
+func (r *Reconciler) worktreesToLose(n *projections.Node) []*projections.Worktree {
+	return slices.DeleteFunc(r.tx.WorktreesOn(n.ID), func(w *projections.Worktree) bool { return w.Lost })
+}
+
+func (r *Reconciler) loseWorktrees(n *projections.Node) {
+	for _, w := range r.worktreesToLose(n) {
+		r.tx.Emit(events.Cause{}, &events.WorktreeLost{WorktreeRef: w.WorktreeRef})
+		r.tx.Boundary()
+	}
+}
