@@ -45,8 +45,6 @@ type Checker struct {
 	doubts    map[launch]*doubt
 	outage    bool
 	owned     ownership
-	doubts    map[launch]*doubt
-	outage    bool
 	worktrees worktrees
 }
 
