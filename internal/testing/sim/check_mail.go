@@ -22,11 +22,13 @@ type mail struct {
 	acked map[uint64]bool
 	// asked are the agents that it spawned or released.
 	asked map[string]bool
+	// told has the questions, and the agents whose first turn, it has been owed. stopping has the agents that it hears no more from.
+	told, stopping map[string]bool
 }
 
 func init() {
 	extend(func(w *world) {
-		c := &mail{world: w, acked: map[uint64]bool{}, asked: map[string]bool{}}
+		c := &mail{world: w, acked: map[uint64]bool{}, asked: map[string]bool{}, told: map[string]bool{}, stopping: map[string]bool{}}
 		w.onEvent = append(w.onEvent, c.event)
 		w.always("caller: reads its mailbox", 20, c.readAndAck)
 		w.atEnd = append(w.atEnd, c.checkAll)
@@ -40,10 +42,26 @@ func (c *mail) event(e entry) {
 		return v != nil && v.CallerID == ""
 	}
 	switch d := e.Data.(type) {
-	case *events.InvocationCompleted, *events.InvocationFailed:
+	case *events.InvocationCompleted:
+		if byKey() && d.Action != events.ActionAnswer && d.Action != events.ActionInterrupt {
+			c.owed = append(c.owed, e.Sequence)
+		}
+	case *events.InvocationFailed:
 		if byKey() {
 			c.owed = append(c.owed, e.Sequence)
 		}
+	case *events.AgentStopRequested:
+		if a := c.ledger.agents[d.AgentID]; a != nil && a.NodeID == d.NodeID {
+			c.stopping[d.AgentID] = true
+		}
+	case *events.AgentActivityChanged:
+		if d.Question != nil {
+			c.oweNews(e, !c.told[d.Question.ID])
+			c.told[d.Question.ID] = true
+		}
+	case *events.AgentTurnEnded:
+		c.oweNews(e, d.PromptID == "" && (!c.told[d.AgentID] || d.Outcome == events.TurnFailed))
+		c.told[d.AgentID] = true
 	case *events.AgentRegistered:
 		c.asked[d.AgentID] = byKey()
 	case *events.InvocationRequested:
@@ -58,6 +76,12 @@ func (c *mail) event(e entry) {
 		if d.AgentID == "" {
 			c.acknowledged(d)
 		}
+	}
+}
+
+func (c *mail) oweNews(e entry, isNews bool) {
+	if id := e.Refs().AgentID; isNews && c.asked[id] && !c.stopping[id] {
+		c.owed = append(c.owed, e.Sequence)
 	}
 }
 

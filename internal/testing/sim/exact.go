@@ -51,6 +51,9 @@ func startExact(h *host) {
 }
 
 func (d *exactDaemon) linked() {
+	for _, l := range d.launches {
+		l.sendObservations()
+	}
 	for _, r := range d.reports {
 		d.sendReport(r)
 	}
@@ -79,6 +82,8 @@ func (d *exactDaemon) invoke(f *wire.Invoke) {
 	switch f.Action {
 	case wire.ActionProbe:
 		d.send(succeeded(f.InvocationID, wire.Probed{Agents: d.list()}))
+	case events.ActionPrompt, events.ActionAnswer, events.ActionInterrupt:
+		d.steer(f)
 	case wire.ActionRelease:
 		d.release(f.InvocationID, decode[wire.Stop](d.w, f.Input))
 	default:

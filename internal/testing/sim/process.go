@@ -28,6 +28,7 @@ type process struct {
 
 	// answered and forgotten are what an exact node keeps on its disk.
 	answered, forgotten bool
+	shim                shim
 }
 
 func (p *process) alive() bool { return p.exit == nil }

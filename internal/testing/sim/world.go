@@ -58,6 +58,8 @@ type hooks struct {
 	onFrame []func(*link, wire.Frame)
 	// onStart sees each new process, and onStop each that is signalled at a server's word.
 	onStart, onStop []func(*process)
+	// onAnswer sees each answer, by its invocation's id, as it is typed into a process's dialog.
+	onAnswer []func(*process, string)
 	// unsettled each name something that has yet to come right, or return "".
 	unsettled []func() string
 	// atEnd run once the world has settled.
