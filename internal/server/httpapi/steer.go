@@ -24,10 +24,10 @@ func steeringRoutes() []Route {
 			func(c *Call, in api.InterruptInput) steering.Input {
 				return steering.Input{Agent: c.Path("agent"), DeadlineMs: in.DeadlineMs}
 			}),
-		List(Route{
+		Paged(Route{
 			Pattern: "GET /v1/questions", Name: "list-questions", Access: Members,
 			Summary: "List the questions that wait for the caller's answer, oldest first",
-		}, func(c *Call) (projections.List[api.OpenQuestion], error) {
+		}, func(q api.OpenQuestion) string { return q.ID }, func(c *Call) (projections.List[api.OpenQuestion], error) {
 			caller, _ := c.member()
 			return c.Workspace.Store().Questions(caller)
 		}),
