@@ -3,7 +3,7 @@ package api
 // Limits on the use of a terminal.
 const (
 	// MaxCols and MaxRows bound a terminal's size. A larger one is cut to them.
-	MaxCols, MaxRows = 1000, 500
+	MaxCols, MaxRows = 500, 200
 	// MaxKeys bounds one Press.
 	MaxKeys = 256
 )

@@ -1,18 +1,14 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/client"
-	"github.com/muster/muster/internal/node/agentlog"
+	"github.com/muster/muster/internal/node/screen"
 )
-
-// maxLogLine is the length at which a line that has not ended is printed anyway.
-const maxLogLine = 1 << 20
 
 func (a *app) logsCommand() *cobra.Command {
 	var opts client.LogOptions
@@ -33,13 +29,9 @@ func (a *app) logsCommand() *cobra.Command {
 }
 
 func (a *app) printLogs(ctx context.Context, c *client.Client, agent string, opts client.LogOptions) error {
-	// A chunk can end inside a character or an escape sequence, so the last line waits for the next.
-	var held []byte
-	flush := func(n int) {
-		a.out.Quote("", agentlog.Text(held[:n]))
-		held = held[n:]
-	}
-	defer func() { flush(len(held)) }()
+	var text screen.Transcript
+	flush := func() { a.out.Quote("", text.Flush()) }
+	defer flush()
 	next := opts.Offset
 	for chunk, err := range c.Logs(ctx, agent, &opts) {
 		switch {
@@ -48,16 +40,19 @@ func (a *app) printLogs(ctx context.Context, c *client.Client, agent string, opt
 		case err != nil:
 			return err
 		case next >= 0 && chunk.Offset > next:
-			flush(len(held))
+			flush()
 			a.err.Linef("The node no longer keeps the %d bytes that came here.", chunk.Offset-next)
 		}
 		next = chunk.Next
-		if a.json {
+		switch {
+		case a.json:
 			err = a.out.JSON(chunk)
-		} else if held = append(held, chunk.Data...); len(chunk.Data) == 0 || len(held) > maxLogLine {
-			flush(len(held))
-		} else {
-			flush(bytes.LastIndexByte(held, '\n') + 1)
+		case len(chunk.Data) == 0:
+			flush()
+		case opts.Follow:
+			a.out.Quote("", text.Write(chunk.Data)+text.Glance())
+		default:
+			a.out.Quote("", text.Write(chunk.Data))
 		}
 		if err = cmp.Or(err, a.out.Err()); err != nil {
 			return err

@@ -11,7 +11,6 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/coder/websocket"
 
-	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/node/supervisor"
@@ -153,9 +152,10 @@ func (l *link) register(ctx context.Context, receipt *receipt) error {
 			return fmt.Errorf("the node's registration was refused: %w", fault.New(f.Code, "%s", f.Message))
 		case *wire.Reply:
 			receipt.note(f.Receipt)
-			var node api.Node
+			var node wire.Registered
 			if json.Unmarshal(f.Data, &node) == nil && node.ID != "" {
 				l.registration.NodeID, l.registration.Name = node.ID, node.Name
+				l.features = node.Features
 			}
 			return nil
 		default:

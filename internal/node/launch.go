@@ -23,6 +23,9 @@ type launch struct {
 	inbox                          inbox
 	worktreeReported               bool
 	usage                          usage
+	relay                          relay
+	// lastAct is closed once the latest prompt, answer or interrupt has reached the shim.
+	lastAct chan struct{}
 }
 
 func (n *node) hold(agent *supervisor.Agent) *launch {
@@ -68,6 +71,7 @@ func (n *node) observe(l *launch, status supervisor.Status) {
 	l.status = status
 	l.addMeasured()
 	n.reportWorktree(l)
+	n.relayActivity(l)
 	if l.result == nil && l.InvocationID != "" {
 		n.answerSpawn(l)
 	}

@@ -29,6 +29,8 @@ type link struct {
 
 	// registration is the Register last sent.
 	registration wire.Register
+	// features are what the server said that it understands, in its answer.
+	features []string
 	// early are the frames that came before the answer to it.
 	early []wire.Frame
 
@@ -39,6 +41,8 @@ type link struct {
 	unanswered bool
 	// attempts are the spawns that wait for their grant, by invocation.
 	attempts map[string]*attempt
+	// viewers are detached when the link ends. Each has the function that calls that off.
+	viewers map[string]func() bool
 }
 
 // answerFunc gets either a reply or a refusal.
@@ -47,7 +51,7 @@ type answerFunc func(*wire.Reply, *wire.Refusal)
 func newLink(ctx context.Context, conn *websocket.Conn, url string, log zerolog.Logger) *link {
 	l := &link{
 		url: url, frames: make(chan wire.Frame), queue: make(chan []byte, sendQueue),
-		awaited: map[string]answerFunc{}, attempts: map[string]*attempt{},
+		awaited: map[string]answerFunc{}, attempts: map[string]*attempt{}, viewers: map[string]func() bool{},
 	}
 	l.ctx, l.close = context.WithCancelCause(ctx)
 	conn.SetReadLimit(wire.MaxFrameBytes)

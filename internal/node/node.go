@@ -61,8 +61,9 @@ type node struct {
 	launches map[string]*launch
 	// reports are unacknowledged, oldest first.
 	reports []*report
-	// logReads counts the reads in progress.
-	logReads int
+	// logReads and terminalCalls count the requests in progress.
+	logReads      int
+	terminalCalls int
 	// removals are of worktrees, by folder.
 	removals map[string]*removal
 	gauge    gauge
@@ -190,6 +191,8 @@ func (n *node) handle(frame wire.Frame) {
 		n.deliver(f)
 	case *wire.LogsRequest:
 		n.readLog(f)
+	case *wire.TerminalRequest:
+		n.useTerminal(f)
 	}
 }
 
@@ -231,6 +234,9 @@ func (n *node) linked(l *link) {
 	n.heartbeats.Reset(n.cfg.Heartbeat)
 	n.inventories.Reset(inventoryEvery)
 	n.advertise()
+	for _, launch := range n.launches {
+		n.relayActivity(launch)
+	}
 	for _, r := range n.reports {
 		n.sendReport(r)
 	}

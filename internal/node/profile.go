@@ -35,7 +35,7 @@ func describe(ctx context.Context, cfg Config, last events.NodeProfile) events.N
 		})
 	}
 	checks.Wait()
-	for _, name := range []string{wire.CapRelease, wire.CapAccept, wire.CapExits, wire.CapProbe, wire.CapLogs, wire.CapResults} {
+	for _, name := range []string{wire.CapRelease, wire.CapAccept, wire.CapExits, wire.CapProbe, wire.CapLogs, wire.CapSteer, wire.CapResults} {
 		profile.Capabilities = append(profile.Capabilities, events.Capability{Name: name})
 	}
 	// Every limit can be held everywhere, since memory can always be sampled.

@@ -39,6 +39,8 @@ func (n *node) invoke(f *wire.Invoke) {
 		}
 	case f.Action == events.ActionRemoveWorktree:
 		n.removeWorktree(f)
+	case f.Action == events.ActionPrompt || f.Action == events.ActionAnswer || f.Action == events.ActionInterrupt:
+		n.steer(f)
 	case f.Action == wire.ActionProbe:
 		n.link.send(&wire.Result{InvocationID: f.InvocationID, Output: wire.JSON(wire.Probed{Agents: n.held()})})
 	default:
@@ -164,6 +166,7 @@ func (a *attempt) spec() shim.Spec {
 		Task: a.plan.Input, TaskWhenReady: h.TaskVia == harness.TaskTyped, CloseStdin: h.CloseStdin,
 		Needs: a.input.Needs, Limits: h.LimitsFor(a.input.Limits), Worktree: a.worktree,
 	}
+	spec.TaskInArgs = a.input.Task != "" && a.plan.Input == ""
 	if h.Ready != harness.ReadyAlive && h.Ready != harness.ReadyNotify {
 		spec.ReadyPattern = h.Ready
 	}

@@ -3,9 +3,8 @@ package agentlog
 import (
 	"regexp"
 	"strings"
-	"unicode"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/muster/muster/internal/node/screen"
 )
 
 // Full-screen programs move the cursor where others write a space or a newline.
@@ -14,25 +13,26 @@ var (
 	movesToRow  = regexp.MustCompile(`\x1b\[[0-9;]*[BEHf]`)
 )
 
-// Text is output as a person would read it: without escape sequences, and with
-// no control character but newline and tab.
-func Text(output []byte) string {
-	text := movesAcross.ReplaceAllString(strings.ToValidUTF8(string(output), "\uFFFD"), " ")
-	text = ansi.Strip(movesToRow.ReplaceAllString(text, "\n"))
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, text)
+// Text is output as a person would have read it on a terminal: without escape
+// sequences or what was drawn over, and with no control character but newline and tab.
+func Text(output []byte) string { return screen.Render(output) }
+
+// Unpaint is all the text in output, also what was drawn over. It is cheaper than Text.
+func Unpaint(output []byte) string {
+	return screen.Strip(movesToRow.ReplaceAll(movesAcross.ReplaceAll(output, []byte(" ")), []byte("\n")))
 }
 
-// tailWindow is the output from which a tail is taken. On a terminal most of it can be escapes.
-const tailWindow = 64 << 10
+// TailWindow is the output from which a tail is taken. On a terminal most of it can be escapes.
+const TailWindow = 64 << 10
 
 // Tail is the end of a log as Text, in at most limit bytes. It is empty if the log is unreadable.
 func Tail(dir string, limit int) string {
-	chunk, _ := Read(dir, -tailWindow, tailWindow)
-	text := strings.TrimSpace(Text(chunk.Data))
+	chunk, _ := Read(dir, -TailWindow, TailWindow)
+	return End(Text(chunk.Data), limit)
+}
+
+// End is the last of text, in at most limit bytes.
+func End(text string, limit int) string {
+	text = strings.TrimSpace(text)
 	return strings.ToValidUTF8(text[max(len(text)-limit, 0):], "")
 }

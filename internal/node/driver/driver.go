@@ -66,6 +66,8 @@ var ErrNoInput = errors.New("the agent takes no more input")
 
 // Question is something that an agent waits to be told.
 type Question struct {
+	// Number is given by the shim, and tells one asking from another.
+	Number  uint64
 	Kind    events.QuestionKind
 	Text    string
 	Options []string

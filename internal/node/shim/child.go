@@ -2,14 +2,10 @@ package shim
 
 import (
 	"errors"
-	"fmt"
 	"os"
-	"regexp"
 	"sync"
 	"syscall"
 	"time"
-
-	"github.com/creack/pty"
 
 	"github.com/muster/muster/internal/node/proc"
 )
@@ -28,41 +24,12 @@ type child struct {
 	drained chan struct{}
 }
 
-// terminalSize is wide, so that few lines are wrapped in the log.
-var terminalSize = pty.Winsize{Rows: 50, Cols: 200}
-
-// streams are the two ends of the agent's input and output. On a terminal each pair is one file.
-type streams struct{ agentIn, agentOut, in, out *os.File }
-
-func openStreams(terminal bool) (st streams, err error) {
-	if terminal {
-		master, slave, err := pty.Open()
-		if err != nil {
-			return st, fmt.Errorf("opening a terminal: %w", err)
-		}
-		return streams{slave, slave, master, master}, pty.Setsize(slave, &terminalSize)
-	}
-	if st.agentIn, st.in, err = os.Pipe(); err != nil {
-		return st, err
-	}
-	st.out, st.agentOut, err = os.Pipe()
-	return st, err
-}
-
 func (s *shim) startChild() (*child, error) {
 	spec := s.spec
 	if spec.Program == "" {
 		return nil, errors.New(spec.Problem)
 	}
-	var pattern *patternWatch
-	if spec.ReadyPattern != "" {
-		compiled, err := regexp.Compile("(?m)" + spec.ReadyPattern)
-		if err != nil {
-			return nil, err
-		}
-		pattern = &patternWatch{pattern: compiled}
-	}
-	st, err := openStreams(spec.Terminal)
+	st, err := s.connect()
 	if err != nil {
 		return nil, err
 	}
@@ -70,15 +37,16 @@ func (s *shim) startChild() (*child, error) {
 	sys := &syscall.SysProcAttr{Setsid: true, Setctty: spec.Terminal}
 	defer s.confine(sys)()
 	process, err := os.StartProcess(spec.Program, spec.Argv, &os.ProcAttr{
-		Dir: spec.Cwd, Env: append(spec.Env, spec.Mark),
-		Files: []*os.File{st.agentIn, st.agentOut, st.agentOut},
+		Dir: spec.Cwd, Env: append(s.spec.Env, spec.Mark),
+		Files: st.files,
 		Sys:   sys,
 	})
 	if err != nil {
 		return nil, err
 	}
-	st.agentIn.Close()
-	st.agentOut.Close()
+	for _, file := range st.files {
+		file.Close()
+	}
 
 	c := &child{started: time.Now(), exited: make(chan struct{}), childless: make(chan struct{}), drained: make(chan struct{})}
 	// Until it is reaped, the process can be identified even if it has ended.
@@ -86,12 +54,11 @@ func (s *shim) startChild() (*child, error) {
 	c.id.PID = process.Pid
 	go c.reap()
 
-	var term *terminal
-	if spec.Terminal {
-		term = newTerminal(st.in)
-	}
-	go s.pump(c, st.out, term, pattern)
-	go s.input.open(spec, st.in, term, s.ready)
+	go func() {
+		defer close(c.drained)
+		st.pump()
+	}()
+	s.giveInput(st)
 	return c, nil
 }
 
@@ -113,26 +80,6 @@ func (c *child) reap() {
 			options = 0
 		case pid == agent:
 			c.status, c.ran, agent, options = status, time.Since(c.started), -1, syscall.WNOHANG
-		}
-	}
-}
-
-// pump copies the agent's output to the log, and shows it to those who watch it.
-func (s *shim) pump(c *child, out *os.File, term *terminal, pattern *patternWatch) {
-	defer close(c.drained)
-	buf := make([]byte, 32<<10)
-	for {
-		n, err := out.Read(buf)
-		if err != nil { // A pipe ends in EOF, and a terminal on Linux in EIO.
-			return
-		}
-		s.record(buf[:n])
-		if term != nil {
-			term.observe(buf[:n])
-		}
-		if pattern != nil && pattern.matches(buf[:n]) {
-			pattern = nil
-			s.becomeReady()
 		}
 	}
 }

@@ -6,8 +6,9 @@
 // from the daemon once started, so an agent outlives the daemon and no exit
 // status is lost. Its directory holds:
 //
-//	state.json  the State, replaced whole at each change
-//	socket      one request to a connection, answered with States
+//	state.json     the State, replaced whole at each change
+//	observed.json  the activity that the server had not acknowledged at the exit
+//	socket         one request to a connection, answered with States
 //
 // The Spec, which holds secrets, comes on standard input and is never on disk.
 package shim
@@ -66,6 +67,8 @@ type Spec struct {
 	Task          string `json:"task,omitempty"`
 	TaskWhenReady bool   `json:"task_when_ready,omitempty"`
 	CloseStdin    bool   `json:"close_stdin,omitempty"`
+	// TaskInArgs says that Argv has a task.
+	TaskInArgs bool `json:"task_in_args,omitempty"`
 	// NoMail leaves the agent's mail in its mailbox.
 	NoMail bool `json:"no_mail,omitempty"`
 
@@ -102,6 +105,8 @@ type State struct {
 	Exit *wire.Exit `json:"exit,omitempty"`
 	// Survivors outlived KILL. If the agent is one of them, there is no Exit.
 	Survivors []proc.ID `json:"survivors,omitempty"`
+	// Outcome stands alone, in the answer to a steering request. It is never on disk.
+	Outcome *Outcome `json:"outcome,omitempty"`
 }
 
 // NotReady is the account of an agent that never became ready.
@@ -137,10 +142,12 @@ type request struct {
 	// Follow asks for the State now and at each change.
 	Follow bool  `json:"follow,omitempty"`
 	Stop   *Stop `json:"stop,omitempty"`
-	// Deliver is answered once it has been written, now or before.
+	// Deliver is answered once it has been submitted, now or before.
 	Deliver *delivery `json:"deliver,omitempty"`
 	// AwaitOutput is answered once the log has grown past this offset.
 	AwaitOutput *int64 `json:"await_output,omitempty"`
+	// Steer is answered with an Outcome.
+	Steer *steering `json:"steer,omitempty"`
 }
 
 type delivery struct {

@@ -1,14 +1,21 @@
 package shim
 
 import (
+	"context"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/node/activity"
 	"github.com/muster/muster/internal/node/agentlog"
+	"github.com/muster/muster/internal/node/terminal"
+	"github.com/muster/muster/internal/wire"
 )
 
 // patternOverlap is how much earlier output a match can reach back into.
@@ -17,13 +24,98 @@ const patternOverlap = 8 << 10
 // patternWatch looks for a pattern in output that comes in pieces.
 type patternWatch struct {
 	pattern *regexp.Regexp
+	mu      sync.Mutex
 	recent  []byte
 }
 
-func (w *patternWatch) matches(output []byte) bool {
+// matches looks at the screen, and at the latest output, since what was wanted may have scrolled away or been drawn over.
+func (w *patternWatch) matches(output []byte, term *terminal.Terminal) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	kept := w.recent[max(len(w.recent)-patternOverlap, 0):]
 	w.recent = append(append(w.recent[:0], kept...), output...)
+	if w.pattern.MatchString(agentlog.Unpaint(w.recent)) {
+		return true
+	}
+	if term != nil {
+		return w.pattern.MatchString(term.Text())
+	}
 	return w.pattern.MatchString(agentlog.Text(w.recent))
+}
+
+// readyAtOnce reports whether the agent is ready as soon as its process has started.
+func (spec Spec) readyAtOnce() bool {
+	return spec.ReadyPattern == "" && !spec.ReadyNotify && !spec.ReadyActivity && spec.Protocol == ""
+}
+
+// waitsForTask reports whether the stability window begins only once the task has been submitted.
+func (spec Spec) waitsForTask() bool {
+	return spec.Task != "" && !spec.CloseStdin && (spec.Terminal || spec.Protocol != "")
+}
+
+// watchStart makes the agent ready by its activity, and fails its spawn at a question that no agent can work behind.
+func (s *shim) watchStart() {
+	byActivity := s.spec.ReadyActivity || s.spec.Protocol != "" && s.spec.ReadyPattern == "" && !s.spec.ReadyNotify
+	_, _ = s.tracker.Await(context.Background(), func(v activity.View) bool {
+		s.mu.Lock()
+		stable := s.state.Stable
+		s.mu.Unlock()
+		switch d := v.Dialog; {
+		case stable:
+			return true
+		case d != nil && d.Recorded && d.Kind == events.KindTrust:
+			s.findUnfit(atStart{fmt.Errorf("the agent asks whether to trust its folder: %s", d.Text)})
+			return true
+		case d != nil && d.Recorded && d.Kind == events.KindAuth:
+			s.findUnfit(atStart{fmt.Errorf("the agent is not logged in: %s", d.Text)})
+			return true
+		case byActivity && (v.State == events.ActivityIdle || v.State == events.ActivityWorking):
+			s.becomeReady()
+		}
+		return false
+	})
+}
+
+// wasUnderWay reports whether an agent that has ended was ready first, and had its task.
+func (s *shim) wasUnderWay() bool {
+	ready := closed(s.ready) || s.spec.Protocol != "" && s.tracker.View().State != events.ActivityUnknown
+	return closed(s.underWay) || ready && !s.spec.waitsForTask()
+}
+
+// atStart marks a cause that fails a spawn, and that an agent which is already at work may get over.
+type atStart struct{ error }
+
+// findUnfit has the agent stopped, because it cannot work. Only the first cause counts.
+func (s *shim) findUnfit(cause error) {
+	select {
+	case s.unfit <- cause:
+	default:
+	}
+}
+
+// whyNotReady says what an agent that is out of time has not done.
+func (s *shim) whyNotReady() string {
+	switch view := s.tracker.View(); {
+	case view.Dialog != nil:
+		return "it is asking: " + view.Dialog.Text
+	case closed(s.ready):
+		return "it did not take its task"
+	case s.spec.ReadyNotify:
+		return "it did not send READY=1"
+	case s.spec.ReadyPattern != "":
+		return fmt.Sprintf("its output did not match %q", s.spec.ReadyPattern)
+	}
+	return "it did not say that it is idle or working"
+}
+
+// giveUp fails the spawn, and returns the stop that follows.
+func (s *shim) giveUp(detail string) *Stop {
+	detail, _ = strings.CutSuffix(strings.ToValidUTF8(detail[:min(len(detail), wire.MaxTextBytes)], ""), ": ")
+	if !s.state.Stable {
+		why := &NotReady{Detail: detail, Screen: s.tail()}
+		s.update(func(st *State) { st.NotReady = why })
+	}
+	return &Stop{GraceMs: SweepGraceMs, Detail: detail}
 }
 
 // listenForNotify opens a socket for sd_notify(3), and calls ready for each READY=1.

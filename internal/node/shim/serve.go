@@ -1,6 +1,7 @@
 package shim
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -32,13 +33,16 @@ func (s *shim) answer(conn net.Conn) {
 	if json.NewDecoder(conn).Decode(&req) != nil {
 		return
 	}
-	hungUp := make(chan struct{})
+	ctx, hangUp := context.WithCancel(context.Background())
+	hungUp := ctx.Done()
 	go func() {
 		_, _ = io.Copy(io.Discard, conn)
-		close(hungUp)
+		hangUp()
 	}()
 	done := false
 	switch {
+	case req.Steer != nil:
+		s.steer(ctx, *req.Steer, func(outcome Outcome) { send(conn, State{Format: Format, Outcome: &outcome}) })
 	case req.Follow:
 		s.follow(conn, hungUp)
 	case req.Stop != nil:
@@ -46,7 +50,7 @@ func (s *shim) answer(conn net.Conn) {
 		done = true
 	case req.Deliver != nil:
 		req.Deliver.Seq = s.numbers.of(*req.Deliver)
-		done = s.input.deliver(*req.Deliver, hungUp)
+		done = s.deliver(ctx, *req.Deliver)
 	case req.AwaitOutput != nil:
 		done = s.awaitOutput(*req.AwaitOutput, hungUp)
 	}

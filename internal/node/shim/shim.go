@@ -11,9 +11,11 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/muster/muster/internal/node/activity"
 	"github.com/muster/muster/internal/node/agentlog"
 	"github.com/muster/muster/internal/node/cgroup"
 	"github.com/muster/muster/internal/node/proc"
+	"github.com/muster/muster/internal/node/terminal"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -26,9 +28,19 @@ type shim struct {
 	ready  chan struct{}
 	// becomeReady closes ready, once.
 	becomeReady func()
-	input       *input
-	usage       usage
-	numbers     numbers
+	// underWay is closed once the agent is ready and has its task. unfit gets the reason if it cannot work.
+	underWay chan struct{}
+	unfit    chan error
+
+	// connected is closed once the three below are set. terminal is nil for an agent on pipes.
+	connected chan struct{}
+	tracker   *activity.Tracker
+	terminal  *terminal.Terminal
+	input     *input
+	acts      acts
+
+	usage   usage
+	numbers numbers
 	// cgroup is the agent's own, if the kernel holds its memory limit.
 	cgroup cgroup.Group
 	// followers counts the connections that are owed the final state.
@@ -59,7 +71,7 @@ func Main(dir string) error {
 		stops: make(chan Stop), ready: make(chan struct{}), changed: make(chan struct{}), grown: make(chan struct{}),
 	}
 	s.becomeReady = sync.OnceFunc(func() { close(s.ready) })
-	s.input = newInput()
+	s.underWay, s.unfit, s.connected = make(chan struct{}), make(chan error, 1), make(chan struct{})
 	go s.stopOnSignal(notifySignals())
 	go s.mendOnSignal(listener)
 
@@ -165,7 +177,16 @@ func (s *shim) record(output []byte) {
 	wake(&s.grown)
 }
 
-func (s *shim) tail() string { return agentlog.Tail(s.spec.LogDir, wire.MaxTextBytes) }
+// tail is the end of the log. A program that draws only what changes can be read only from its
+// start, so for one with a long log it is the screen, unless the program has cleared that.
+func (s *shim) tail() string {
+	if s.terminal != nil && agentlog.Size(s.spec.LogDir) > agentlog.TailWindow {
+		if text := agentlog.End(s.terminal.Text(), wire.MaxTextBytes); text != "" {
+			return text
+		}
+	}
+	return agentlog.Tail(s.spec.LogDir, wire.MaxTextBytes)
+}
 
 func wake(waiters *chan struct{}) {
 	close(*waiters)

@@ -3,6 +3,7 @@ package shim
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -23,9 +24,9 @@ const (
 
 // supervise follows the agent from its start until none of its processes is left.
 func (s *shim) supervise(c *child) {
-	readyAtOnce := s.spec.ReadyPattern == "" && !s.spec.ReadyNotify
+	readyAtOnce := s.spec.readyAtOnce()
 	s.update(func(st *State) {
-		st.Agent, st.StartedAt, st.Stable = c.id, c.started, readyAtOnce && s.spec.StableMs == 0
+		st.Agent, st.StartedAt, st.Stable = c.id, c.started, readyAtOnce && s.spec.StableMs == 0 && !s.spec.waitsForTask()
 	})
 	if readyAtOnce {
 		s.becomeReady()
@@ -43,6 +44,7 @@ func (s *shim) supervise(c *child) {
 	case <-time.After(drainTimeout):
 	}
 
+	s.finishActivity()
 	exit := wire.Exit{PID: c.id.PID, RanMs: c.ran.Milliseconds(), LogPath: agentlog.Path(s.spec.LogDir), LogTail: s.tail()}
 	if c.status.Signaled() {
 		exit.Signal = cmp.Or(unix.SignalName(c.status.Signal()), c.status.Signal().String())
@@ -58,7 +60,7 @@ func (s *shim) supervise(c *child) {
 	s.account(&exit)
 	s.update(func(st *State) {
 		// A short job can end before its sign of readiness has been read.
-		st.Stable = st.Stable || stop == nil && s.spec.StableMs == 0 && closed(s.ready)
+		st.Stable = st.Stable || stop == nil && s.spec.StableMs == 0 && s.wasUnderWay()
 		exit.Stable = st.Stable
 		st.Exit, st.Survivors = &exit, survivors
 	})
@@ -72,7 +74,7 @@ func (s *shim) awaitEnd(c *child) *Stop {
 	if limit > 0 {
 		tooLate = time.After(limit)
 	}
-	for ready := s.ready; ; {
+	for ready := s.underWay; ; {
 		select {
 		case <-ready:
 			ready, tooLate, stable = nil, nil, time.After(time.Duration(s.spec.StableMs)*time.Millisecond)
@@ -81,16 +83,14 @@ func (s *shim) awaitEnd(c *child) *Stop {
 				s.update(func(st *State) { st.Stable = true })
 			}
 		case <-tooLate:
-			if closed(s.ready) || !c.id.Alive() {
+			if closed(s.underWay) || !c.id.Alive() {
 				continue
 			}
-			missing := fmt.Sprintf("its output did not match %q", s.spec.ReadyPattern)
-			if s.spec.ReadyNotify {
-				missing = "it did not send READY=1"
+			return s.giveUp(fmt.Sprintf("the agent was not ready within %s: %s", limit, s.whyNotReady()))
+		case cause := <-s.unfit:
+			if _, passing := errors.AsType[atStart](cause); !passing || !s.state.Stable {
+				return s.giveUp(cause.Error())
 			}
-			why := &NotReady{Detail: fmt.Sprintf("the agent was not ready within %s: %s", limit, missing), Screen: s.tail()}
-			s.update(func(st *State) { st.NotReady = why })
-			return &Stop{GraceMs: SweepGraceMs, Detail: why.Detail}
 		case stop := <-s.stops:
 			if !c.id.Alive() {
 				return nil

@@ -1,4 +1,4 @@
-package shim
+package terminal
 
 import "golang.org/x/sys/unix"
 
