@@ -29,8 +29,11 @@ func cpuTime(r syscall.Rusage) time.Duration { return time.Duration(r.Utime.Nano
 
 // account adds the agent's result and usage to its exit, once its processes have ended.
 func (s *shim) account(exit *wire.Exit) {
-	s.handle.ReadResult(exit)
 	s.leaveCgroup(exit)
+	lastTurn, told := s.tracker.Totals()
+	if exit.Usage = told; !s.handle.ReadResult(exit) {
+		exit.Result, exit.ResultCut = lastTurn.Result, lastTurn.ResultCut
+	}
 
 	after, peak := rusage(syscall.RUSAGE_CHILDREN), s.usage.peakBytes.Load()
 	// The kernel keeps the peak of the largest single process. A child starts out
