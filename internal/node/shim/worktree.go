@@ -58,18 +58,10 @@ func (s *shim) prepareWorktree(ctx context.Context) error {
 		return err
 	}
 	s.update(func(st *State) { st.Worktree = tree.Dir })
-	if err := tree.SetUp(ctx, logWriter{s}); err != nil {
+	if err := tree.SetUp(ctx, logWriter(s.record)); err != nil {
 		return err
 	}
 	// Starting a process there would blame the missing folder on its program.
 	_, err := os.Stat(s.spec.Cwd)
 	return err
-}
-
-// logWriter writes to the agent's log.
-type logWriter struct{ s *shim }
-
-func (w logWriter) Write(output []byte) (int, error) {
-	w.s.record(output)
-	return len(output), nil
 }
