@@ -106,6 +106,8 @@ type CapabilityMetadata struct {
 	Problem string `json:"problem,omitempty"`
 	// CheckFailed says that the harness's own check found the problem. The node is then not chosen.
 	CheckFailed bool `json:"check_failed,omitempty"`
+	// Interactive says that an agent stays after its task, and that the node can tell when its turn has ended.
+	Interactive bool `json:"interactive,omitempty"`
 }
 
 // NodeUpdated records a node's profile whenever it differs from the last one.

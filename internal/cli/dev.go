@@ -48,8 +48,11 @@ func (a *app) devCommand() *cobra.Command {
 muster commands find it with no set-up. When it ends, it stops its agents and
 keeps nothing.
 
+Its harnesses are sh and every preset whose program is installed, such as claude.
+
 With a command, it runs that as an agent, shows its output, and ends with its exit status.`,
-		Example: `  muster dev -- sh -c 'sleep 3; echo done'
+		Example: `  muster dev
+  muster dev -- sh -c 'sleep 3; echo done'
   muster dev --harness 'worker=python3 worker.py'`,
 	}
 	logger := a.addLogFlag(cmd, "error")
@@ -57,7 +60,7 @@ With a command, it runs that as an agent, shows its output, and ends with its ex
 	flags.SetInterspersed(false) // the command's flags are its own, with or without --
 	flags.StringVar(&f.listen, "listen", "", "the `address` of the HTTP API (default "+server.DefaultListen+", or a free port if that is taken)")
 	flags.StringVar(&f.natsListen, "nats-listen", freePort, "the `address` for NATS subscribers")
-	flags.StringArrayVar(&f.node.harnesses, "harness", nil, "allow a command beside sh, as `NAME=COMMAND` (repeatable)")
+	f.node.addHarnessFlags(flags)
 	flags.StringVar(&f.node.config, "config", "", "a node's TOML `file`, for its harnesses and tags")
 	webhookPolicy := addWebhookFlags(cmd, "127.0.0.0/8", "::1")
 
@@ -88,8 +91,21 @@ func (f devFlags) nodeConfig(command []string) (node.Config, error) {
 	if err != nil {
 		return cfg, err
 	}
-	if _, own := cfg.Harnesses["sh"]; !own && short["sh"].Command == nil {
-		short["sh"] = harness.Plain("sh")
+	offered := map[string]harness.Harness{}
+	if len(command) == 0 {
+		if offered, err = allPresets(); err != nil {
+			return cfg, err
+		}
+		maps.DeleteFunc(offered, func(_ string, h harness.Harness) bool {
+			_, missing := h.Program()
+			return missing != nil
+		})
+	}
+	offered["sh"] = harness.Plain("sh")
+	for name, h := range offered {
+		if _, own := cfg.Harnesses[name]; !own && short[name].Command == nil {
+			short[name] = h
+		}
 	}
 	if len(command) > 0 {
 		h := harness.Plain(command...)
@@ -104,7 +120,7 @@ func (f devFlags) nodeConfig(command []string) (node.Config, error) {
 		cfg.Harnesses[name] = h
 	}
 	cfg.Name, cfg.StopAgentsOnExit, cfg.Version = devNode, true, version.String()
-	return cfg, nil
+	return cfg, f.node.addTrust(cfg.Harnesses)
 }
 
 func (a *app) runDev(interrupt context.Context, f devFlags, cfg node.Config, command []string, log zerolog.Logger) (err error) {
@@ -139,7 +155,7 @@ func (a *app) runDev(interrupt context.Context, f devFlags, cfg node.Config, com
 	withdraw := a.announceDev(workspace)
 	defer withdraw()
 	if len(command) == 0 {
-		a.greet(workspace, srv.NATSAddr(), slices.Sorted(maps.Keys(cfg.Harnesses)))
+		a.greet(workspace, srv.NATSAddr(), cfg.Harnesses)
 	}
 	cfg.URLs, cfg.Token, cfg.DataDir, cfg.Log = []string{workspace.URL}, workspace.Token, filepath.Join(dir, "node"), log
 	return a.newDevRun(c, command).run(interrupt, cfg)
@@ -179,13 +195,18 @@ func (a *app) announceDev(workspace contexts.Context) (withdraw func()) {
 }
 
 // greet shows commands that will reach this dev, whatever else is set up.
-func (a *app) greet(workspace contexts.Context, nats string, harnesses []string) {
+func (a *app) greet(workspace contexts.Context, nats string, harnesses map[string]harness.Harness) {
 	muster := "muster"
 	if chosen, _, _ := a.conn.resolve(); chosen != workspace {
 		muster += " --context " + workspace.URL
 	}
-	a.err.Linef("muster dev is at %s, with the harnesses: %s. Ctrl-C stops it.", workspace.URL, strings.Join(harnesses, ", "))
-	a.err.Linef("  Try:              %s spawn sh --name w1 -- -c 'sleep 30'", muster)
+	names := slices.Sorted(maps.Keys(harnesses))
+	a.err.Linef("muster dev is at %s, with the harnesses: %s. Ctrl-C stops it.", workspace.URL, strings.Join(names, ", "))
+	if at := slices.IndexFunc(names, func(name string) bool { return harnesses[name].Interactive() }); at >= 0 {
+		a.err.Linef("  Try:              %s spawn %s --name w1 && %s prompt w1 'What is in this folder?'", muster, names[at], muster)
+	} else {
+		a.err.Linef("  Try:              %s spawn sh --name w1 -- -c 'sleep 30'", muster)
+	}
 	a.err.Linef("  Dashboard:        %s%s (sign in with what `%s context token` prints)", workspace.URL, dashboard.Path, muster)
 	if nats != "" {
 		a.err.Linef("  NATS:             nats://%s", nats)

@@ -15,6 +15,8 @@ func (a *app) nodeCommand() *cobra.Command {
 		a.runNodeCommand(),
 		a.drainCommand(),
 		a.undrainCommand(),
+		a.doctorCommand(),
+		a.presetsCommand(),
 		a.removeNodeCommand(),
 	)
 	return cmd
@@ -40,7 +42,7 @@ workspace key never has to be on that machine.`,
 				a.out.Linef("%s", enrolment.Token)
 				a.err.Linef("This token enrols %s once, and expires %s. On that machine, set MUSTER_URL, set MUSTER_TOKEN to it, and run:",
 					enrolment.Name, term.Ago(enrolment.ExpiresAt.Time))
-				a.err.Linef("  muster node run --name %s --data DIR --harness NAME=COMMAND", enrolment.Name)
+				a.err.Linef("  muster node run --name %s --data DIR --harness claude", enrolment.Name)
 			})
 		}),
 	}

@@ -1,14 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/fault"
@@ -22,7 +25,7 @@ import (
 // nodeFlags are the settings of `node run` that the command line can lay over its config file.
 type nodeFlags struct {
 	config, name, data                          string
-	harnesses, tags, repoKeys                   []string
+	harnesses, trust, tags, repoKeys            []string
 	maxAgents                                   int
 	logCapMB                                    int32
 	heartbeat, checkEvery, stopAfter, lostAfter millis
@@ -40,7 +43,7 @@ At its first start it needs MUSTER_TOKEN: a token from 'muster node enrol', or a
 workspace key. It then keeps a credential of its own in --data.
 
 Agents outlive this process, and the next one with the same --data takes them back.`,
-		Example: `  muster node run --name box --data ~/.muster-node --harness 'worker=python3 worker.py'
+		Example: `  muster node run --name box --data ~/.muster-node --harness claude --harness 'worker=python3 worker.py'
   muster node run --config node.toml`,
 		Args: needs(),
 	}
@@ -49,7 +52,7 @@ Agents outlive this process, and the next one with the same --data takes them ba
 	flags.StringVar(&f.config, "config", "", "a TOML `file` with these settings and richer harnesses; flags override it")
 	flags.StringVar(&f.name, "name", "", "the node's `name` (default the one it enrolled under, else the host's)")
 	flags.StringVar(&f.data, "data", "", "the `directory` for its credential, agents and logs")
-	flags.StringArrayVar(&f.harnesses, "harness", nil, "allow a command, as `NAME=COMMAND` (repeatable)")
+	f.addHarnessFlags(flags)
 	flags.StringSliceVar(&f.tags, "tag", nil, "a `tag` that spawns can ask for (repeatable)")
 	flags.StringSliceVar(&f.repoKeys, "repo-key", nil, "the `key` of a repository that is checked out here (repeatable)")
 	flags.IntVar(&f.maxAgents, "max-agents", 0, "the most agents at once (default no limit)")
@@ -74,6 +77,12 @@ Agents outlive this process, and the next one with the same --data takes them ba
 		return configError(err)
 	}
 	return cmd
+}
+
+// addHarnessFlags adds the flags that say what may run, and where it is trusted.
+func (f *nodeFlags) addHarnessFlags(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&f.harnesses, "harness", nil, "allow a preset such as claude, or a command as `NAME=COMMAND` (repeatable)")
+	flags.StringArrayVar(&f.trust, "trust", nil, "have agents trust this `folder` and those within it (repeatable)")
 }
 
 // configError makes a node's complaint about its settings an error of usage.
@@ -108,7 +117,21 @@ func (f nodeFlags) load(given func(flag string) bool) (cfg node.Config, err erro
 	maps.Copy(all, cfg.Harnesses)
 	maps.Copy(all, short)
 	cfg.Harnesses = all
-	return cfg, err
+	return cfg, cmp.Or(err, f.addTrust(all))
+}
+
+// addTrust lists the folders of --trust in every harness.
+func (f nodeFlags) addTrust(harnesses map[string]harness.Harness) error {
+	for _, folder := range f.trust {
+		if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+			return usagef("--trust: %q is not a folder", folder)
+		}
+	}
+	for name, h := range harnesses {
+		h.Trust = slices.Concat(h.Trust, f.trust)
+		harnesses[name] = h
+	}
+	return nil
 }
 
 func override[T any](given bool, setting *T, value T) {

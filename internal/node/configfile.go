@@ -62,12 +62,18 @@ func LoadConfig(path string) (Config, error) {
 		LogCapBytes: int64(file.LogCapMB) << 20,
 	}
 	for _, name := range slices.Sorted(maps.Keys(file.Harness)) {
-		h := file.Harness[name]
+		h, err := file.Harness[name].OverPreset(keysWithin(meta, name))
+		if err != nil {
+			return Config{}, invalid("%s: harness %q: %v", path, name, err)
+		}
 		if err := h.Validate(name); err != nil {
 			return Config{}, fmt.Errorf("%s: %w", path, err)
 		}
 		h.Cwd, h.EnvFile = resolve(base, h.Cwd), resolve(base, h.EnvFile)
-		resolvePrograms(base, h.Command, h.Check)
+		resolvePrograms(base, h.Command, h.Check, h.LoginCheck)
+		for i, folder := range h.Trust {
+			h.Trust[i] = resolve(base, folder)
+		}
 		cfg.Harnesses[name] = h
 	}
 	for name, repo := range file.Repo {
@@ -86,6 +92,16 @@ func resolvePrograms(base string, commands ...harness.Words) {
 	}
 }
 
+// keysWithin lists the keys that the file sets in one harness.
+func keysWithin(meta toml.MetaData, harnessName string) (keys []string) {
+	for _, key := range meta.Keys() {
+		if len(key) > 2 && strings.EqualFold(key[0], "harness") && key[1] == harnessName {
+			keys = append(keys, key[2])
+		}
+	}
+	return keys
+}
+
 func resolve(base, path string) string {
 	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
 		return filepath.Join(home, path[1:])
@@ -101,14 +117,8 @@ func checkKeys(unknown []toml.Key) error {
 	if len(unknown) == 0 {
 		return nil
 	}
-	key, nodeKeys := unknown[0], keysOf[configFile]()
-	name, known := key[0], nodeKeys
-	if name == "harness" && len(key) > 2 {
-		name, known = key[2], keysOf[harness.Harness]()
-	}
-	if key[0] == "repo" && len(key) > 2 {
-		name, known = key[2], keysOf[Repo]()
-	}
+	key, nodeKeys := unknown[0], keysOf(reflect.TypeFor[configFile]())
+	name, known := firstUnknown(key)
 	nearest := slices.MinFunc(known, func(a, b string) int {
 		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
 	})
@@ -117,15 +127,42 @@ func checkKeys(unknown []toml.Key) error {
 		return errors.New("a token does not go in this file: set MUSTER_TOKEN")
 	case slices.Contains(nodeKeys, name):
 		return fmt.Errorf("unknown key %q: %s belongs above the first [harness.NAME] table", key.String(), name)
+	case len(key) > 3 && key[0] == "harness" && slices.Contains(keysOf(reflect.TypeFor[harness.Harness]()), name):
+		return fmt.Errorf("unknown key %q: %s belongs right under [harness.%s], above its other tables", key.String(), name, key[1])
 	case levenshtein.ComputeDistance(name, nearest) <= max(2, len(name)/3):
 		return fmt.Errorf("unknown key %q: did you mean %q?", key.String(), nearest)
 	}
 	return fmt.Errorf("unknown key %q: the keys here are %s", key.String(), strings.Join(known, ", "))
 }
 
-func keysOf[T any]() (keys []string) {
-	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
-		if key := field.Tag.Get("toml"); key != "" {
+// firstUnknown follows a key through the config's tables. It returns the part that is not there, and those that are.
+func firstUnknown(key toml.Key) (name string, known []string) {
+	table := reflect.TypeFor[configFile]()
+	for _, part := range key {
+		for table.Kind() == reflect.Slice || table.Kind() == reflect.Pointer {
+			table = table.Elem()
+		}
+		if table.Kind() == reflect.Map { // The part is a name that the operator chose.
+			table = table.Elem()
+			continue
+		}
+		if table.Kind() != reflect.Struct || len(keysOf(table)) == 0 {
+			break
+		}
+		name, known = part, keysOf(table)
+		fields := reflect.VisibleFields(table)
+		at := slices.IndexFunc(fields, func(field reflect.StructField) bool { return strings.EqualFold(field.Tag.Get("toml"), part) })
+		if at < 0 {
+			break
+		}
+		table = fields[at].Type
+	}
+	return name, known
+}
+
+func keysOf(table reflect.Type) (keys []string) {
+	for _, field := range reflect.VisibleFields(table) {
+		if key := field.Tag.Get("toml"); key != "" && key != "-" {
 			keys = append(keys, key)
 		}
 	}

@@ -167,7 +167,13 @@ func (a *attempt) spec() shim.Spec {
 		Needs: a.input.Needs, Limits: h.LimitsFor(a.input.Limits), Worktree: a.worktree,
 	}
 	spec.TaskInArgs = a.input.Task != "" && a.plan.Input == ""
-	if h.Ready != harness.ReadyAlive && h.Ready != harness.ReadyNotify {
+	spec.Rules, spec.Protocol, spec.Output, spec.NoMail = h.Rules, h.Protocol, h.Output, h.Mail == harness.MailOff
+	spec.ACP.Mode = h.ACPMode
+	if len(h.ResumeArgs) == 0 {
+		spec.ACP.Resume = a.input.SessionRef
+	}
+	spec.ReadyActivity = h.Ready == harness.ReadyActivity
+	if h.Ready != harness.ReadyAlive && !spec.ReadyNotify && !spec.ReadyActivity {
 		spec.ReadyPattern = h.Ready
 	}
 	// A missing program goes to the shim all the same, so that the failure has a log like any other.

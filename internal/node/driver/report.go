@@ -79,9 +79,12 @@ func (h Hook) apply(input []byte) api.Report {
 			return value
 		})
 	}
-	number := func(template string) float64 {
-		n, _ := strconv.ParseFloat(fill(template), 64) // A figure that is missing counts as 0.
-		return n
+	number := func(template string) (sum float64) {
+		for term := range strings.SplitSeq(template, "+") {
+			n, _ := strconv.ParseFloat(strings.TrimSpace(fill(term)), 64) // A figure that is missing counts as 0.
+			sum += n
+		}
+		return sum
 	}
 	report := api.Report{State: events.ActivityState(fill(h.State)), Kind: events.QuestionKind(fill(h.Kind)), Text: fill(h.Question)}
 	if h.Outcome+h.Result+h.Detail+h.InputTokens+h.OutputTokens+h.CostUSD != "" {

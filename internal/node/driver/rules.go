@@ -61,6 +61,7 @@ type Escape struct {
 
 // Hook maps one kind of JSON object to a report. Every field but When is a
 // template in which {a.b} stands for the value at that path, and {a|b} for the first that is there.
+// A figure may be a sum, as in {a}+{b}.
 type Hook struct {
 	// When gives the value that each path must have.
 	When         map[string]string `toml:"when" json:"when,omitempty"`

@@ -21,13 +21,13 @@ const (
 
 // Describe says what the harness takes and whether it can start here now.
 func (h Harness) Describe(ctx context.Context) events.CapabilityMetadata {
-	meta := events.CapabilityMetadata{AllowArgs: h.AllowArgs, AllowEnv: h.AllowEnv, HighestLimits: h.highest()}
+	meta := events.CapabilityMetadata{AllowArgs: h.AllowArgs, AllowEnv: h.AllowEnv, HighestLimits: h.highest(), Interactive: h.Interactive()}
 	env, err := h.env()
 	if err == nil {
 		err = checkDir(h.Cwd)
 	}
 	if err == nil && len(h.Check) > 0 {
-		err = h.runCheck(ctx, env)
+		err = h.runCheck(ctx, h.Check, env, checkTimeout)
 		meta.CheckFailed = err != nil
 	}
 	if err == nil {
@@ -46,10 +46,10 @@ func (h Harness) Problem() error {
 	return cmp.Or(envErr, checkDir(h.Cwd), programErr)
 }
 
-func (h Harness) runCheck(ctx context.Context, env Env) error {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+func (h Harness) runCheck(ctx context.Context, check Words, env Env, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	argv := h.argv(h.Check)
+	argv := h.argv(check)
 	var output head
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = h.Cwd, env.List(), &output, &output
@@ -58,7 +58,7 @@ func (h Harness) runCheck(ctx context.Context, env Env) error {
 	case cmd.ProcessState != nil && cmd.ProcessState.Success():
 		return nil
 	case ctx.Err() != nil:
-		return fmt.Errorf("check gave no answer in %s", checkTimeout)
+		return fmt.Errorf("check gave no answer in %s", timeout)
 	case len(output) == 0:
 		return fmt.Errorf("check failed: %w", err)
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/node/driver/acp"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -60,10 +61,11 @@ func (h Harness) Plan(in wire.Launch) (Plan, *fault.Error) {
 	if len(in.Labels) > 0 {
 		env["MUSTER_LABELS"] = string(wire.JSON(in.Labels))
 	}
-	plan := Plan{Argv: h.argv(h.Command), Env: env}
+	plan := Plan{Argv: append(h.argv(h.Command), h.BaseArgs...), Env: env}
 	if plan.Cwd, err = h.workingDir(in.Cwd); err != nil {
 		return Plan{}, fault.New(fault.SpawnFailed, "%v", err)
 	}
+	plan.Argv = append(plan.Argv, h.trustArgs(plan.Cwd)...)
 	if in.SessionRef != "" {
 		env["MUSTER_SESSION_REF"] = in.SessionRef
 		plan.Argv = append(plan.Argv, fill(h.ResumeArgs, sessionPlaceholder, in.SessionRef)...)
@@ -97,7 +99,7 @@ func (h Harness) admit(in wire.Launch) *fault.Error {
 		return refuse("takes no args: its allow_args is off")
 	case in.Cwd != "" && h.FixedCwd:
 		return refuse("takes no cwd: its fixed_cwd is on")
-	case in.Task != "" && h.TaskVia == "":
+	case in.Task != "" && h.TaskVia == "" && h.Protocol != acp.Name:
 		return refuse("takes no task: it has no task_via")
 	case h.TaskVia == TaskArg && strings.HasPrefix(in.Task, "-") && !h.AllowArgs && h.taskCanBeAnOption():
 		return refuse(`would read a task that starts with "-" as an option: reword it, or set task_args = ["--", "{task}"]`)
@@ -122,7 +124,7 @@ func (h Harness) admit(in wire.Launch) *fault.Error {
 
 // taskCanBeAnOption reports whether the task starts an argument that no "--" comes before.
 func (h Harness) taskCanBeAnOption() bool {
-	words := slices.Concat(h.Command, h.TaskArgs)
+	words := slices.Concat(h.Command, h.BaseArgs, h.TaskArgs)
 	at := slices.IndexFunc(words, func(word string) bool { return strings.Contains(word, taskPlaceholder) })
 	if at < 0 {
 		return words[len(words)-1] != "--"
@@ -132,14 +134,16 @@ func (h Harness) taskCanBeAnOption() bool {
 
 // fill puts value in place of the placeholder, or after args if they have none.
 func fill(args Words, placeholder, value string) []string {
-	filled := make([]string, len(args))
-	placed := len(args) == 0
-	for i, arg := range args {
-		placed = placed || strings.Contains(arg, placeholder)
-		filled[i] = strings.ReplaceAll(arg, placeholder, value)
+	if len(args) > 0 && !strings.Contains(strings.Join(args, " "), placeholder) {
+		return append(slices.Clone(args), value)
 	}
-	if !placed {
-		filled = append(filled, value)
+	return replace(args, placeholder, value)
+}
+
+func replace(args Words, placeholder, value string) []string {
+	filled := make([]string, len(args))
+	for i, arg := range args {
+		filled[i] = strings.ReplaceAll(arg, placeholder, value)
 	}
 	return filled
 }
@@ -179,7 +183,7 @@ var (
 	// ownEnv is set by the node alone. No pattern passes it on, so the node's own token stays behind.
 	ownEnv = []string{
 		"MUSTER_URL", "MUSTER_TOKEN", "MUSTER_AGENT_NAME", "MUSTER_AGENT_ID", "MUSTER_LABELS", "MUSTER_MODEL", "MUSTER_SESSION_REF",
-		"MUSTER_LAUNCH", "RELAY_AGENT_NAME", "RELAY_AGENT_TOKEN", "RELAY_BASE_URL", "NOTIFY_SOCKET",
+		"MUSTER_LAUNCH", "RELAY_AGENT_NAME", "RELAY_AGENT_TOKEN", "RELAY_BASE_URL", "NOTIFY_SOCKET", "MUSTER_SHIM", "MUSTER_BIN",
 		"MUSTER_RESULT", "MUSTER_NEEDS", "MUSTER_REPO", "MUSTER_WORKTREE",
 	}
 )

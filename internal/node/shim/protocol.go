@@ -19,6 +19,7 @@ import (
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/node/driver"
+	"github.com/muster/muster/internal/node/driver/acp"
 	"github.com/muster/muster/internal/node/proc"
 	"github.com/muster/muster/internal/node/worktree"
 	"github.com/muster/muster/internal/wire"
@@ -53,6 +54,9 @@ type Spec struct {
 	Rules driver.Rules `json:"rules,omitzero"`
 	// Protocol names what the agent speaks on its pipes, if anything. See newProtocol.
 	Protocol string `json:"protocol,omitempty"`
+	// ACP and Output are each the settings of one protocol.
+	ACP    acp.Options   `json:"acp,omitzero"`
+	Output []driver.Hook `json:"output,omitempty"`
 
 	// ReadyActivity makes the agent ready once it is first known to be idle or working.
 	ReadyActivity bool `json:"ready_activity,omitempty"`
