@@ -154,6 +154,9 @@ func (c *Checker) checkPlacement(v *invocation, n *node) {
 	refuse(terms.TargetNodeID != "" && terms.TargetNodeID != n.NodeID, "is not the one that the caller named")
 	refuse(!n.advertises(terms.Capability), "does not advertise "+terms.Capability)
 	refuse(!n.canConfirm() && !terms.AllowUnconfirmed, "cannot confirm it")
+	for _, capability := range terms.Needs {
+		refuse(!n.advertises(capability), "does not advertise "+capability)
+	}
 	for _, tag := range terms.Tags {
 		refuse(!slices.Contains(n.profile.Tags, tag) && !slices.Contains(n.grant.Tags, tag), "lacks the tag "+tag)
 	}
