@@ -1,0 +1,9 @@
+package workspace_test
+
+import (
+	"testing"
+
+	"github.com/muster/muster/internal/testing/leaks"
+)
+
+func TestMain(m *testing.M) { leaks.Check(m) }
