@@ -83,7 +83,7 @@ func (c *Client) dial(ctx context.Context, r request, server, target string) *fa
 }
 
 // Read returns bytes to be written to a terminal. The first of them draw the whole screen.
-// A reader that falls behind misses some output, and is then drawn the screen afresh.
+// A reader that falls behind skips frames, and never slows the agent.
 // The error is io.EOF once the agent has exited.
 func (t *Terminal) Read(p []byte) (int, error) {
 	for {

@@ -1,12 +1,12 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"os"
 	"os/signal"
-	"regexp"
 	"syscall"
 
 	"github.com/charmbracelet/x/ansi"
@@ -17,19 +17,13 @@ import (
 	"github.com/muster/muster/client"
 )
 
-// A terminal sends Ctrl-] and Ctrl-C as single bytes, unless the agent has turned on
-// kitty's keyboard protocol or xterm's modifyOtherKeys.
-var (
-	detachKey    = regexp.MustCompile(`\x1d|\x1b\[93;5(:1)?u|\x1b\[27;5;93~`)
-	interruptKey = regexp.MustCompile(`\x03|\x1b\[99;5(:1)?u|\x1b\[27;5;99~`)
-)
+// The bytes that a terminal sends for Ctrl-] and Ctrl-C.
+const detachKey, interruptKey = 0x1d, 0x03
 
-// leaveScreen undoes what an agent may have set, and brings back what the terminal showed before.
+// leaveScreen undoes all that a shim sets in a viewer's terminal, and brings back what that showed before.
 var leaveScreen = ansi.ResetMode(
-	ansi.ModeCursorKeys, ansi.ModeBracketedPaste, ansi.ModeFocusEvent, ansi.ModeSynchronizedOutput,
-	ansi.ModeMouseX10, ansi.ModeMouseNormal, ansi.ModeMouseButtonEvent, ansi.ModeMouseAnyEvent, ansi.ModeMouseExtSgr,
-) + ansi.KittyKeyboard(0, 1) + ansi.ResetModifyOtherKeys + ansi.KeypadNumericMode + ansi.SetTopBottomMargins(0, 0) +
-	ansi.ResetStyle + ansi.SetCursorStyle(0) + ansi.ShowCursor + ansi.SetModeAutoWrap + ansi.ResetModeAltScreenSaveCursor
+	ansi.ModeCursorKeys, ansi.ModeBracketedPaste, ansi.ModeMouseNormal, ansi.ModeMouseButtonEvent, ansi.ModeMouseAnyEvent, ansi.ModeMouseExtSgr,
+) + ansi.ResetStyle + ansi.ShowCursor + ansi.SetModeAutoWrap + ansi.ResetModeAltScreenSaveCursor
 
 // errDetached ends an attach that its user left.
 var errDetached = errors.New("detached")
@@ -121,9 +115,9 @@ func passKeys(keyboard io.Reader, agent io.Writer, readOnly bool) error {
 	for {
 		n, err := keyboard.Read(buffer)
 		typed := buffer[:n]
-		leaving := err != nil || readOnly && interruptKey.Match(typed)
-		if at := detachKey.FindIndex(typed); at != nil {
-			typed, leaving = typed[:at[0]], true
+		leaving := err != nil || readOnly && bytes.IndexByte(typed, interruptKey) >= 0
+		if at := bytes.IndexByte(typed, detachKey); at >= 0 {
+			typed, leaving = typed[:at], true
 		}
 		if !readOnly && len(typed) > 0 {
 			_, _ = agent.Write(typed) // a lost connection is reported, with its cause, by the read

@@ -74,7 +74,7 @@ func (s *steered) attach(c *client.Client, opts client.AttachOptions) (*client.T
 	s.t.Helper()
 	attached := later(func() (*client.Terminal, error) { return c.Attach(s.t.Context(), "w1", &opts) })
 	opening := s.asked(wire.OpAttach)
-	if opening.ReadOnly != opts.ReadOnly || (opening.Size == nil) != opts.ReadOnly {
+	if opening.ReadOnly != opts.ReadOnly || opening.Size == nil || *opening.Size != opts.Size {
 		s.t.Errorf("%+v was passed on as %s", opts, wire.Encode(opening))
 	}
 	s.node.Send(&wire.TerminalReply{CallID: opening.CallID})
@@ -228,7 +228,7 @@ func TestAReadOnlyViewerTypesNothing(t *testing.T) {
 	s := newSteered(t)
 	viewer, _ := s.attach(s.Client(), client.AttachOptions{ReadOnly: true, Size: api.Size{Cols: 80, Rows: 24}})
 	_, err := viewer.Write([]byte("y\r"))
-	must(t, errors.Join(err, viewer.Resize(api.Size{Cols: 10, Rows: 10}), viewer.Close()))
+	must(t, errors.Join(err, viewer.Close()))
 	s.asked(wire.OpDetach)
 }
 
@@ -250,7 +250,7 @@ func TestAViewerEndsWithItsTokenAndWithTheLink(t *testing.T) {
 	}
 	s.asked(wire.OpDetach) // and no input
 
-	viewer, _ = s.attach(s.Client(), client.AttachOptions{ReadOnly: true})
+	viewer, _ = s.attach(s.Client(), client.AttachOptions{ReadOnly: true, Size: api.Size{Cols: 80, Rows: 24}})
 	c := s.Client()
 	pressed := later(func() (struct{}, error) { return struct{}{}, c.Press(t.Context(), "w1", "enter") })
 	s.asked(wire.OpPress)

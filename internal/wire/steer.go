@@ -97,7 +97,8 @@ const (
 	OpPress TerminalOp = "press"
 	// OpReport passes on Report, as if the agent had given it to its shim. It needs no terminal.
 	OpReport TerminalOp = "report"
-	// OpAttach adds Viewer, which lasts until OpDetach or the end of the link. One that is not ReadOnly sets Size.
+	// OpAttach adds Viewer, which lasts until OpDetach or the end of the link. Size is that of the
+	// viewer's terminal. The agent's takes it too, unless the viewer is ReadOnly.
 	OpAttach TerminalOp = "attach"
 	// OpRead returns Data for Viewer to write to its own terminal, and waits until there is
 	// some or the agent has Ended. The first draws the whole screen. A viewer has one read

@@ -45,12 +45,12 @@ func attach(c *Call) error {
 		return err
 	}
 	v := &viewer{Call: c, id: rand.Text(), readOnly: c.Flag("read_only"), terminal: t}
-	opening, mode := wire.TerminalRequest{Op: wire.OpAttach, Viewer: v.id, ReadOnly: v.readOnly}, events.AttachReadOnly
-	if !v.readOnly {
-		opening.Size, mode = usable(api.Size{Cols: c.Number("cols", api.MaxCols), Rows: c.Number("rows", api.MaxRows)}), events.AttachInteractive
+	size, mode := usable(api.Size{Cols: c.Number("cols", api.MaxCols), Rows: c.Number("rows", api.MaxRows)}), events.AttachInteractive
+	if v.readOnly {
+		mode = events.AttachReadOnly
 	}
 	defer t.Detach(v.id)
-	if _, err := c.ask(t, opening); err != nil {
+	if _, err := c.ask(t, wire.TerminalRequest{Op: wire.OpAttach, Viewer: v.id, ReadOnly: v.readOnly, Size: size}); err != nil {
 		return err
 	}
 	if err := c.recordAttach(agentID, mode); err != nil {
@@ -137,7 +137,7 @@ func (v *viewer) takeInput(ctx context.Context) error {
 }
 
 func (v *viewer) pass(ctx context.Context, kind websocket.MessageType, piece []byte) error {
-	if v.readOnly {
+	if v.readOnly && kind == websocket.MessageBinary {
 		return nil
 	}
 	request := wire.TerminalRequest{Op: wire.OpInput, Viewer: v.id, Data: piece}

@@ -32,7 +32,7 @@ func terminalRoutes() []Route {
 			Pattern: "GET /v1/agents/{agent}/attach", Name: "attach", Access: Members, Status: http.StatusSwitchingProtocols,
 			Summary: "Open a WebSocket to an agent's terminal",
 			Query: []Param{
-				{Name: "read_only", Kind: Flag, Doc: "Only watch. Input and sizes are then ignored."},
+				{Name: "read_only", Kind: Flag, Doc: "Only watch: keys are ignored, and the agent keeps its size."},
 				{Name: "cols", Kind: Number, Doc: "The width of the viewer's terminal."},
 				{Name: "rows", Kind: Number, Doc: "The height of the viewer's terminal."},
 			},
