@@ -53,12 +53,17 @@ func moduleRoot() (string, error) {
 
 // build returns the path of the muster of a source tree, which it links if it is out of date.
 func build(root string, flags ...string) (string, error) {
+	return buildProgram(root, "muster", "./cmd/muster", flags...)
+}
+
+// buildProgram is build for any program of the tree's module, or of one that it requires.
+func buildProgram(root, name, pkg string, flags ...string) (string, error) {
 	if err := touchSources(root); err != nil {
 		return "", err
 	}
 
 	// Test packages run side by side. The first to get the lock links, and the rest find nothing to do.
-	path := filepath.Join(root, ".cache", "muster")
+	path := filepath.Join(root, ".cache", name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
@@ -67,7 +72,7 @@ func build(root string, flags ...string) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags, []string{"./cmd/muster"})...)
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags, []string{pkg})...)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0") // as it is released
 	return path, run(cmd)
 }

@@ -27,7 +27,13 @@ type NATSServer struct {
 }
 
 // natsBinary is the server that muster embeds, built as the program that operators run.
-var natsBinary = sync.OnceValues(func() (string, error) { return build("nats-server", "github.com/nats-io/nats-server/v2") })
+var natsBinary = sync.OnceValues(func() (string, error) {
+	root, err := moduleRoot()
+	if err != nil {
+		return "", err
+	}
+	return buildProgram(root, "nats-server", "github.com/nats-io/nats-server/v2")
+})
 
 func (c *Cluster) addNATS(extraConfig string) {
 	c.T.Helper()
