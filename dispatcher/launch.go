@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/jobs/jobrow"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
 )
@@ -21,6 +22,7 @@ func Launch(tx *decide.Tx, v *projections.Invocation, left time.Duration) (*wire
 	launch.Harness = strings.TrimPrefix(v.Spawn.Capability, wire.CapSpawn)
 	launch.Limits, launch.Worktree = v.Spawn.Limits, v.Spawn.Worktree
 	launch.WorktreeMade = worktreeIsMade(tx, v.Spawn.Worktree)
+	launch.Needs = jobrow.NeedsFile(tx.JobRows(), v.Spawn.JobID)
 	// The margin lets the node's account of an agent that is not ready arrive before the deadline.
 	forReadiness := left - decide.Ms(v.Spawn.StableMs)
 	launch.ReadyMs = max(1, (forReadiness - min(2*time.Second, forReadiness/4)).Milliseconds())

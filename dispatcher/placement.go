@@ -23,6 +23,8 @@ type need struct {
 	*events.SpawnTerms
 	name  string
 	tried []string
+	// avoid are the nodes on which its job has lately failed.
+	avoid []string
 	// admitted says that the spawn has been accepted, and claimed is the pool's node that it waits for.
 	admitted bool
 	claimed  string
@@ -141,7 +143,7 @@ func choose(tx *decide.Tx, s need) placement {
 		reason, detail := s.unfit(tx, n)
 		if reason == "" {
 			// A harness that looks broken, or a node that has failed this spawn before, gets it only if no other can.
-			if n.Capability(s.Capability).Metadata.Problem == "" && !slices.Contains(s.tried, n.ID) {
+			if n.Capability(s.Capability).Metadata.Problem == "" && !slices.Contains(s.tried, n.ID) && !slices.Contains(s.avoid, n.ID) {
 				p.node = n
 				return p
 			}
@@ -276,6 +278,6 @@ func PlaceWaiting(tx *decide.Tx) {
 func (s need) kind() string {
 	terms := *s.SpawnTerms
 	terms.StableMs, terms.SessionRef, terms.Metadata, terms.SealedEnv = 0, "", nil, ""
-	terms.Labels, terms.Owned = nil, false
+	terms.Labels, terms.Owned, terms.JobID = nil, false, ""
 	return string(wire.JSON(terms)) + strings.Join(s.tried, " ")
 }

@@ -25,6 +25,8 @@ const (
 type spawn struct {
 	admission
 	in spec.Spawn
+	// origin is set for a spawn that the writer asks for itself.
+	origin Origin
 }
 
 // newSpawn reads a caller's input. Nothing after it looks at the JSON again.
@@ -39,7 +41,7 @@ func newSpawn(r Invoke) (*spawn, *fault.Error) {
 	if err := in.Failure(); err != nil {
 		return nil, err
 	}
-	c := &spawn{admit(r, events.ActionSpawn, in), s}
+	c := &spawn{admission: admit(r, events.ActionSpawn, in), in: s}
 	if len(s.Env) > 0 {
 		c.shown = in.CanonicalWith("env", wire.JSON(s.RedactedEnv()))
 	}
@@ -52,6 +54,9 @@ type Origin struct {
 	CallerID   string
 	CallerName string
 	Cause      events.Cause
+	// JobID is the job whose attempt it is. Avoid are nodes that get it only if no other can.
+	JobID string
+	Avoid []string
 }
 
 // Start decides a spawn that the writer asks for itself, such as a job's attempt. The
@@ -66,7 +71,7 @@ func Start(tx *decide.Tx, s spec.Spawn, from Origin) (*projections.Invocation, *
 	}
 	shown := s.Shown()
 	request := Invoke{CallerID: from.CallerID, CallerName: from.CallerName, Action: events.ActionSpawn}
-	c := &spawn{admission{Invoke: request, action: events.ActionSpawn, canonical: shown, shown: shown}, s}
+	c := &spawn{admission{Invoke: request, action: events.ActionSpawn, canonical: shown, shown: shown}, s, from}
 
 	defer func(request events.Cause) { tx.Request = request }(tx.Request)
 	tx.Request = from.Cause
@@ -113,10 +118,12 @@ func (c *spawn) start(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	if err != nil {
 		return decide.Outcome{}, err
 	}
-	where := choose(tx, need{SpawnTerms: terms, name: c.in.Name})
+	where := choose(tx, need{SpawnTerms: terms, name: c.in.Name, avoid: c.origin.Avoid})
 	switch {
 	case c.lazy() && (where.claim == nil || where.claim.path != events.PathShared):
 		return c.reserve(tx), nil
+	case where.refusal != nil && terms.JobID != "":
+		return decide.Outcome{}, where.forJob()
 	case where.refusal != nil && !where.waits:
 		return decide.Outcome{}, where.refusal
 	case where.node == nil && len(tx.InvocationsOn("")) >= maxWaiting:
@@ -175,6 +182,7 @@ func (c *spawn) terms(tx *decide.Tx) (*events.SpawnTerms, *fault.Error) {
 	}
 	terms := c.in.Terms()
 	terms.Capability, terms.Pool = capabilityFor(tx, c.in.Harness), pool
+	c.origin.addJob(tx, terms)
 	if c.in.Node != "" {
 		n, err := c.findNode(tx, c.in.Node)
 		if err != nil {

@@ -40,6 +40,7 @@ func Catalogue() []Payload {
 		actionPayloads(),
 		mailboxPayloads(),
 		webhookPayloads(),
+		jobPayloads(),
 	)
 }
 

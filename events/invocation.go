@@ -94,6 +94,8 @@ type SpawnTerms struct {
 	Owned bool `json:"owned,omitempty"`
 	// Pool is set when the caller named one.
 	Pool *PoolTerms `json:"pool,omitempty"`
+	// JobID is set when the spawn is an attempt of that job.
+	JobID string `json:"job_id,omitempty"`
 	// SealedEnv is env, encrypted with the server's key.
 	SealedEnv string `json:"sealed_env,omitempty"`
 }

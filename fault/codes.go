@@ -86,6 +86,15 @@ const (
 	ReleaseFailed        Code = "release_failed"
 	ReleaseIncomplete    Code = "release_incomplete"
 
+	JobNotFound      Code = "job_not_found"
+	WorkflowNotFound Code = "workflow_not_found"
+	JobExists        Code = "job_already_exists"
+	NothingToRetry   Code = "nothing_to_retry"
+	AttemptFailed    Code = "attempt_failed"
+	NeedFailed       Code = "need_failed"
+	ApprovalDenied   Code = "approval_denied"
+	JobCancelled     Code = "job_cancelled"
+
 	ActionDenied   Code = "action_denied"
 	ActionFailed   Code = "action_failed"
 	HandlerTimeout Code = "handler_timeout"
@@ -165,7 +174,7 @@ var catalogue = []Info{
 	{InputNotAllowed, http.StatusConflict, false, "The harness does not take an input that was given, such as args or an env name."},
 	{SelfRequiresAgent, http.StatusBadRequest, false, "Only an agent's token can ask for the node \"self\"."},
 	{SelfUnavailable, http.StatusConflict, false, "The caller runs on no node, so \"self\" names none."},
-	{QueueFull, http.StatusTooManyRequests, true, "Too many spawns are waiting for a node, or too many replays for a webhook."},
+	{QueueFull, http.StatusTooManyRequests, true, "Too many spawns are waiting for a node, too many jobs are waiting, or too many replays for a webhook."},
 	{MailboxFull, http.StatusTooManyRequests, true, "The recipient's mailbox has no room until it acknowledges its oldest delivery."},
 	{QueueTimeout, http.StatusGatewayTimeout, true, "No node could take a waiting spawn before its deadline."},
 
@@ -189,6 +198,15 @@ var catalogue = []Info{
 	{AgentHostUnavailable, http.StatusServiceUnavailable, true, "The agent's node is offline, or the entry has no node."},
 	{ReleaseFailed, http.StatusBadGateway, true, "The node refused the stop. muster keeps asking."},
 	{ReleaseIncomplete, http.StatusBadGateway, true, "A process of the agent is known to survive. muster keeps asking."},
+
+	{JobNotFound, http.StatusNotFound, false, "No job has this key or id."},
+	{WorkflowNotFound, http.StatusNotFound, false, "No workflow has this key or id."},
+	{JobExists, http.StatusConflict, false, "A job outside the workflow has the key that one of its jobs would get."},
+	{NothingToRetry, http.StatusConflict, false, "The job has completed or is still open, or no job of the workflow has failed or been cancelled."},
+	{AttemptFailed, http.StatusBadGateway, false, "The agent of a job's attempt crashed, passed a limit, was lost or released, or failed its turn."},
+	{NeedFailed, http.StatusFailedDependency, false, "The job was skipped, because one that it needs failed or was cancelled."},
+	{ApprovalDenied, http.StatusForbidden, false, "The job's approval was answered with deny."},
+	{JobCancelled, http.StatusConflict, false, "A caller cancelled the job, or its owner exited."},
 
 	{ActionDenied, http.StatusForbidden, false, "The custom action's available_to does not name the caller."},
 	{ActionFailed, http.StatusBadGateway, false, "The custom action's handler answered with an error, which is the message."},

@@ -151,10 +151,10 @@ func (s *State) foldMailbox(e events.Event) {
 	switch d := e.Data.(type) {
 	case *events.InvocationCompleted:
 		if d.Action != events.ActionAnswer && d.Action != events.ActionInterrupt { // that these worked is not worth waking an agent
-			s.post(e, d.CallerID)
+			s.postOutcome(e, d.InvocationRef)
 		}
 	case *events.InvocationFailed:
-		s.post(e, d.CallerID)
+		s.postOutcome(e, d.InvocationRef)
 	case *events.DMSent:
 		s.post(e, d.AgentID)
 		if d.IdempotencyKey != "" {
@@ -162,7 +162,7 @@ func (s *State) foldMailbox(e events.Event) {
 		}
 
 	case *events.AgentRegistered:
-		if spawn := s.OpenInvocation(d.InvocationID); spawn != nil {
+		if spawn := s.OpenInvocation(d.InvocationID); spawn != nil && !isAttempt(spawn) {
 			s.addCaller(d.AgentID, spawn.CallerID)
 		}
 	case *events.InvocationRequested:

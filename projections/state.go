@@ -75,6 +75,7 @@ func (s *State) Apply(e events.Event) {
 	s.foldAction(e)
 	s.foldStop(e)
 	s.foldInvocation(e)
+	s.foldJobs(e)
 	s.foldConsumer(e)
 	s.foldPool(e)
 	s.foldWorktree(e)

@@ -19,6 +19,7 @@ import (
 	"github.com/muster/muster/dispatcher"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/jobs"
 	"github.com/muster/muster/projections"
 )
 
@@ -38,6 +39,7 @@ type Reconciler struct {
 	pools    map[string]*poolState
 	fleet    fleet
 	crowd    crowd
+	jobs     *jobs.Scheduler
 	// unasked has when each agent that has no spawn registered, until it starts. One that is missing counts from the start.
 	unasked map[string]time.Duration
 }
@@ -83,6 +85,7 @@ func New(tx *decide.Tx) *Reconciler {
 	r.fleet.outageSince = before
 	r.wake(outageTask{})
 	r.wake(expiryTask{})
+	r.takeUpJobs()
 	return r
 }
 
@@ -119,6 +122,7 @@ func (r *Reconciler) Run() {
 // React wakes the tasks that an event concerns. It must not emit.
 func (r *Reconciler) React(e events.Event) {
 	r.reactForOwners(e)
+	defer r.jobs.React(e) // last, so that a spawn which waits is offered a free slot before a job is
 	r.reactForPools(e)
 	r.reactForSteering(e)
 	switch d := e.Data.(type) {
@@ -187,4 +191,7 @@ func (r *Reconciler) wakeNode(id string) {
 // placementTask offers the spawns that wait to the nodes as they are now.
 type placementTask struct{}
 
-func (placementTask) run(r *Reconciler) { dispatcher.PlaceWaiting(r.tx) }
+func (placementTask) run(r *Reconciler) {
+	dispatcher.PlaceWaiting(r.tx)
+	r.jobs.OfferNodes()
+}

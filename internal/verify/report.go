@@ -33,6 +33,10 @@ const (
 	Activity     Check = "activity"
 	Owned        Check = "owned"
 	Worktrees    Check = "worktrees"
+	JobEndsOnce  Check = "job_ends_once"
+	JobOrder     Check = "job_order"
+	JobGroup     Check = "job_group"
+	JobProof     Check = "job_proof"
 	ReadModels   Check = "read_models"
 )
 

@@ -46,6 +46,7 @@ type Checker struct {
 	outage    bool
 	owned     ownership
 	worktrees worktrees
+	jobs      jobBook
 }
 
 // New returns a Checker for a log whose servers allow this grace. See [DefaultGrace].
@@ -57,6 +58,7 @@ func New(grace time.Duration) *Checker {
 		clock:     clock{grace: grace, duties: map[string]*duty{}},
 		pools:     map[string]*pool{}, nodes: map[string]*node{}, nodeNames: map[string]string{}, roster: map[string]*agent{}, holders: map[string]*agent{},
 		invocations: map[string]*invocation{}, spawns: map[string]*invocation{}, doubts: map[launch]*doubt{},
+		jobs: newJobBook(),
 	}
 }
 
@@ -72,6 +74,7 @@ func (c *Checker) Add(e events.Event) {
 	}
 	c.checkTime()
 	c.checkOwnership()
+	c.checkJob()
 	c.checkPool()
 	c.checkNode()
 	c.checkAgent()

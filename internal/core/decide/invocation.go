@@ -90,9 +90,8 @@ func (tx *Tx) earlierAttempt(release *projections.Invocation) *projections.Node 
 	}
 	spawn := tx.Invocation(release.Release.SpawnID)
 	for _, nodeID := range spawn.Tried {
-		n := tx.Node(nodeID)
-		if WrittenOff(n, spawn) || tx.Stop(projections.StopKey(events.AgentRef{NodeID: nodeID, InvocationID: spawn.InvocationID})) != nil {
-			return n
+		if tx.MayStillRun(spawn, nodeID) {
+			return tx.Node(nodeID)
 		}
 	}
 	return nil

@@ -52,6 +52,8 @@ type Output interface {
 	// Boundary marks a point at which a commit may end. A decision that can emit
 	// without bound marks one after each part that is whole by itself.
 	Boundary()
+	// Reserve is a boundary before a decision that emits up to this many events, all of which must be one commit.
+	Reserve(events int)
 }
 
 // Tx is a writer's means of deciding. Its State reflects each event as soon as it is emitted.

@@ -109,6 +109,12 @@ func (p *pipeline) Boundary() {
 	}
 }
 
+func (p *pipeline) Reserve(events int) {
+	if len(p.open.Events) > 0 && p.open.weight+events > groupWeight {
+		p.close()
+	}
+}
+
 func (p *pipeline) close() {
 	g := p.open
 	for i := range g.Events {

@@ -36,6 +36,10 @@ func Weight(e events.Event) int {
 		}
 	case *events.DMSent:
 		bytes = len(d.Text) + size(d.Metadata)
+	case *events.JobSubmitted:
+		bytes = len(d.Spawn) + len(d.SealedEnv) + 64*len(d.Needs)
+	case *events.JobEnded:
+		bytes = len(d.Result)
 	case *events.ActionRegistered:
 		bytes = len(d.InputSchema) + len(d.OutputSchema)
 	}

@@ -73,6 +73,7 @@ func Routes() []Route {
 		invocationRoutes(),
 		steeringRoutes(),
 		terminalRoutes(),
+		jobRoutes(),
 		actionRoutes(),
 		observerRoutes(),
 		consumerRoutes(),

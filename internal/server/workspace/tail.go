@@ -46,7 +46,11 @@ func (t *tail) advance(commit []events.Event) {
 	t.moved = make(chan struct{})
 	for _, e := range commit {
 		t.weight += machine.Weight(e)
-		switch e.Data.(type) {
+		switch d := e.Data.(type) {
+		case *events.JobEnded:
+			t.ended(d.JobID)
+		case *events.WorkflowEnded:
+			t.ended(d.WorkflowID)
 		case *events.InvocationCompleted, *events.InvocationFailed:
 			t.ended(e.Refs().InvocationID)
 			t.ended(e.Refs().AgentID) // with its last prompt, an agent may become idle

@@ -87,7 +87,7 @@ func (m *matcher) matches(e events.Event) bool {
 var scoped = map[string][]string{
 	api.ScopeNodes:    {"pool.*", "node.*", "fleet.*", "worktree.*"},
 	api.ScopeAgents:   {"agent.*", "identity.*"},
-	api.ScopeActivity: {"invocation.*", "action.*", string(events.TypeAgentExited)},
+	api.ScopeActivity: {"invocation.*", "action.*", "job.*", "workflow.*", string(events.TypeAgentExited)},
 }
 
 // Visible reports whether a token's scopes and filters let its holder see an event.

@@ -36,6 +36,13 @@ func text(e events.Event) string {
 		if q := d.Question; q != nil {
 			return notice("%s is blocked by a question of kind %s (%s), which `muster answer` settles: %.2000q", d.AgentName, q.Kind, q.ID, q.Text)
 		}
+	case *events.JobEnded:
+		if d.Failure != nil {
+			return notice("job %s ended as %s: %v", cmp.Or(d.Key, d.JobID), d.Status, d.Failure)
+		}
+		return notice("job %s ended as %s: %.2000s", cmp.Or(d.Key, d.JobID), d.Status, cmp.Or(d.Result, "no result"))
+	case *events.WorkflowEnded:
+		return notice("workflow %s ended as %s", cmp.Or(d.Key, d.WorkflowID), d.Status)
 	case *events.AgentExited:
 		return notice("%s exited: %s (%s)", d.AgentName, ending(d), d.AgentID)
 	}

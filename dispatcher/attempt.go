@@ -1,0 +1,43 @@
+package dispatcher
+
+import (
+	"slices"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/core/spec"
+	"github.com/muster/muster/internal/wire"
+)
+
+// This file holds what is particular to a spawn that is a job's attempt.
+
+// Kind returns a text that is equal for spawns that the same nodes could take. When one of
+// them finds no node, the others need not be tried. It refuses what no waiting would mend.
+func Kind(tx *decide.Tx, s spec.Spawn, from Origin) (string, *fault.Error) {
+	if err := s.Check(); err != nil {
+		return "", err
+	}
+	c := &spawn{admission: admission{Invoke: Invoke{CallerID: from.CallerID, CallerName: from.CallerName}}, in: s, origin: from}
+	terms, err := c.terms(tx)
+	if err != nil {
+		return "", err
+	}
+	return need{SpawnTerms: terms}.kind(), nil
+}
+
+// addJob marks the terms of a job's attempt. A node that would not pass on the results of its needs cannot take it.
+func (from Origin) addJob(tx *decide.Tx, terms *events.SpawnTerms) {
+	if j := tx.JobRows().Job(from.JobID); j != nil {
+		if terms.JobID = j.JobID; len(j.Needs) > 0 {
+			terms.Needs = append(slices.Clip(terms.Needs), wire.CapResults)
+		}
+	}
+}
+
+// forJob refuses an attempt that has no node. It is the job that waits, for as long as the refusal is retryable.
+func (p placement) forJob() *fault.Error {
+	refusal := *p.refusal
+	refusal.Retryable = refusal.Retryable || p.waits
+	return &refusal
+}

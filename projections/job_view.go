@@ -1,0 +1,104 @@
+package projections
+
+import (
+	"cmp"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/muster/muster/api"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/core/jobs/jobrow"
+)
+
+// JobRows returns the committed jobs and workflows.
+func (s *Store) JobRows() jobrow.Store { return jobStore{s} }
+
+type jobStore struct{ s *Store }
+
+func (v jobStore) Job(idOrKey string) (*jobrow.Job, error) {
+	return lookup(v.s, func(db rows) (*jobrow.Job, error) { return readKeyed(db, jobs, jobKeys, idOrKey, jobrow.NoSuchJob) })
+}
+
+func (v jobStore) Workflow(idOrKey string) (*jobrow.Workflow, error) {
+	return lookup(v.s, func(db rows) (*jobrow.Workflow, error) { return readWorkflow(db, idOrKey) })
+}
+
+func (v jobStore) WorkflowWithJobs(idOrKey string) (_ *jobrow.Workflow, members []*jobrow.Job, _ error) {
+	// This reads up to 500 rows, so it uses a snapshot and does not hold up the writer.
+	w, err := query(v.s, func(db pebble.Reader) (*jobrow.Workflow, error) {
+		w, err := readWorkflow(db, idOrKey)
+		if err != nil {
+			return nil, err
+		}
+		return w, jobs.scan(db, span{prefix: key("workflow", w.WorkflowID)}, func(_ string, j *jobrow.Job) bool {
+			members = append(members, j)
+			return true
+		})
+	})
+	return w, members, err
+}
+
+func (v jobStore) Counts() (api.JobCounts, error) {
+	counts, err := jobCounts.lookup(v.s, theWorkspace)
+	return *cmp.Or(counts, new(api.JobCounts)), err
+}
+
+func readWorkflow(db rows, idOrKey string) (*jobrow.Workflow, error) {
+	return readKeyed(db, workflows, workflowKeys, idOrKey, jobrow.NoSuchWorkflow)
+}
+
+func readKeyed[R any](db rows, t *table[R], keys *table[string], idOrKey string, missing func(string) *fault.Error) (*R, error) {
+	if row, err := t.read(db, idOrKey); row != nil || err != nil {
+		return row, err
+	}
+	switch id, err := keys.read(db, idOrKey); {
+	case err != nil:
+		return nil, err
+	case id == nil:
+		return nil, missing(idOrKey)
+	default:
+		return t.read(db, *id)
+	}
+}
+
+// Jobs lists jobs, newest first.
+func (s *Store) Jobs(f jobrow.Filter, page Page) (List[api.AgentJob], error) {
+	return list(s, func(db pebble.Reader, out *List[api.AgentJob]) error {
+		in := span{backward: true, before: page.Before}
+		switch {
+		case f.Workflow != "":
+			w, err := readWorkflow(db, f.Workflow)
+			if err != nil {
+				return err
+			}
+			in.prefix = key("workflow", w.WorkflowID)
+		case f.Status != "":
+			in.prefix = key("status", string(f.Status))
+		case f.Group != "":
+			in.prefix = key("group", f.Group)
+		}
+		examined := 0
+		return jobs.scan(db, in, func(id string, j *jobrow.Job) bool {
+			if (f.Status == "" || f.Status == j.Status) && (f.Group == "" || f.Group == j.Group) && j.Labels.Includes(f.Labels) {
+				out.Items = append(out.Items, j.View())
+			}
+			examined++
+			return out.goesOn(page, examined, id)
+		})
+	})
+}
+
+// Workflows lists workflows without their jobs, newest first. An empty status selects all.
+func (s *Store) Workflows(status events.JobStatus, page Page) (List[api.Workflow], error) {
+	return list(s, func(db pebble.Reader, out *List[api.Workflow]) error {
+		in := span{backward: true, before: page.Before}
+		if status != "" {
+			in.prefix = key("status", string(status))
+		}
+		return workflows.scan(db, in, func(id string, w *jobrow.Workflow) bool {
+			out.Items = append(out.Items, w.View())
+			return out.goesOn(page, len(out.Items), id)
+		})
+	})
+}
