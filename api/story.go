@@ -7,12 +7,14 @@ const (
 	StoryAgent      = "agent"
 	StoryInvocation = "invocation"
 	StoryNode       = "node"
+	StoryJob        = "job"
+	StoryWorkflow   = "workflow"
 )
 
-// Story says what became of an agent, an invocation or a node. Its sentences
+// Story says what became of an agent, an invocation, a node, a job or a workflow. Its sentences
 // are for people, and may be reworded in any release.
 type Story struct {
-	// Kind is "agent", "invocation" or "node".
+	// Kind is "agent", "invocation", "node", "job" or "workflow".
 	Kind string `json:"kind"`
 	ID   string `json:"id"`
 	// Name is the agent's or the node's. For an invocation it is such as "spawn of w1".

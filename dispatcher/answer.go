@@ -37,6 +37,9 @@ func (c *answer) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	if q == nil {
 		return decide.Outcome{}, fault.New(fault.QuestionNotFound, "no question has the id %.128q: muster questions lists those that wait", c.in.QuestionID)
 	}
+	if q.JobID != "" {
+		return c.toJob(tx, q)
+	}
 	return c.toAgent(tx, q)
 }
 

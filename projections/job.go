@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/muster/muster/api"
-	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/core/jobs/jobrow"
 )
 

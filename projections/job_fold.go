@@ -23,7 +23,7 @@ func (s *State) foldJobs(e events.Event) {
 	case *events.JobApprovalRequested:
 		s.editJob(e, d.JobID, func(j *jobrow.Job) { j.QuestionID = d.QuestionID })
 		question := events.Question{ID: d.QuestionID, Kind: events.KindApproval, Text: d.Text, Options: []string{api.Allow, api.Deny}}
-		s.openQuestion(api.Question{Question: question, JobID: d.JobID, AskedAt: e.Time})
+		s.openQuestion(api.OpenQuestion{Question: question, JobID: d.JobID, AskedAt: e.Time})
 	case *events.JobApprovalAnswered:
 		s.editJob(e, d.JobID, func(j *jobrow.Job) { j.QuestionID, j.Approved, j.Denied = "", d.Allowed, !d.Allowed })
 		s.closeQuestion(d.QuestionID)

@@ -141,6 +141,9 @@ func (p *eventPrinter) describe(e events.Event) term.Styled {
 	case *events.MailboxExpired:
 		return term.Warn(fmt.Sprintf("%s left deliveries up to %d unread", cmp.Or(agent, "the workspace key"), d.UpToSeq))
 	}
+	if words := describeJob(e); words != "" {
+		return term.Plain(words)
+	}
 	data, _ := json.Marshal(e.Data) // it was decoded from JSON
 	return term.Plain(string(data))
 }

@@ -37,6 +37,8 @@ type devFlags struct {
 	listen, natsListen string
 	node               nodeFlags
 	webhooks           webhooks.Policy
+	// workflow is that of --run, or nil.
+	workflow *api.WorkflowInput
 }
 
 func (a *app) devCommand() *cobra.Command {
@@ -50,9 +52,11 @@ keeps nothing.
 
 Its harnesses are sh and every preset whose program is installed, such as claude.
 
-With a command, it runs that as an agent, shows its output, and ends with its exit status.`,
+With a command, it runs that as an agent, shows its output, and ends with its exit status.
+With --run, it runs a workflow file as 'muster run' does, and ends with that.`,
 		Example: `  muster dev
   muster dev -- sh -c 'sleep 3; echo done'
+  muster dev --run ticket.toml --input ticket=T12
   muster dev --harness 'worker=python3 worker.py'`,
 	}
 	logger := a.addLogFlag(cmd, "error")
@@ -62,12 +66,16 @@ With a command, it runs that as an agent, shows its output, and ends with its ex
 	flags.StringVar(&f.natsListen, "nats-listen", freePort, "the `address` for NATS subscribers")
 	f.node.addHarnessFlags(flags)
 	flags.StringVar(&f.node.config, "config", "", "a node's TOML `file`, for its harnesses and tags")
+	loadWorkflow := addDevRunFlags(cmd)
 	webhookPolicy := addWebhookFlags(cmd, "127.0.0.0/8", "::1")
 
 	cmd.RunE = func(cmd *cobra.Command, command []string) error {
 		cfg, err := f.nodeConfig(command)
 		if err != nil {
 			return configError(err)
+		}
+		if f.workflow, err = loadWorkflow(cfg, command); err != nil {
+			return err
 		}
 		if f.webhooks, err = webhookPolicy(); err != nil {
 			return err
@@ -154,10 +162,13 @@ func (a *app) runDev(interrupt context.Context, f devFlags, cfg node.Config, com
 
 	withdraw := a.announceDev(workspace)
 	defer withdraw()
-	if len(command) == 0 {
+	if len(command) == 0 && f.workflow == nil {
 		a.greet(workspace, srv.NATSAddr(), cfg.Harnesses)
 	}
 	cfg.URLs, cfg.Token, cfg.DataDir, cfg.Log = []string{workspace.URL}, workspace.Token, filepath.Join(dir, "node"), log
+	if f.workflow != nil {
+		return a.runDevWorkflow(interrupt, c, cfg, *f.workflow)
+	}
 	return a.newDevRun(c, command).run(interrupt, cfg)
 }
 

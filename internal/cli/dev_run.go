@@ -71,7 +71,7 @@ func (d *devRun) run(interrupt context.Context, cfg node.Config) error {
 	defer context.AfterFunc(interrupt, func() { d.app.err.Linef("Stopping the agents.") })()
 
 	feed, feedEnded := make(chan events.Event), make(chan error, 1)
-	go func() { feedEnded <- d.follow(ctx, feed) }()
+	go func() { feedEnded <- sendEvents(ctx, d.client, client.EventQuery{}, feed) }()
 	tick := time.NewTicker(outputEvery)
 	defer tick.Stop()
 
@@ -100,19 +100,6 @@ func (d *devRun) run(interrupt context.Context, cfg node.Config) error {
 			stopNode()
 		}
 	}
-}
-
-func (d *devRun) follow(ctx context.Context, feed chan<- events.Event) error {
-	for e, err := range d.client.Follow(ctx, client.EventQuery{}) {
-		if err != nil {
-			return err
-		}
-		select {
-		case feed <- e:
-		case <-ctx.Done():
-		}
-	}
-	return nil
 }
 
 func (d *devRun) spawnCommand(ctx context.Context) error {

@@ -1,13 +1,14 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/internal/text/units"
 )
 
 // millis is a duration flag that is kept in milliseconds, as the API takes it.
@@ -25,12 +26,11 @@ func (m *millis) String() string {
 }
 
 func (m *millis) Set(s string) error {
-	d, err := time.ParseDuration(strings.TrimSpace(s))
-	if err != nil || d < 0 {
-		return errors.New("want a duration with its unit, such as 500ms, 30s or 2h")
+	ms, err := units.Millis(s)
+	if err == nil {
+		*m = millis(ms)
 	}
-	*m = millis((d + time.Millisecond - 1).Milliseconds()) // rounded up, because 0 often means the default
-	return nil
+	return err
 }
 
 // millisOrNever is a millis that also takes "never", which the API writes as -1.

@@ -21,9 +21,10 @@ func (a *app) waitCommand() *cobra.Command {
 	var resultOnly bool
 	cmd := &cobra.Command{
 		Use:   "wait NAME|ID",
-		Short: "Wait for an agent's exit or activity, or an invocation's end",
+		Short: "Wait for an agent's exit or activity, or the end of an invocation, job or workflow",
 		Long: `Wait for an agent's exit or an invocation's end, even one that has happened
 already. A name means its latest launch. The wait survives restarts of the server.
+A job or a workflow is given by its id, and is reported as 'muster run' does.
 
 The agent's result, if it has one, is printed after the line on how it ended.
 
@@ -51,6 +52,10 @@ or the result of its last turn. The status is 1 if the agent exits first.`,
 				return a.waitExit(ctx, c, name, resultOnly)
 			}
 			switch invocation := isID("inv_", args[0]); {
+			case isID("wf_", args[0]) && len(until) == 0:
+				wait = a.waitWorkflow
+			case isID("job_", args[0]) && len(until) == 0:
+				wait = func(ctx context.Context, c *client.Client, id string) error { return a.waitJob(ctx, c, id, resultOnly) }
 			case invocation && len(until) > 0:
 				return usagef("--until is for an agent, and %s is an invocation", args[0])
 			case invocation:

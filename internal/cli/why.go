@@ -14,7 +14,7 @@ func (a *app) whyCommand() *cobra.Command {
 	var opts client.WhyOptions
 	cmd := &cobra.Command{
 		Use:   "why NAME|ID",
-		Short: "Tell what became of an agent, an invocation or a node",
+		Short: "Tell what became of an agent, an invocation, a node, a job or a workflow",
 		Example: `  muster why fixer
   muster why inv_01KD8Z5J4M7Q2X9B3T6VWYHN0C
   muster why mac-mini --kind node`,
@@ -28,7 +28,7 @@ func (a *app) whyCommand() *cobra.Command {
 			return a.show(story, func() { a.printStory(story) })
 		}),
 	}
-	choiceVar(cmd, &opts.Kind, "kind", "what the name is of, where an agent and a node share it", api.StoryAgent, api.StoryInvocation, api.StoryNode)
+	choiceVar(cmd, &opts.Kind, "kind", "what the name is of, where several things share it", api.StoryAgent, api.StoryInvocation, api.StoryNode, api.StoryJob, api.StoryWorkflow)
 	return cmd
 }
 

@@ -51,6 +51,7 @@ func (c *Checker) followAttempt(j *job) {
 	// A job releases its agent when it is cancelled, or when the agent's turn has decided it.
 	if agent := c.roster[a.agentID]; agent != nil && (j.cancel != nil || a.turn != nil && j.Until != events.UntilExit) {
 		agent.released, agent.forced = true, agent.forced || j.cancel != nil && j.cancel.Force
+		agent.orphaned = agent.orphaned || j.cancel != nil && j.cancel.OwnerExited
 	}
 }
 

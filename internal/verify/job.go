@@ -82,7 +82,11 @@ func (c *Checker) checkJob() {
 		}
 	case *events.JobCancelRequested:
 		if j := c.openJob(d.JobID); j != nil {
+			if d.OwnerExited && (!j.Owned || c.roster[j.CallerID] != nil) {
+				c.violation(Owned, "job %s is cancelled for its owner's exit, and it has no owner that has left the roster", j.JobID)
+			}
 			j.cancel, j.question = d, ""
+			c.disown(j.JobID)
 		}
 	case *events.JobEnded:
 		c.endJob(d)
@@ -118,6 +122,7 @@ func (c *Checker) retryJob(d *events.JobRetried) {
 		return
 	}
 	delete(c.jobs.ended, d.JobID)
+	was.Owned = was.Owned && !d.Disowned
 	j := &job{JobSubmitted: was.JobSubmitted}
 	if held := c.jobs.live[d.JobID]; held != nil {
 		j.attempt = held.attempt
@@ -128,6 +133,9 @@ func (c *Checker) retryJob(d *events.JobRetried) {
 
 func (c *Checker) reopen(j *job) {
 	j.open, c.jobs.live[j.JobID] = true, j
+	if j.Owned {
+		c.own(j.JobID, possession{j.CallerID, "job " + j.Key})
+	}
 	if w := c.jobs.workflows[j.WorkflowID]; w != nil && w.open {
 		w.openJobs++
 	} else if j.WorkflowID != "" {
@@ -162,6 +170,7 @@ func (c *Checker) endJob(d *events.JobEnded) {
 		refuse(true, JobEndsOnce, "that is no end")
 	}
 
+	c.disown(j.JobID)
 	j.open, c.jobs.ended[j.JobID] = false, &endedJob{j.JobSubmitted, d.Status, d.Failure != nil}
 	if j.attempt == nil {
 		delete(c.jobs.live, j.JobID)

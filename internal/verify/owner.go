@@ -69,7 +69,7 @@ func (c *Checker) disown(id string) {
 }
 
 func (c *Checker) stopOwned(a *agent, reason events.StopReason) {
-	if reason == events.StopOwnerExited {
+	if reason == events.StopOwnerExited && !a.orphaned { // The agent of an owned job is marked by its job.
 		if p, owned := c.owned.held[a.InvocationID]; !owned || c.roster[p.ownerID] != nil {
 			c.violation(Owned, "agent %s is stopped as %s, but it has no owner that has left the roster", a.AgentID, reason)
 		}

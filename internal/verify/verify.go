@@ -73,8 +73,8 @@ func (c *Checker) Add(e events.Event) {
 		return
 	}
 	c.checkTime()
-	c.checkOwnership()
 	c.checkJob()
+	c.checkOwnership()
 	c.checkPool()
 	c.checkNode()
 	c.checkAgent()

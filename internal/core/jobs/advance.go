@@ -13,7 +13,7 @@ import (
 
 // advance takes a job as far as it can go now, and returns the line that it then waits in.
 func (s *Scheduler) advance(jobID string, st *standing) line {
-	if j := s.rows.Job(jobID); j.Open() && j.Owned && j.Cancel == nil && !s.tx.Agent(j.CallerID).OnRoster() {
+	if j := s.rows.Job(jobID); j.Open() && j.Owned && j.Cancel == nil && s.tx.OwnerGone(j.CallerID) {
 		s.tx.Emit(j.Cause, &events.JobCancelRequested{AgentJobRef: j.AgentJobRef, Reason: "its owner " + j.CallerName + " has exited", OwnerExited: true})
 	}
 	if j := s.rows.Job(jobID); j.Status == events.StatusRunning && !s.follow(j) {

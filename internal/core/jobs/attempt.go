@@ -61,7 +61,11 @@ func (s *Scheduler) stop(j *jobrow.Job, why string) {
 		s.tx.Fail(v, fault.New(fault.SpawnCancelled, "%s was stopped before it was confirmed: %s", v.AgentName, why))
 	}
 	if onRoster || v.Open() && s.tx.MayHaveStarted(v) {
-		s.tx.OweStop(j.Cause, events.AgentStopRequested{AgentRef: v.Launch(), Reason: events.StopRelease, GraceMs: api.DefaultGraceMs, ReleaseReason: why})
+		stop := events.AgentStopRequested{AgentRef: v.Launch(), Reason: events.StopRelease, GraceMs: api.DefaultGraceMs, ReleaseReason: why}
+		if j.Cancel != nil && j.Cancel.OwnerExited {
+			stop.Reason, stop.ReleaseReason = events.StopOwnerExited, ""
+		}
+		s.tx.OweStop(j.Cause, stop)
 	}
 	if onRoster && j.Cancel != nil && j.Cancel.Force {
 		s.tx.Exit(agent, decide.Ending{Reason: events.ExitReleased})

@@ -119,7 +119,7 @@ func (c Retry) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 		tx.Emit(tx.Request, &events.WorkflowRetried{WorkflowRef: w.WorkflowRef})
 	}
 	for _, j := range again {
-		tx.Emit(tx.Request, &events.JobRetried{AgentJobRef: j.AgentJobRef, Disowned: j.Owned && !tx.Agent(j.CallerID).OnRoster(), IdempotencyKey: hashedKey})
+		tx.Emit(tx.Request, &events.JobRetried{AgentJobRef: j.AgentJobRef, Disowned: j.Owned && tx.OwnerGone(j.CallerID), IdempotencyKey: hashedKey})
 		hashedKey = ""
 	}
 	return decide.Outcome{ID: id}, nil

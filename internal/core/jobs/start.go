@@ -51,7 +51,7 @@ func (s *Scheduler) start(j *jobrow.Job) line {
 		s.say(j, events.WaitNode, "the name "+spawn.Name+" to be free")
 		return nameLine(spawn.Name)
 	case refusal.Retryable:
-		s.say(j, events.WaitNode, "a node: "+refusal.Message)
+		s.say(j, events.WaitNode, "a node, as "+refusal.Message)
 		return nodes
 	default:
 		end(s.tx, j, events.StatusFailed, refusal)

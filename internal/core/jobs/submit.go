@@ -116,8 +116,8 @@ func (r *request) admit(tx *decide.Tx, ref events.AgentJobRef, asked events.Subm
 			return nil, fault.New(fault.JobNotFound, "needs: %s", jobrow.NoSuchJob(need.Name).Message)
 		}
 	}
-	if r.spawn.Owned && asked.CallerID == "" {
-		return nil, fault.New(fault.InvalidRequest, "owned needs an owner: ask with the token of an agent or an identity, and not with a key")
+	if r.spawn.Owned && (asked.CallerID == "" || tx.OwnerGone(asked.CallerID)) {
+		return nil, fault.New(fault.InvalidRequest, "owned needs an owner that is on the roster: ask with the token of an agent or an identity, and not with a key")
 	}
 
 	spawn := r.spawn

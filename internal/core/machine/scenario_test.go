@@ -73,8 +73,8 @@ func (s *stage) say(format string, args ...any) {
 }
 
 var (
-	longID  = regexp.MustCompile(`(inv|agt|qst|act|probe|node)_[0-9A-Z]{26}`)
-	shortID = regexp.MustCompile(`(inv|agt|qst|probe)\d+`)
+	longID  = regexp.MustCompile(`(inv|agt|qst|job|wf|act|probe|node)_[0-9A-Z]{26}`)
+	shortID = regexp.MustCompile(`(inv|agt|qst|job|wf|probe)\d+`)
 )
 
 // shorten numbers ids in the order that they appear: inv1, agt1, probe1.

@@ -218,6 +218,8 @@ func (s *stage) do(command string) {
 		s.showMail(options["as"])
 	case "show":
 		s.show(subject)
+	case "job", "workflow":
+		s.doJob(words, options, object)
 	default:
 		s.t.Fatalf("unknown command %q", command)
 	}

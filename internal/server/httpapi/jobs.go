@@ -182,10 +182,6 @@ func (c *Call) jobStatus() events.JobStatus {
 }
 
 func listJobs(c *Call) (projections.List[api.AgentJob], error) {
-	labels, err := c.Labels()
-	if err != nil {
-		return projections.List[api.AgentJob]{}, err
-	}
-	filter := jobrow.Filter{Status: c.jobStatus(), Workflow: c.Query("workflow"), Group: c.Query("group"), Labels: labels}
+	filter := jobrow.Filter{Status: c.jobStatus(), Workflow: c.Query("workflow"), Group: c.Query("group"), Labels: c.Labels()}
 	return c.Workspace.Store().Jobs(filter, c.Page())
 }

@@ -53,7 +53,7 @@ func (m *Metrics) Watch(ctx context.Context, w *workspace.Workspace) {
 }
 
 func (*fleet) Describe(out chan<- *prometheus.Desc) {
-	for _, gauge := range []*prometheus.Desc{workspacesGauge, linksGauge, queueGauge, nodesGauge, agentsGauge, openGauge} {
+	for _, gauge := range []*prometheus.Desc{workspacesGauge, linksGauge, queueGauge, nodesGauge, agentsGauge, openGauge, jobsGauge} {
 		out <- gauge
 	}
 }
@@ -117,6 +117,9 @@ func (c *census) refresh(store *projections.Store) error {
 			counts[series{openGauge, string(status), ""}] += len(open.Items)
 			page.Before = open.Next
 		}
+	}
+	if err := countJobs(store, counts); err != nil {
+		return err
 	}
 	c.at, c.counts = at, counts
 	return nil

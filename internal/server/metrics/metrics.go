@@ -31,6 +31,7 @@ const (
 type Metrics struct {
 	registry *prometheus.Registry
 	fleet    *fleet
+	jobs     jobMetrics
 
 	commitFailures               prometheus.Counter
 	commitSeconds, commitEvents  prometheus.Histogram
@@ -45,7 +46,7 @@ func New(version string) *Metrics {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	m := &Metrics{
-		registry: registry, fleet: new(fleet),
+		registry: registry, fleet: new(fleet), jobs: newJobMetrics(with),
 		commitFailures: with.NewCounter(prometheus.CounterOpts{Name: "muster_commit_failures_total", Help: "Commits that the log refused, or did not answer."}),
 		commitSeconds: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "muster_commit_duration_seconds", Help: "Time to store a commit in the log.", Buckets: prometheus.ExponentialBuckets(0.0005, 2, 14),
@@ -87,6 +88,7 @@ func (m *Metrics) Commit(commit []events.Event, took time.Duration, err error) {
 	m.commitSeconds.Observe(took.Seconds())
 	m.commitEvents.Observe(float64(len(commit)))
 	for _, e := range commit {
+		m.jobs.count(e)
 		switch d := e.Data.(type) {
 		case *events.InvocationCompleted:
 			m.invocations.WithLabelValues(actionLabel(d.Action), completed).Inc()

@@ -44,7 +44,7 @@ var (
 
 // tell words an event. node is the name of the node that it concerns.
 func tell(e events.Event, node string) string {
-	return cmp.Or(tellInvocation(e, node), tellAgent(e, node), tellActivity(e), tellNode(e, node), tellEntry(e), string(e.Type()))
+	return cmp.Or(tellInvocation(e, node), tellAgent(e, node), tellActivity(e), tellNode(e, node), tellEntry(e), tellJob(e, node), string(e.Type()))
 }
 
 func tellEntry(e events.Event) string {

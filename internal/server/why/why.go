@@ -1,4 +1,4 @@
-// Package why tells the story of an agent, an invocation or a node.
+// Package why tells the story of an agent, an invocation, a node, a job or a workflow.
 //
 // The steps come from the log, found through the trail that each row keeps, so
 // a story costs the same however long the log is. The present state comes from
@@ -18,7 +18,10 @@ import (
 )
 
 // scopes has what an observer needs for each kind of story. They are those of the routes that list the kind.
-var scopes = map[string]string{api.StoryAgent: api.ScopeAgents, api.StoryInvocation: api.ScopeActivity, api.StoryNode: api.ScopeNodes}
+var scopes = map[string]string{
+	api.StoryAgent: api.ScopeAgents, api.StoryInvocation: api.ScopeActivity, api.StoryNode: api.ScopeNodes,
+	api.StoryJob: api.ScopeActivity, api.StoryWorkflow: api.ScopeActivity,
+}
 
 // Teller tells one workspace's stories to one reader.
 type Teller struct {
@@ -36,9 +39,14 @@ type subject struct {
 }
 
 // Tell returns the story of a name or an id. kind may be "". A name is then the
-// latest agent's or spawn's that had it, or else a node's.
+// latest agent's or spawn's that had it, or else a node's, a job's or a workflow's.
 func (t Teller) Tell(ctx context.Context, nameOrID, kind string) (api.Story, error) {
 	s, err := t.find(nameOrID, kind)
+	if errors.Is(err, fault.NotFound) && t.mayRead(api.StoryJob) && slices.Contains([]string{"", api.StoryJob, api.StoryWorkflow}, kind) {
+		if story, workErr := t.tellWork(ctx, nameOrID, kind); !errors.Is(workErr, fault.NotFound) {
+			return story, workErr
+		}
+	}
 	if err != nil {
 		return api.Story{}, err
 	}
@@ -89,7 +97,7 @@ func (t Teller) find(wanted, kind string) (s subject, err error) {
 	case node != nil:
 		return subject{kind: api.StoryNode, node: node}, nil
 	}
-	return s, fault.New(fault.NotFound, "no agent, invocation or node that this token may read has the name or id %.128q; a spawn that was refused leaves no trace", wanted)
+	return s, fault.New(fault.NotFound, "no agent, invocation, node, job or workflow that this token may read has the name or id %.128q; a spawn that was refused leaves no trace", wanted)
 }
 
 // findInvocation returns the invocation with an id, or the latest spawn of a name, or nil.
