@@ -23,7 +23,17 @@ func Kind(tx *decide.Tx, s spec.Spawn, from Origin) (string, *fault.Error) {
 	if err != nil {
 		return "", err
 	}
-	return need{SpawnTerms: terms}.kind(), nil
+	// Each ticket has a worktree of its own. To placement, all that matters of one is the node that it ties the spawn to.
+	var tie string
+	if w := worktreeRow(tx, terms.Worktree); w != nil && (w.Name != terms.Worktree.Name || w.Lost || w.RemovalID != "") {
+		tie = "alone " + terms.Worktree.Name
+	} else if w != nil {
+		tie = w.NodeID
+	}
+	if terms.Worktree != nil {
+		terms.Worktree = &events.Worktree{Repo: terms.Worktree.Repo}
+	}
+	return need{SpawnTerms: terms}.kind() + tie, nil
 }
 
 // addJob marks the terms of a job's attempt. A node that would not pass on the results of its needs cannot take it.
