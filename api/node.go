@@ -19,11 +19,13 @@ const (
 	ReasonCannotConfirm      = "cannot_confirm"
 	ReasonNoHarness          = "no_harness"
 	ReasonHarnessUnavailable = "harness_unavailable"
+	ReasonHarnessFailing     = "harness_failing"
 
 	// The rest are about one spawn, or one moment.
 
 	ReasonPooled           = "pooled"
 	ReasonMissingTag       = "missing_tag"
+	ReasonMissingRepo      = "missing_repo"
 	ReasonInputNotAllowed  = "input_not_allowed"
 	ReasonUnsupportedInput = "unsupported_input"
 	ReasonFull             = "full"

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"net/url"
+	"strconv"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
@@ -38,8 +39,9 @@ type AgentOptions struct {
 // Agent returns the agent that has an id, or that holds a name now.
 func (c *Client) Agent(ctx context.Context, nameOrID string, opts *AgentOptions) (api.Agent, error) {
 	r := get("agents", nameOrID)
-	if orZero(opts).IncludeExited {
-		r.query = url.Values{"include_exited": {"true"}}
+	// With no query, the path of an agent called "presence" is that of Relaycast's list.
+	if include := orZero(opts).IncludeExited; include || nameOrID == "presence" {
+		r.query = url.Values{"include_exited": {strconv.FormatBool(include)}}
 	}
 	return call[api.Agent](ctx, c, r)
 }

@@ -45,6 +45,9 @@ func (c *custom) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	} else if earlier != nil {
 		return replay(earlier), nil
 	}
+	if err := tx.CheckRoomFor(len(c.canonical)); err != nil {
+		return decide.Outcome{}, err
+	}
 	action := tx.Action(c.action)
 	if action != nil && c.CallerID != "" && len(action.AvailableTo) > 0 && !slices.Contains(action.AvailableTo, c.CallerName) {
 		return decide.Outcome{}, fault.New(fault.ActionDenied, "%s is not available to %s", c.action, c.CallerName)

@@ -15,14 +15,12 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// maxPassedOver bounds the nodes named in an event or an error. The message counts them all.
-const maxPassedOver = 20
-
 // need is what a spawn asks of a node.
 type need struct {
 	*events.SpawnTerms
-	name  string
-	tried []string
+	name     string
+	callerID string
+	tried    []string
 	// avoid are the nodes on which its job has lately failed.
 	avoid []string
 	// admitted says that the spawn has been accepted, and claimed is the pool's node that it waits for.
@@ -31,7 +29,7 @@ type need struct {
 }
 
 func needOf(v *projections.Invocation) need {
-	return need{SpawnTerms: v.Spawn, name: v.AgentName, tried: v.Tried, admitted: true, claimed: v.Claim}
+	return need{SpawnTerms: v.Spawn, name: v.AgentName, callerID: v.CallerID, tried: v.Tried, admitted: true, claimed: v.Claim}
 }
 
 // placement is a node for a spawn, or the reasons why there is none.
@@ -39,6 +37,8 @@ type placement struct {
 	node       *projections.Node
 	rule       string
 	passedOver []fault.PassedOver
+	// unlisted counts the nodes that passedOver has no room for.
+	unlisted int
 	// claim is a place in a pool, which is taken first.
 	claim *claim
 	// With neither, the spawn either waits or is refused.
@@ -67,6 +67,9 @@ func (s need) unfit(tx *decide.Tx, n *projections.Node) (reason string, detail f
 		}
 		if i := slices.IndexFunc(s.Tags, func(tag string) bool { return !n.HasTag(tag) }); i >= 0 {
 			return api.ReasonMissingTag, say("it lacks the tag %q", s.Tags[i])
+		}
+		if s.Repo != "" && !n.HasRepo(s.Repo) {
+			return api.ReasonMissingRepo, say("it lacks the repository key %q", s.Repo)
 		}
 		if i := slices.IndexFunc(s.Needs, func(name string) bool { return n.Capability(name) == nil }); i >= 0 {
 			return api.ReasonUnsupportedInput, say("it does not advertise %s, and so could not do all that the spawn asks", s.Needs[i])
@@ -117,6 +120,7 @@ var lasting = map[string]fault.Code{
 	api.ReasonNoHarness:        fault.CapabilityMismatch,
 	api.ReasonNoRepo:           fault.CapabilityMismatch,
 	api.ReasonMissingTag:       fault.CapabilityMismatch,
+	api.ReasonMissingRepo:      fault.CapabilityMismatch,
 	api.ReasonInputNotAllowed:  fault.InputNotAllowed,
 	api.ReasonUnsupportedInput: fault.CapabilityMismatch,
 }
@@ -136,34 +140,7 @@ func choose(tx *decide.Tx, s need) placement {
 	if s.TargetNodeID != "" {
 		return chooseNamed(tx, s)
 	}
-	p := placement{rule: "least_loaded", waits: s.Queue}
-	counts := map[string]int{}
-	var lastResort *projections.Node
-	for n := range tx.NodesByLoad() {
-		reason, detail := s.unfit(tx, n)
-		if reason == "" {
-			// A harness that looks broken, or a node that has failed this spawn before, gets it only if no other can.
-			if n.Capability(s.Capability).Metadata.Problem == "" && !slices.Contains(s.tried, n.ID) && !slices.Contains(s.avoid, n.ID) {
-				p.node = n
-				return p
-			}
-			lastResort = cmp.Or(lastResort, n)
-			continue
-		}
-		counts[reason]++
-		p.byName = p.byName || reason == api.ReasonOwesStop
-		p.waits = p.waits || momentary(tx, n, reason)
-		if len(p.passedOver) < maxPassedOver {
-			p.passedOver = append(p.passedOver, fault.PassedOver{NodeID: n.ID, NodeName: n.Name, Reason: reason, Detail: detail()})
-		}
-	}
-	if p.node = lastResort; p.node != nil {
-		p.rule = "last_resort"
-		return p
-	}
-	p.refusal = fault.New(overallCode(counts), "no node can take %s: %s", s.Capability, summarise(counts, p.passedOver))
-	p.refusal.PassedOver = p.passedOver
-	return p
+	return chooseAny(tx, s)
 }
 
 func chooseNamed(tx *decide.Tx, s need) placement {
@@ -203,21 +180,6 @@ func overallCode(counts map[string]int) fault.Code {
 	return fault.HandlerUnavailable
 }
 
-func summarise(counts map[string]int, passedOver []fault.PassedOver) string {
-	switch len(passedOver) {
-	case 0:
-		return "no node is enrolled"
-	case 1:
-		return passedOver[0].NodeName + " was passed over, as " + passedOver[0].Detail
-	}
-	var parts []string
-	for reason, n := range counts {
-		parts = append(parts, fmt.Sprintf("%s (%d)", reason, n))
-	}
-	slices.Sort(parts)
-	return "passed over for " + strings.Join(parts, ", ")
-}
-
 // apply dispatches a pending spawn, has it wait, or fails it.
 func (p placement) apply(tx *decide.Tx, v *projections.Invocation) {
 	switch {
@@ -226,6 +188,9 @@ func (p placement) apply(tx *decide.Tx, v *projections.Invocation) {
 	case p.node != nil:
 		ref := v.InvocationRef
 		ref.NodeID = p.node.ID
+		if p.rule == ruleTrial {
+			tx.Blame.PutOffTrial(p.node.ID, v.Spawn.Capability, tx.Now)
+		}
 		tx.Emit(v.Cause, &events.InvocationDispatched{InvocationRef: ref, NodeName: p.node.Name, Rule: p.rule, PassedOver: p.passedOver})
 	case !p.waits:
 		tx.Fail(v, p.refusal)
@@ -239,7 +204,7 @@ func (p placement) apply(tx *decide.Tx, v *projections.Invocation) {
 		} else if v.Spawn.Pool != nil || v.Spawn.TargetNodeID != "" {
 			what = "node " + p.passedOver[0].NodeName + ": " + p.passedOver[0].Detail
 		}
-		tx.Emit(v.Cause, &events.InvocationWaiting{InvocationRef: v.InvocationRef, WaitingFor: what, PassedOver: p.passedOver})
+		tx.Emit(v.Cause, &events.InvocationWaiting{InvocationRef: v.InvocationRef, WaitingFor: what, PassedOver: p.passedOver, Unlisted: p.unlisted})
 	}
 }
 
@@ -279,5 +244,6 @@ func (s need) kind() string {
 	terms := *s.SpawnTerms
 	terms.StableMs, terms.SessionRef, terms.Metadata, terms.SealedEnv = 0, "", nil, ""
 	terms.Labels, terms.Owned, terms.JobID = nil, false, ""
+	terms.Likeness = "" // it ranks the nodes that fit, and this is for spawns that none does
 	return string(wire.JSON(terms)) + strings.Join(s.tried, " ")
 }

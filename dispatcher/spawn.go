@@ -114,11 +114,14 @@ func (c *spawn) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 
 // start decides a spawn that is new, and whose name is its to take.
 func (c *spawn) start(tx *decide.Tx) (decide.Outcome, *fault.Error) {
+	if err := tx.CheckRoomFor(len(c.canonical)); err != nil {
+		return decide.Outcome{}, err
+	}
 	terms, err := c.terms(tx)
 	if err != nil {
 		return decide.Outcome{}, err
 	}
-	where := choose(tx, need{SpawnTerms: terms, name: c.in.Name, avoid: c.origin.Avoid})
+	where := choose(tx, need{SpawnTerms: terms, callerID: c.CallerID, name: c.in.Name, avoid: c.origin.Avoid})
 	switch {
 	case c.lazy() && (where.claim == nil || where.claim.path != events.PathShared):
 		return c.reserve(tx), nil
@@ -138,10 +141,11 @@ func (c *spawn) start(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 		deadlineMs += setupMs(tx, terms.Worktree)
 	}
 	terms.SealedEnv = c.in.SealEnv(tx.Key, id)
-	tx.KeepSpec(id, new(c.in))
-	where.apply(tx, c.accept(tx, events.InvocationRequested{
+	v := c.accept(tx, events.InvocationRequested{
 		InvocationRef: events.InvocationRef{InvocationID: id, AgentName: c.in.Name}, DeadlineMs: deadlineMs, Spawn: terms,
-	}))
+	})
+	tx.KeepSpec(id, new(c.in))
+	where.apply(tx, v)
 	return decide.Outcome{ID: id}, nil
 }
 
@@ -190,6 +194,8 @@ func (c *spawn) terms(tx *decide.Tx) (*events.SpawnTerms, *fault.Error) {
 		}
 		terms.TargetNodeID = n.ID
 	}
+	terms.Likeness = c.likeness(tx)
+	c.askForRepo(tx, terms)
 	return terms, nil
 }
 

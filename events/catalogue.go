@@ -30,6 +30,7 @@ func Catalogue() []Payload {
 	return slices.Concat(
 		workspacePayloads(),
 		nodePayloads(),
+		harnessPayloads(),
 		agentPayloads(),
 		activityPayloads(),
 		profilePayloads(),

@@ -96,6 +96,10 @@ type SpawnTerms struct {
 	Pool *PoolTerms `json:"pool,omitempty"`
 	// JobID is set when the spawn is an attempt of that job.
 	JobID string `json:"job_id,omitempty"`
+	// Repo is set when the spawn needs a node that has this among its repo_keys.
+	Repo string `json:"repo,omitempty"`
+	// Likeness is a keyed hash of what the process is given. By it, placement tells bad input from a bad node.
+	Likeness string `json:"likeness,omitempty"`
 	// SealedEnv is env, encrypted with the server's key.
 	SealedEnv string `json:"sealed_env,omitempty"`
 }
@@ -110,8 +114,10 @@ type ReleaseTerms struct {
 // InvocationWaiting says why an invocation has no node yet, or that the server is running a spawn's stability window.
 type InvocationWaiting struct {
 	InvocationRef
-	WaitingFor string             `json:"waiting_for"`
+	WaitingFor string `json:"waiting_for"`
+	// PassedOver lists the nodes that came nearest to taking it, the nearest first. Unlisted counts the others.
 	PassedOver []fault.PassedOver `json:"passed_over,omitempty"`
+	Unlisted   int                `json:"unlisted,omitempty"`
 }
 
 // InvocationDispatched hands an invocation to a node. For a spawn it reserves a slot there.
@@ -124,7 +130,7 @@ type InvocationDispatched struct {
 	PassedOver []fault.PassedOver `json:"passed_over,omitempty"`
 }
 
-// InvocationRequeued takes a spawn back from a node that did not accept it.
+// InvocationRequeued takes a spawn back from a node that did not accept it, or could not start it through a fault of its own.
 // That node can no longer register an agent for it.
 type InvocationRequeued struct {
 	InvocationRef

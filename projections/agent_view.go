@@ -85,7 +85,7 @@ const maxExamined = 10_000
 
 // goesOn reports whether the page has room, and if not, notes where the next one starts.
 func (l *List[T]) goesOn(page Page, examined int, at string) bool {
-	if len(l.Items) >= page.Limit || examined >= maxExamined {
+	if len(l.Items) >= page.Limit || examined >= maxExamined || l.overweight() {
 		l.Next = at
 	}
 	return l.Next == ""

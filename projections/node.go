@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 
@@ -31,8 +32,10 @@ type Node struct {
 	OfflineReason events.OfflineReason `json:"offline_reason,omitempty"`
 	// Quarantine says why the node is in quarantine, if it is.
 	Quarantine string `json:"quarantine,omitempty"`
-	Drained    bool   `json:"drained,omitempty"`
-	Removed    bool   `json:"removed,omitempty"`
+	// Failing says why, for each harness whose spawns keep failing on the node.
+	Failing map[string]string `json:"failing,omitempty"`
+	Drained bool              `json:"drained,omitempty"`
+	Removed bool              `json:"removed,omitempty"`
 
 	// Agents are on the roster. Reserved slots are held by spawns that have no agent yet.
 	Agents   int `json:"agents,omitempty"`
@@ -127,6 +130,11 @@ func (n *Node) HasTag(tag string) bool {
 	return slices.Contains(n.Profile.Tags, tag) || slices.Contains(n.Grant.Tags, tag)
 }
 
+// HasRepo reports whether the node has this repository key, as its own or in a tag.
+func (n *Node) HasRepo(key string) bool {
+	return slices.Contains(n.Profile.RepoKeys, key) || n.HasTag("repo:"+key)
+}
+
 // Capabilities are those that the node advertises. If no harness is among them,
 // the operator's are added.
 func (n *Node) Capabilities() []events.Capability {
@@ -191,6 +199,17 @@ func (s *State) foldNode(e events.Event) {
 		s.editNode(e, d.NodeID, func(n *Node) { n.Quarantine = d.Detail })
 	case *events.NodeRecovered:
 		s.editNode(e, d.NodeID, func(n *Node) { n.Quarantine = "" })
+	case *events.HarnessFailing:
+		s.editNode(e, d.NodeID, func(n *Node) {
+			failing := map[string]string{}
+			maps.Copy(failing, n.Failing)
+			failing[d.Capability], n.Failing = d.Detail, failing
+		})
+	case *events.HarnessRecovered:
+		s.editNode(e, d.NodeID, func(n *Node) {
+			n.Failing = maps.Clone(n.Failing)
+			delete(n.Failing, d.Capability)
+		})
 	case *events.NodeDrained:
 		s.editNode(e, d.NodeID, func(n *Node) { n.Drained = true })
 	case *events.NodeUndrained:

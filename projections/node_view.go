@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -34,10 +35,14 @@ func (n *Node) Unready() (reason, detail string) {
 	}
 	reason, detail = api.ReasonNoHarness, "it advertises no harness"
 	for _, c := range n.Capabilities() {
-		if isHarness(c) && c.Metadata.Problem == "" {
-			return "", ""
-		} else if isHarness(c) {
+		switch {
+		case !isHarness(c):
+		case c.Metadata.Problem != "":
 			reason, detail = api.ReasonHarnessUnavailable, c.Name+": "+c.Metadata.Problem
+		case n.Failing[c.Name] != "":
+			reason, detail = api.ReasonHarnessFailing, c.Name+": "+n.Failing[c.Name]
+		default:
+			return "", ""
 		}
 	}
 	return reason, detail
@@ -53,11 +58,15 @@ func (n *Node) View() api.Node {
 	tags := append(append([]string{}, n.Profile.Tags...), n.Grant.Tags...)
 	slices.Sort(tags)
 	tags = slices.Compact(tags)
+	capabilities := append([]events.Capability{}, n.Capabilities()...)
+	for i, c := range capabilities {
+		capabilities[i].Metadata.Problem = cmp.Or(c.Metadata.Problem, n.Failing[c.Name])
+	}
 	return api.Node{
 		ID: n.ID, Name: n.Name, Pool: n.Pool.Name, Kind: n.Kind, Role: n.Role, Version: n.Profile.Version, CreatedAt: n.CreatedAt,
 		Status: status, StatusSince: n.StatusSince, OfflineReason: n.OfflineReason,
 		Ready: reason == "", Reason: reason, ReasonDetail: detail, Drained: n.Drained, Live: n.Online, HandlersLive: reason == "",
-		Capabilities: append([]events.Capability{}, n.Capabilities()...),
+		Capabilities: capabilities,
 		Tags:         tags,
 		RepoKeys:     repoKeys(n.Profile.RepoKeys, tags),
 		Load:         n.Load(), ActiveAgents: n.Agents, ReservedSlots: n.Reserved, MaxAgents: n.MaxAgents(),

@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/text/portable"
 )
 
 // Format is the version of the rows that Export writes.
@@ -110,7 +111,8 @@ func (s *Store) Import(r io.Reader, at events.Cursor, rows int) error {
 
 func (t *table[R]) importRow(b *batch, in exportedRow) error {
 	row := new(R)
-	fields := json.NewDecoder(bytes.NewReader(in.Row))
+	text, _ := portable.JSON(in.Row) // as a row that is folded from the log would be
+	fields := json.NewDecoder(bytes.NewReader(text))
 	fields.DisallowUnknownFields()
 	if err := fields.Decode(row); err != nil {
 		return fault.New(fault.NotSupported, "the snapshot's %s %.80q is not one that this muster reads (%v): upgrade it", t.name, in.ID, err)

@@ -51,6 +51,9 @@ type Store struct {
 	// principals has the workspace keys and observer tokens in use, by hash. Any change to a token empties it.
 	principals sync.Map
 
+	// listing has a token for each list that is being built.
+	listing chan struct{}
+
 	damaged    chan struct{}
 	damageOnce sync.Once
 }
@@ -68,7 +71,7 @@ type Options struct {
 
 // Open opens a Store, or makes an empty one.
 func Open(o Options) (*Store, error) {
-	s, options := new(Store), pebbleOptions(o)
+	s, options := &Store{listing: make(chan struct{}, maxListsAtOnce)}, pebbleOptions(o)
 	s.noticeDamage(options)
 	db, err := pebble.Open(o.Dir, options)
 	if err != nil {
@@ -165,6 +168,9 @@ type List[T any] struct {
 	Sequence uint64
 	// Next is set when a paged list goes on. It is the next page's Before.
 	Next string
+
+	// bytes is the size of callers' text in the first weighed items.
+	bytes, weighed int
 }
 
 // Page selects part of a list. Before is the Next of the page before.
@@ -175,6 +181,8 @@ type Page struct {
 
 // list runs fill on one consistent view of the Store, and notes its position.
 func list[T any](s *Store, fill func(db pebble.Reader, into *List[T]) error) (List[T], error) {
+	s.listing <- struct{}{}
+	defer func() { <-s.listing }()
 	return query(s, func(db pebble.Reader) (List[T], error) {
 		at, err := readCheckpoint(db)
 		out := List[T]{Items: []T{}, Sequence: at.At.Sequence}

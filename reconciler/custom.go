@@ -20,7 +20,8 @@ func (r *Reconciler) driveCustom(v *projections.Invocation, a *attempt, late boo
 	case v.NodeID == "":
 	case !r.tx.Node(v.NodeID).Online:
 		r.tx.Fail(v, fault.New(fault.HandlerLost, "node %s went offline before it answered", v.NodeName))
-	case l != nil && !a.sent:
+	case l != nil && !a.sent && !r.awaitsTurn(invocationTask(v.InvocationID), l, a):
+		r.countSent(l, v.InvocationID, len(v.Input))
 		// Only once: nothing says that the action is safe to repeat. The answer may come on a later link.
 		r.send(l, &a.dispatch, &wire.Invoke{InvocationID: v.InvocationID, Action: v.Action, Input: v.Input, Custom: true})
 	}

@@ -12,6 +12,8 @@ import (
 
 // dispatch follows one action.invoke to a node, until the node takes it up.
 type dispatch struct {
+	// waited says that it has had to wait for room on the link.
+	waited bool
 	// sent says that the node may have been sent it, on any link or by an earlier writer.
 	sent bool
 	// link is the last one that it was sent or awaited on, and nth its place there.
@@ -39,6 +41,7 @@ func (r *Reconciler) send(l *link, d *dispatch, invoke *wire.Invoke) {
 
 // accepted notes that a node has taken up the dispatch with this id.
 func (r *Reconciler) accepted(l *link, id string) {
+	r.countTaken(l, id)
 	// It is progress even if the dispatch has been cancelled since.
 	if nth := l.awaited[id]; nth != 0 {
 		delete(l.awaited, id)

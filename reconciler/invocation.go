@@ -16,6 +16,8 @@ import (
 type attempt struct {
 	// Its deadline is allowed after since.
 	since, allowed time.Duration
+	// queuedOn is the link on which it waits for its turn to be sent, or 0.
+	queuedOn decide.LinkID
 	dispatch
 	window
 	answering

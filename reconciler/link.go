@@ -26,6 +26,7 @@ type link struct {
 	probing
 	contest
 	calm
+	pace
 }
 
 // LinkOpened notes a new connection, which replaces any that the node had, at once or when it is admitted.

@@ -67,6 +67,7 @@ func New(tx *decide.Tx) *Reconciler {
 			r.fleet.online++
 		}
 		r.wake(nodeTask(n.ID))
+		r.scheduleTrials(n)
 	}
 	for _, v := range tx.OpenInvocations() {
 		// The wall clock is all that spans a restart. If it has stepped, the error is at most one deadline.
@@ -124,6 +125,7 @@ func (r *Reconciler) React(e events.Event) {
 	r.reactForOwners(e)
 	defer r.jobs.React(e) // last, so that a spawn which waits is offered a free slot before a job is
 	r.reactForPools(e)
+	r.reactForBlame(e)
 	r.reactForSteering(e)
 	switch d := e.Data.(type) {
 	case *events.InvocationRequested:

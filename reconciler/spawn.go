@@ -40,11 +40,18 @@ func (r *Reconciler) driveSpawn(v *projections.Invocation, a *attempt, left time
 	}
 
 	if a.link != l.id && (!a.sent || n.Exact()) {
+		if a.waited && !a.sent && n.Quarantine != "" {
+			r.moveOn(v, "node "+n.Name+" was quarantined before it could be sent the spawn")
+			return
+		} else if a.waited = r.awaitsTurn(t, l, a); a.waited {
+			return
+		}
 		invoke, err := dispatcher.Launch(r.tx, v, left)
 		if err != nil {
 			r.tx.FailSpawn(v, err)
 			return
 		}
+		r.countSent(l, v.InvocationID, len(invoke.Input))
 		r.send(l, &a.dispatch, invoke)
 	} else if a.link != l.id {
 		// This node would run it twice. It may yet answer what it was sent on an earlier link.
@@ -76,7 +83,12 @@ func (r *Reconciler) moveOn(v *projections.Invocation, why string) {
 
 func (r *Reconciler) spawnResult(v *projections.Invocation, n *projections.Node, f *wire.Result) *fault.Error {
 	if why := failure(f, fault.SpawnFailed, fault.SpawnNotReady, fault.InputNotAllowed, fault.NodeCapacityExceeded); why != nil {
-		r.tx.FailSpawn(v, why)
+		if f.Failure != nil && f.Failure.NodeFault {
+			decide.BlameNode(why)
+		}
+		if !why.NodeFault || !r.moveOffFaulty(v, n, why) {
+			r.tx.FailSpawn(v, why)
+		}
 		return nil
 	}
 	out, err := output[wire.Spawned](f)

@@ -1,4 +1,5 @@
-# Example alerts. They expect the servers to be scraped as the job "muster".
+# Example alerts. They expect the servers to be scraped as the job "muster", and
+# in a cluster the NATS servers' machines, through node_exporter, as the job "nats-hosts".
 groups:
   - name: muster
     rules:
@@ -13,6 +14,19 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot write its log. Check NATS and the disk."
+      - alert: MusterLogDamaged
+        expr: muster_damaged_workspaces > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A log on {{ $labels.instance }} has lost events. The server's log names the workspace and the way out."
+      - alert: MusterNATSDiskLow
+        expr: |
+          node_filesystem_avail_bytes{job="nats-hosts", fstype!~"tmpfs|squashfs"} / node_filesystem_size_bytes < 0.3
+            or predict_linear(node_filesystem_avail_bytes{job="nats-hosts", fstype!~"tmpfs|squashfs"}[6h], 24 * 3600) < 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.mountpoint }} on {{ $labels.instance }} is filling. Once NATS cannot write, no release or exit gets in. Add space, or set --retain."
       - alert: MusterCommitsSlow
         expr: histogram_quantile(0.99, sum by (instance, le) (rate(muster_commit_duration_seconds_bucket[5m]))) > 0.5
         for: 10m
@@ -37,6 +51,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A node keeps its link and does no work. Ask 'muster why' about it."
+      - alert: MusterHarnessFailing
+        expr: sum(muster_nodes{readiness="harness_failing"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Spawns keep failing on a node, and go elsewhere. Ask 'muster why' about it."
       - alert: MusterSpawnsFail
         expr: |
           sum(rate(muster_invocations_total{action="spawn", outcome!~"completed|spawn_cancelled"}[15m]))

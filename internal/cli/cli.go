@@ -113,6 +113,7 @@ func (a *app) finish(cmd *cobra.Command) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			a.running = true
+			endWithReader(cmd)
 			return run(cmd, args)
 		}
 	} else if !cmd.Runnable() {

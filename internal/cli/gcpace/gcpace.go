@@ -10,13 +10,17 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
 // Between two collections, at least this much may be allocated, and this share of what is alive.
 const headroom, leastPercent = 192 << 20, 150
 
 // Start sets the pace of this process's collector after each collection, unless GOGC sets it.
+// Under a cgroup's memory limit it collects sooner as the heap nears that, unless GOMEMLIMIT gives another.
 func Start() {
+	_, _ = memlimit.Set(memlimit.WithRatio(0.8)) // it fails where there are no cgroups, and so no such limit
 	if os.Getenv("GOGC") == "" {
 		started.Do(func() { adjust(struct{}{}) })
 	}

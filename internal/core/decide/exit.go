@@ -137,5 +137,11 @@ func diedYoung(a *projections.Agent, reason events.ExitReason, exit *wire.Exit) 
 	}
 	why := fault.New(fault.SpawnFailed, "%s %s", a.Name, how)
 	why.ExitCode, why.Signal, why.LogPath, why.LogTail = exit.Code, exit.Signal, exit.LogPath, exit.LogTail
+	if exit.NodeFault {
+		BlameNode(why)
+	}
 	return why
 }
+
+// BlameNode marks a spawn's failure as its node's own, which another node may not share.
+func BlameNode(why *fault.Error) { why.NodeFault, why.Retryable = true, true }

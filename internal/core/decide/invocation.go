@@ -12,7 +12,7 @@ import (
 
 // Complete ends an open invocation well.
 func (tx *Tx) Complete(v *projections.Invocation, output json.RawMessage) {
-	delete(tx.specs, v.InvocationID)
+	tx.letGo(v)
 	tx.Emit(v.Cause, &events.InvocationCompleted{InvocationRef: v.InvocationRef, Output: output})
 }
 
@@ -20,8 +20,14 @@ func (tx *Tx) Complete(v *projections.Invocation, output json.RawMessage) {
 func (tx *Tx) Fail(v *projections.Invocation, why *fault.Error) {
 	failure := *why
 	failure.InvocationID, failure.NodeID, failure.RequestID = v.InvocationID, v.NodeID, v.Cause.RequestID
-	delete(tx.specs, v.InvocationID)
+	tx.letGo(v)
 	tx.Emit(v.Cause, &events.InvocationFailed{InvocationRef: v.InvocationRef, Failure: failure})
+}
+
+// letGo forgets what is held for an invocation that is about to end.
+func (tx *Tx) letGo(v *projections.Invocation) {
+	delete(tx.specs, v.InvocationID)
+	tx.openInputBytes -= heldBytes(&v.InvocationRequested)
 }
 
 // Start is what is known of a process that has started.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/core/blame"
 	"github.com/muster/muster/internal/core/spec"
 	"github.com/muster/muster/internal/secret/seal"
 	"github.com/muster/muster/internal/secret/token"
@@ -72,6 +73,10 @@ type Tx struct {
 	// Links has the link of each node that is registered on one.
 	Links        map[string]LinkID
 	Provisioning Provisioning
+	// Blame has the evidence against harnesses that fail on some node.
+	Blame blame.Book
+	// Vet, if set, sees each event before it is applied.
+	Vet func(events.Event)
 
 	// specs has the specifications of the open spawns that this writer accepted, by invocation.
 	specs map[string]*spec.Spawn
@@ -79,6 +84,8 @@ type Tx struct {
 	entropy io.Reader
 	ids     *ulid.MonotonicEntropy
 	idTime  uint64
+	// openInputBytes is the sum of heldBytes over the open invocations.
+	openInputBytes int
 }
 
 // NewTx returns a Tx that draws ids and secrets from entropy.
@@ -86,6 +93,9 @@ func NewTx(state *projections.State, out Output, policy Policy, key *seal.Key, e
 	tx := &Tx{State: state, Output: out, Policy: policy, Key: key, Links: map[string]LinkID{}, entropy: entropy, ids: ulid.Monotonic(entropy, 0)}
 	tx.specs = map[string]*spec.Spawn{}
 	tx.Provisioning = Provisioning{Beats: map[string]time.Duration{}, Jobs: map[string]JobTimes{}}
+	for _, v := range state.OpenInvocations() {
+		tx.openInputBytes += heldBytes(&v.InvocationRequested)
+	}
 	if last, err := ulid.Parse(state.Head().EventID); err == nil {
 		tx.idTime = last.Time() + 1
 	}
@@ -95,6 +105,12 @@ func NewTx(state *projections.State, out Output, policy Policy, key *seal.Key, e
 // Emit adds an event to the commit being decided.
 func (tx *Tx) Emit(cause events.Cause, data events.Payload) {
 	e := events.Event{ID: tx.ulid(), Workspace: tx.Workspace().ID, Time: events.At(tx.Wall), Sequence: tx.Head().Sequence + 1, Cause: cause, Data: data}
+	if tx.Vet != nil {
+		tx.Vet(e)
+	}
+	if requested, opens := data.(*events.InvocationRequested); opens {
+		tx.openInputBytes += heldBytes(requested)
+	}
 	tx.Apply(e)
 	tx.Emitted(e)
 }

@@ -173,7 +173,9 @@ func (in *Object) Canonical() json.RawMessage { return wire.JSON(in.values) }
 func (in *Object) CanonicalWith(field string, value json.RawMessage) json.RawMessage {
 	values := maps.Clone(in.values)
 	for k := range in.spellings(field) {
-		values[k.typed] = value
+		if string(values[k.typed]) != "null" { // or many empty spellings would each grow to the size of value
+			values[k.typed] = value
+		}
 	}
 	return wire.JSON(values)
 }

@@ -83,6 +83,8 @@ type Settings struct {
 	// Server and Version name this writer in its barrier.
 	Server  string
 	Version string
+	// MaxEventBytes is the largest event that the log takes. 0 is no limit.
+	MaxEventBytes int
 }
 
 // Machine is the heart of a workspace's writer: a state machine with no
@@ -94,6 +96,8 @@ type Machine struct {
 	lastInput  time.Duration
 	lastCommit time.Duration // when it was handed out
 	err        error
+
+	maxEventBytes int
 }
 
 // New returns a writer for a state that is the fold of the whole log.
@@ -102,7 +106,7 @@ type Machine struct {
 // where the state does. Until that is stored nothing is answered, and once it is
 // no commit of an earlier writer can land.
 func New(state *projections.State, s Settings, entropy io.Reader, now Time) *Machine {
-	m := &Machine{lastInput: now.Mono}
+	m := &Machine{maxEventBytes: s.MaxEventBytes, lastInput: now.Mono}
 	m.groups = pipeline{state: state, open: new(Group), react: func(e events.Event) { m.reconciler.React(e) }}
 	m.tx = decide.NewTx(state, &m.groups, s.Policy, s.Key, entropy)
 	m.tx.Wall = now.Wall
@@ -160,7 +164,7 @@ func (in Probe) apply(m *Machine) {
 func (in Request) apply(m *Machine) {
 	before := m.tx.Head()
 	m.tx.Request = in.Cause
-	outcome, refusal := in.Command.Decide(m.tx)
+	outcome, refusal := m.decide(in.Command)
 	if refusal != nil && m.tx.Head() != before {
 		m.err = fmt.Errorf("%T emitted events and then refused: %w", in.Command, refusal)
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/wire"
 )
 
 // bytesPerWeight is how much of its caller's text makes an event count as one more.
@@ -34,6 +35,8 @@ func Weight(e events.Event) int {
 		if d.Question != nil {
 			bytes = len(d.Question.Text)
 		}
+	case *events.NodeUpdated:
+		bytes = len(wire.JSON(d.Profile))
 	case *events.DMSent:
 		bytes = len(d.Text) + size(d.Metadata)
 	case *events.JobSubmitted:

@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/text/portable"
 	"github.com/muster/muster/internal/text/textfile"
 	"github.com/muster/muster/internal/wire"
 )
@@ -47,6 +48,9 @@ func (c *Call) readBody() ([]byte, error) {
 	if c.Request.ContentLength > api.MaxBodyBytes {
 		return nil, errTooLarge()
 	}
+	if err := c.reserveBody(c.workspaceID()); err != nil {
+		return nil, err
+	}
 	raw, err := io.ReadAll(http.MaxBytesReader(c.Writer, c.Request.Body, api.MaxBodyBytes))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, errTooLarge()
@@ -68,6 +72,10 @@ func cleanBody(raw []byte) ([]byte, error) {
 		return []byte("{}"), nil
 	case wire.TooDeep(body):
 		return nil, fault.New(fault.InvalidRequest, "the body is nested more than %d deep", api.MaxDepth)
+	}
+	body, hadHugeNumber := portable.JSON(body)
+	if hadHugeNumber {
+		return nil, fault.New(fault.InvalidRequest, "the body has a number beyond 1.8e308, which most readers of JSON refuse: send it as a string")
 	}
 	return body, nil
 }

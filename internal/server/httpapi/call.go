@@ -36,6 +36,8 @@ type Call struct {
 	warnings []string
 	// body returns the request's body, and the same again to a route behind an interceptor.
 	body func() ([]byte, error)
+	// bodyRoom gives back the memory that was reserved for a large body.
+	bodyRoom func()
 }
 
 var (
@@ -75,6 +77,7 @@ func (c *Call) Within(d time.Duration) (context.Context, context.CancelFunc) {
 func (c *Call) Do(command decide.Command) (decide.Outcome, error) {
 	cause := events.Cause{RequestID: c.RequestID, TraceParent: traceParent(c.Request.Header.Get("Traceparent"))}
 	out, err := c.Workspace.Do(c.Context(), command, cause)
+	c.freeBody() // the writer bounds what it holds while the caller waits
 	if out.Replayed {
 		c.Writer.Header().Set("Idempotency-Replayed", "true")
 	}
@@ -109,6 +112,12 @@ func reply[T any](c *Call, status int, envelope api.Envelope[T]) {
 		envelope.Warnings = &c.warnings
 	}
 	body := append(wire.AppendJSON(nil, &envelope), '\n')
+	release := c.reserveReply(len(body))
+	if release == nil {
+		c.refuse(fault.New(fault.WorkspaceBusy, "too many large replies are waiting to be read"))
+		return
+	}
+	defer release()
 	h := c.Writer.Header()
 	h.Set("Content-Type", "application/json")
 	h.Set("Content-Length", strconv.Itoa(len(body)))

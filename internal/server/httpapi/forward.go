@@ -60,6 +60,9 @@ func (c *Call) serveAtOwner(route *Route) error {
 			c.Writer.Header().Set(notOwnerHeader, "true")
 			return err
 		case giveUp == nil:
+			if err := c.reserveBody(owner.WorkspaceID); err != nil {
+				return err
+			}
 			if body, err = c.readWhole(); err != nil {
 				return err
 			}
@@ -111,7 +114,10 @@ func (c *Call) forward(owner *tenants.Elsewhere, body []byte) (sent bool, err er
 	defer context.AfterFunc(owner.Lasts, cancel)()
 	defer context.AfterFunc(c.api.cfg.Stopping, func() { time.AfterFunc(stopGrace, cancel) })()
 	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn:      func(httptrace.GotConnInfo) { connected.Store(true) },
+		WroteRequest: func(httptrace.WroteRequestInfo) { c.freeBody() }, // from here on, the owner bounds it
+	})
 
 	proxy := httputil.ReverseProxy{
 		Transport: c.api.peers,

@@ -59,6 +59,7 @@ type API struct {
 	// peers carries forwarded requests.
 	peers     *http.Transport
 	load      load
+	memory    memory
 	encodings encodings
 	// interceptors are kept by pattern.
 	interceptors map[string]Route
@@ -94,7 +95,7 @@ const fallback = "/"
 
 // New returns an API with all of [Routes].
 func New(cfg Config) *API {
-	a := &API{cfg: cfg, mux: http.NewServeMux(), peers: newPeerTransport(cfg.PeerTLS), load: newLoad(cfg.Connections, cfg.WorkspaceRate), interceptors: map[string]Route{}}
+	a := &API{cfg: cfg, mux: http.NewServeMux(), peers: newPeerTransport(cfg.PeerTLS), load: newLoad(cfg.Connections, cfg.WorkspaceRate), memory: newMemory(), interceptors: map[string]Route{}}
 	a.Handle(Routes()...)
 	a.Handle(Raw(Route{Pattern: fallback, Access: Anyone}, a.noRoute))
 	return a
@@ -105,6 +106,7 @@ func (a *API) Handle(routes ...Route) {
 	for _, route := range routes {
 		a.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
 			c := a.newCall(w, r)
+			defer c.freeBody()
 			if err := c.serveAtOwner(&route); err != nil {
 				if errors.Is(err, fault.WorkspaceBusy) {
 					a.load.holdRefusal(c)

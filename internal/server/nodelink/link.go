@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/internal/server/contain"
 	"github.com/muster/muster/internal/server/tenants"
 	"github.com/muster/muster/internal/server/workspace"
+	"github.com/muster/muster/internal/text/portable"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/internal/wire/cork"
 )
@@ -142,6 +143,7 @@ func (l *Link) chooseTranslator(first []byte) {
 
 // decode returns a message's frames, or refuses it and returns none.
 func (l *Link) decode(kind websocket.MessageType, message []byte) (frames []wire.Frame) {
+	message, _ = portable.JSON(message)
 	var refusal *fault.Error
 	if kind != websocket.MessageText || !utf8.Valid(message) {
 		refusal = fault.New(fault.InvalidMessage, "a frame is JSON in a text message, as UTF-8")

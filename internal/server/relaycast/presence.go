@@ -66,7 +66,7 @@ var agentsOnly = httpapi.Only(events.TokenAgent)
 
 func (a *adapter) presenceRoutes() []httpapi.Route {
 	return []httpapi.Route{
-		httpapi.List(httpapi.Route{Pattern: "GET /v1/agents/presence", Access: httpapi.Members.OrScope(api.ScopeAgents)}, a.listPresence),
+		httpapi.Shadowing("get-agent", httpapi.List(httpapi.Route{Pattern: "GET /v1/agents/presence", Access: httpapi.Members.OrScope(api.ScopeAgents)}, a.listPresence)),
 		httpapi.Data(httpapi.Route{Pattern: "POST /v1/agents/heartbeat", Access: agentsOnly}, func(c *httpapi.Call) (struct{}, error) {
 			a.presence.beat(c.Principal.ID, time.Now())
 			return struct{}{}, nil

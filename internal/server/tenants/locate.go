@@ -17,7 +17,7 @@ const OwnerPatience = 8 * time.Second
 // Elsewhere is the error for a workspace that another server owns. To a caller
 // that does not forward, it is fault.Unavailable.
 type Elsewhere struct {
-	URL string
+	WorkspaceID, URL string
 	// Lasts ends when that server is no longer the owner.
 	Lasts context.Context
 }
@@ -47,7 +47,7 @@ func (t *tenant) elsewhere() *Elsewhere {
 	if owner.Run == "" {
 		return nil
 	}
-	return &Elsewhere{URL: owner.URL, Lasts: r.ownerLasts}
+	return &Elsewhere{WorkspaceID: t.entry.ID, URL: owner.URL, Lasts: r.ownerLasts}
 }
 
 // locate returns this server's writer if its reads are known not to be stale, or

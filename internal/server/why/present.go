@@ -3,7 +3,9 @@ package why
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
@@ -118,6 +120,9 @@ func advise(v *projections.Invocation) string {
 		logs = " For all of the log: muster logs " + v.AgentID
 	}
 	node := labelled(" For the node's story: muster why ", cmp.Or(v.Failure.NodeID, v.NodeID))
+	if v.Failure.NodeFault {
+		return "The fault is the node's own: repair it, or ask again for another node." + node
+	}
 	switch v.Failure.Code {
 	case fault.SpawnFailed:
 		return "Fix the command or its harness, and spawn it again. A job that is meant to end at once needs a stability window of 0." + logs
@@ -143,13 +148,29 @@ func advise(v *projections.Invocation) string {
 	return "Asking again will fail in the same way until the cause is removed."
 }
 
-// makeRoom says what would give a spawn a node.
+// makeRoom says what would give a spawn a node, going by the one that came nearest to taking it.
 func makeRoom(passedOver []fault.PassedOver) string {
-	if slices.ContainsFunc(passedOver, func(p fault.PassedOver) bool { return p.Reason == api.ReasonFull }) {
-		return "free a slot, or bring a node online"
+	var nearest string
+	if len(passedOver) > 0 {
+		nearest = roomAdvice[passedOver[0].Reason]
 	}
-	return "bring a node online that fits it"
+	return cmp.Or(nearest, "bring a node online that fits it")
 }
+
+var roomAdvice = map[string]string{
+	api.ReasonFull:               "free a slot, or bring a node online",
+	api.ReasonOwesStop:           "let the earlier agent of that name be stopped",
+	api.ReasonHarnessUnavailable: "repair the harness on a node that has it",
+	api.ReasonQuarantined:        "restart the daemon of a node that is in quarantine",
+	api.ReasonDrained:            "undrain a node",
+	api.ReasonUnsupported:        "upgrade a node",
+	api.ReasonUnsupportedInput:   "upgrade a node, or leave out what it cannot do",
+	api.ReasonInputNotAllowed:    "allow its args or env in a node's harness, or leave them out",
+	api.ReasonMissingTag:         "give a node its tags",
+	api.ReasonMissingRepo:        "give a node its repository key",
+}
+
+const failingAdvice = "Repair the harness on that machine, as by logging in. It is tried again within a minute, and a spawn that names the node tries it at once."
 
 var nodeAdvice = map[string]string{
 	api.ReasonOffline:            checkDaemon,
@@ -168,6 +189,12 @@ func nodeNow(n *projections.Node) (state, next string) {
 	switch reason, detail := n.Unready(); {
 	case reason == api.ReasonDrained:
 		return n.Name + " takes no spawns: " + detail + "." + load, "To put it back: muster node undrain " + n.ID
+	case len(n.Failing) > 0 && (reason == "" || reason == api.ReasonHarnessFailing):
+		var failing []string
+		for _, harness := range slices.Sorted(maps.Keys(n.Failing)) {
+			failing = append(failing, harness+aside(n.Failing[harness]))
+		}
+		return n.Name + " is online, and the last resort for " + strings.Join(failing, " and ") + "." + load, failingAdvice
 	case reason != "":
 		return n.Name + " takes no spawns: " + detail + "." + load, nodeAdvice[reason]
 	case n.Full():

@@ -19,6 +19,7 @@ var (
 		"named":        "the caller named it",
 		"least_loaded": "it was the least loaded node that could take it",
 		"last_resort":  "no other could take it, though this one has a known problem",
+		"trial":        "its harness had kept failing, and was due for another try",
 		"claimed":      "the pool had set it aside",
 	}
 	paths = map[events.Path]string{
@@ -69,7 +70,7 @@ func tellInvocation(e events.Event, node string) string {
 		return cmp.Or(d.CallerName, "The workspace key") + " asked for the " + title(d.InvocationRef) +
 			aside(needs, d.InvocationID, labelled("request ", e.Cause.RequestID))
 	case *events.InvocationWaiting:
-		return "The " + d.Action + " had to wait for " + d.WaitingFor + passedOver(d.PassedOver)
+		return "The " + d.Action + " had to wait for " + d.WaitingFor + passedOver(d.PassedOver) + unlisted(d.Unlisted)
 	case *events.InvocationDispatched:
 		return "The " + d.Action + " was sent to " + cmp.Or(d.NodeName, d.AgentName) + labelled(": ", cmp.Or(rules[d.Rule], d.Rule)) + passedOver(d.PassedOver)
 	case *events.InvocationRequeued:
@@ -132,6 +133,10 @@ func tellNode(e events.Event, node string) string {
 		return d.NodeName + " was quarantined: " + d.Detail
 	case *events.NodeRecovered:
 		return d.NodeName + " answered a probe, and left quarantine"
+	case *events.HarnessFailing:
+		return d.NodeName + " became the last resort for " + d.Capability + ": " + d.Detail
+	case *events.HarnessRecovered:
+		return "An agent of " + d.Capability + " lived on " + d.NodeName + ", which took its usual place again"
 	case *events.NodeDrained:
 		return "An operator drained " + d.NodeName
 	case *events.NodeUndrained:
@@ -186,6 +191,13 @@ func passedOver(nodes []fault.PassedOver) string {
 		each = append(each, p.NodeName+aside(cmp.Or(p.Detail, p.Reason)))
 	}
 	return labelled(". Passed over: ", strings.Join(each, "; "))
+}
+
+func unlisted(nodes int) string {
+	if nodes == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; and %d more", nodes)
 }
 
 func nodeName(n *projections.Node, id string) string {

@@ -29,7 +29,7 @@ func logNews(log zerolog.Logger, commit []events.Event) {
 	for _, e := range commit {
 		var entry *zerolog.Event
 		switch d := e.Data.(type) {
-		case *events.NodeOnline, *events.NodeQuarantined, *events.NodeRecovered:
+		case *events.NodeOnline, *events.NodeQuarantined, *events.HarnessFailing, *events.HarnessRecovered, *events.NodeRecovered:
 			entry = log.Info()
 		case *events.NodeCloned:
 			entry = log.Warn()

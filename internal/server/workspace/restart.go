@@ -37,7 +37,7 @@ func (l *loop) start(ctx context.Context) error {
 		}
 		var seed [32]byte
 		rand.Read(seed[:])
-		settings := machine.Settings{Policy: l.cfg.Policy, Key: l.cfg.Key, Server: l.cfg.Server, Version: l.cfg.Version}
+		settings := machine.Settings{Policy: l.cfg.Policy, Key: l.cfg.Key, Server: l.cfg.Server, Version: l.cfg.Version, MaxEventBytes: l.cfg.Log.MaxEventBytes()}
 		l.machine = machine.New(state, settings, mathrand.NewChaCha8(seed), l.now())
 		if err = l.step(machine.Tick{}); err == nil {
 			err = l.settle(<-l.stored)
@@ -52,6 +52,9 @@ func (l *loop) start(ctx context.Context) error {
 // restart replaces the Machine after a failed commit, and finishes its calls so that each takes effect once.
 func (l *loop) restart(ctx context.Context, failed appendError) error {
 	l.cfg.Logger.Warn().Err(failed).Msg("a commit was not acknowledged; reading the log again")
+	if large, certain := errors.AsType[*journal.TooLargeError](failed); certain && !l.refuseCause(large) {
+		return large // no request is to blame, so a new Machine would make the same event at once
+	}
 	var (
 		doubt   Doubt
 		replies []machine.Reply
@@ -88,6 +91,18 @@ func (l *loop) restart(ctx context.Context, failed appendError) error {
 		}
 	}
 	return nil
+}
+
+// refuseCause refuses the calls that made an event too large to store, and reports whether there were any.
+// The Machine refuses most such requests before it emits anything, and only the rest cost a restart.
+func (l *loop) refuseCause(large *journal.TooLargeError) (found bool) {
+	for ticket, c := range l.calls {
+		if c.Cause.RequestID == large.Cause.RequestID {
+			l.answer([]machine.Reply{{Ticket: ticket, Refusal: machine.TooLarge(large.Bytes, large.Limit)}})
+			found = true
+		}
+	}
+	return found
 }
 
 // drain waits for the commit in flight of a Machine that is about to be dropped.

@@ -39,18 +39,34 @@ const (
 // Append stores events atomically, if the log ends just before the first. They
 // come with Sequence and CommitEnd set.
 //
-// With nil they are on disk. After an error, but for ErrConflict on a single
-// replica, the outcome is unknown, and stays so until a later Append succeeds.
+// With nil they are on disk. After a [*TooLargeError], or ErrConflict on a single replica, they
+// are not. After any other error the outcome is unknown, and stays so until a later Append succeeds.
 func (l *Log) Append(ctx context.Context, evs []events.Event) error {
 	if err := l.checkStamps(evs); err != nil {
 		return fmt.Errorf("append to the log of %s: %w", l.workspace, err)
 	}
 	// NATS stages each event while the next is encoded.
-	if err := l.publish(ctx, evs[0].Sequence, len(evs), func(i int) (stored, error) { return encode(evs[i]) }); err != nil {
+	if err := l.publish(ctx, evs[0].Sequence, len(evs), func(i int) (stored, error) { return l.encode(evs[i]) }); err != nil {
 		return fmt.Errorf("append to the log of %s at sequence %d: %w", l.workspace, evs[0].Sequence, err)
 	}
 	l.Reached(evs[len(evs)-1].Sequence)
 	return nil
+}
+
+// MaxEventBytes is the size of the largest event that NATS takes.
+func (l *Log) MaxEventBytes() int {
+	const headerBytes = 1 << 10 // they count against max_payload
+	return int(l.js.Conn().MaxPayload()) - headerBytes
+}
+
+// TooLargeError says that an event is over [Log.MaxEventBytes], so that trying it again is of no use.
+type TooLargeError struct {
+	Cause        events.Cause
+	Bytes, Limit int
+}
+
+func (e *TooLargeError) Error() string {
+	return fmt.Sprintf("an event has %d bytes, and max_payload in NATS leaves room for %d", e.Bytes, e.Limit)
 }
 
 // stored is an event as the log holds it.
@@ -75,10 +91,13 @@ func (l *Log) checkStamps(evs []events.Event) error {
 	return nil
 }
 
-func encode(e events.Event) (stored, error) {
+func (l *Log) encode(e events.Event) (stored, error) {
 	data, err := e.MarshalJSON()
 	if err != nil {
 		return stored{}, fmt.Errorf("event %d: %w", e.Sequence, err)
+	}
+	if limit := l.MaxEventBytes(); len(data) > limit {
+		return stored{}, &TooLargeError{e.Cause, len(data), limit}
 	}
 	if len(data) > 2*maxJSONDepth && !json.Valid(data) {
 		return stored{}, fmt.Errorf("event %d is nested too deeply to be read back", e.Sequence)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/text/portable"
 )
 
 const resynchronise = "list again, and follow from the list's sequence"
@@ -120,6 +121,7 @@ func (l *Log) Check(ctx context.Context, c events.Cursor) error {
 }
 
 func (l *Log) decode(seq uint64, data []byte) (e events.Event, err error) {
+	data, _ = portable.JSON(data) // an earlier release stored whatever Go could read
 	if err := e.UnmarshalJSON(data); err != nil {
 		return events.Event{}, damaged(l.workspace, "sequence %d does not decode: %v", seq, err)
 	}

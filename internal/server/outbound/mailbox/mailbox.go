@@ -13,9 +13,13 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/core/machine"
 	"github.com/muster/muster/internal/server/workspace"
 	"github.com/muster/muster/projections"
 )
+
+// pageWeight ends a page at about 4 MiB of callers' text.
+const pageWeight = 512
 
 // Query chooses the waiting deliveries of one mailbox.
 type Query struct {
@@ -52,14 +56,16 @@ func read(ctx context.Context, w *workspace.Workspace, q Query) (projections.Lis
 		d.Reason, d.Missed, d.CreatedAt, d.Text = api.ReasonMissed, &gap.Missed, gap.At, missedText(gap.Missed)
 		page.Items = append(page.Items, d)
 	}
+	weight := 0
 	for _, entry := range mail.Entries {
-		if len(page.Items) == q.Limit {
+		if len(page.Items) == q.Limit || weight >= pageWeight {
 			break
 		}
 		e, err := event(ctx, w, entry.Event)
 		if err != nil {
 			return page, err
 		}
+		weight += machine.Weight(e)
 		d := queued(entry.Seq)
 		d.Reason, d.Event, d.CreatedAt, d.Text, d.MessageID = string(e.Type()), &e, e.Time, text(e), e.ID
 		if dm, ok := e.Data.(*events.DMSent); ok {
