@@ -144,7 +144,7 @@ func (c *spawn) start(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	v := c.accept(tx, events.InvocationRequested{
 		InvocationRef: events.InvocationRef{InvocationID: id, AgentName: c.in.Name}, DeadlineMs: deadlineMs, Spawn: terms,
 	})
-	tx.KeepSpec(id, new(c.in))
+	tx.KeepSpec(v, new(c.in))
 	where.apply(tx, v)
 	return decide.Outcome{ID: id}, nil
 }

@@ -10,7 +10,7 @@ func TestNamesThatAreAlsoWordsOfTheAPIWorkInEveryCommand(t *testing.T) {
 	t.Parallel()
 	w := rig.Start(t)
 	w.Node("alpha")
-	for _, name := range []string{"presence", "release", "a/logs", "/", "%2F?#"} {
+	for _, name := range []string{"presence", "/logs/%2F?#/"} {
 		for _, command := range [][]string{
 			{"spawn", "sh", "--name", name, "--stable", "0", "--", "-c", forever},
 			{"agents", name}, {"logs", name}, {"why", name}, {"release", name}, {"wait", name},

@@ -80,6 +80,33 @@ func TestALogThatIsCutAfterACrashStopsNoAgent(t *testing.T) {
 	}
 }
 
+func TestNodesShowThatAWholeDiskWentBackInTime(t *testing.T) {
+	t.Parallel()
+	w := rig.Start(t)
+	w.Node("alpha")
+	known := spawnSleepers(w, "known", 1)
+	w.Server.Stop()
+	replace(t, w.Path("image"), w.Server.Data)
+	w.Server.Start()
+	later := spawnSleepers(w, "later", 2)
+	w.Server.Kill()
+	replace(t, w.Server.Data, w.Path("image"))
+
+	w.Server.Start()
+	w.Server.AwaitOutput("the workspace is stopped")
+	refused(w, "/v1/agents", fault.LogDamaged, "muster rebuild")
+	w.Server.Stop()
+	allRun(t, append(later, known...))
+
+	// Once the operator has accepted the loss, the agents that the log does not know are strays.
+	ends(t, w.Command("rebuild", "--data", w.Server.Data), 0, "are lost")
+	w.Server.Start()
+	for _, a := range later {
+		w.Eventually("a stray to be stopped", func() bool { return syscall.Kill(a.PID, 0) != nil })
+	}
+	allRun(t, known)
+}
+
 func TestALostStartIsNotCalledATrim(t *testing.T) {
 	t.Parallel()
 	w := rig.Start(t)

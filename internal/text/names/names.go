@@ -31,7 +31,7 @@ func Clean(field, name string) (string, *fault.Error) {
 		return "", fault.New(fault.InvalidRequest, "%s has %d bytes, and the limit is %d", field, len(name), api.MaxNameBytes)
 	case !utf8.ValidString(name) || strings.ContainsFunc(name, isControl):
 		problem = "has a control character"
-	case name == "." || name == "..":
+	case name == "." || name == ".." || name == "/": // Go's router takes a lone %2F for a trailing slash
 		problem = "cannot be part of a URL"
 	case strings.HasPrefix(name, Reserved):
 		problem = "is reserved"
