@@ -33,7 +33,7 @@ func (w *Worktree) view(n *Node) api.WorktreeInfo {
 func (s *Store) Worktrees(repo, node string, page Page) (List[api.WorktreeInfo], error) {
 	return list(s, func(db pebble.Reader, out *List[api.WorktreeInfo]) error {
 		v, examined := newAgentViewer(db), 0
-		err := worktrees.scan(db, span{prefix: liveIndex, before: page.Before}, func(id string, w *Worktree) bool {
+		err := worktrees.scan(db, span{prefix: liveIndex, after: page.Before}, func(id string, w *Worktree) bool {
 			n := v.node(w.NodeID)
 			if n != nil && (repo == "" || repo == w.Repo) && (node == "" || node == n.ID || node == n.Name) {
 				out.Items = append(out.Items, w.view(n))

@@ -54,9 +54,9 @@ func (a *app) agentsCommand() *cobra.Command {
 					})
 			}
 			return showList(a, agents.Items, "No agents. 'muster spawn' starts one; --status exited lists past ones.",
-				term.Row{"NAME", "STATUS", "NODE", "HARNESS", "ACTIVITY", "STARTED", "ID"},
+				term.Row{"NAME", "STATUS", "NODE", "HARNESS", "ACTIVITY", "CPU", "MEMORY", "STARTED", "ID"},
 				func(g api.Agent) term.Row {
-					return term.Row{g.Name, agentStatus(g), g.NodeName, g.Harness, activityCell(g), term.Ago(g.CreatedAt.Time), g.ID}
+					return term.Row{g.Name, agentStatus(g), g.NodeName, g.Harness, activityCell(g), cpuCell(g), memoryCell(g), term.Ago(g.CreatedAt.Time), g.ID}
 				})
 		}),
 	}
@@ -80,6 +80,8 @@ func (a *app) printAgent(g api.Agent) {
 		term.Row{"Node", g.NodeName},
 		term.Row{"Harness", g.Harness},
 		term.Row{"Process", pid(g.PID)},
+		term.Row{"Use", describeUse(g)},
+		term.Row{"Worktree", worktreeLabel(g.Worktree)},
 		term.Row{"Session", g.SessionRef},
 		term.Row{"Spawn", g.InvocationID},
 		term.Row{"Parent", withDetail(g.ParentID, when(g.Owned, "its owner"))},

@@ -23,7 +23,7 @@ func (a *Agent) standIn(ctx context.Context) {
 	foundRunning := a.state.Agent.Alive()
 	for !a.status().Gone() {
 		watched := a.state.Survivors
-		if len(watched) == 0 && confirmed {
+		if len(watched) == 0 && confirmed && !a.state.Limited { // So is one whose limits nobody holds.
 			watched = []proc.ID{a.state.Agent}
 		}
 		a.awaitEndOrStop(ctx, watched)
@@ -112,6 +112,8 @@ func (a *Agent) lostExit(foundRunning bool) *wire.Exit {
 		exit.NodeFault = !agentlog.Exists(a.logDir) // A shim makes the log before it starts anything.
 	case !a.state.Agent.ThisBoot():
 		exit.Detail = "the machine restarted, so the exit status is lost"
+	case a.state.Limited && foundRunning:
+		exit.Detail = "its shim ended, so the node stopped it: nothing else could hold its limits"
 	default:
 		exit.Detail = cmp.Or(stop.Detail, "its shim ended before it did, so the exit status is lost")
 	}

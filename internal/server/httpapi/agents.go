@@ -64,7 +64,11 @@ func listAgents(c *Call) (projections.List[api.Agent], error) {
 	if filter.Status == api.AgentExited {
 		page = c.Page()
 	}
-	return c.Workspace.Store().Agents(filter, page)
+	list, err := c.Workspace.Store().Agents(filter, page)
+	for i, agent := range list.Items {
+		list.Items[i] = c.Workspace.WithResources(agent)
+	}
+	return list, err
 }
 
 func getAgent(c *Call) (api.Agent, error) {
@@ -78,7 +82,7 @@ func getAgent(c *Call) (api.Agent, error) {
 	case len(c.Words(untilParam.Name)) > 0:
 		return awaitActivity(c, agent)
 	case agent.Status == api.AgentExited || c.Wait() == 0:
-		return agent, nil
+		return c.Workspace.WithResources(agent), nil
 	}
 	ctx, cancel := c.Within(c.Wait())
 	defer cancel()
