@@ -23,18 +23,20 @@ func (r *Reconciler) worktreeMade(n *projections.Node, f *wire.WorktreeMade) {
 	}
 }
 
-// driveRemoval sends the removal of a worktree on each of its node's links, and gives up when that is due.
+// driveRemoval sends the removal of a worktree until its node takes it up on its present link, and gives up when that is due.
 func (r *Reconciler) driveRemoval(v *projections.Invocation, a *attempt, late bool) {
 	const advice = "The worktree may be gone or not: ask again"
+	t := invocationTask(v.InvocationID)
 	switch l := r.registered(v.NodeID); {
 	case !r.tx.Node(v.NodeID).Online:
 		r.tx.Fail(v, fault.New(fault.WorktreeUnavailable, "node %s went offline before it answered. %s", v.NodeName, advice))
 	case late:
 		r.tx.Fail(v, fault.New(fault.NodeTimeout, "node %s did not answer within %s. %s", v.NodeName, decide.Ms(v.DeadlineMs), advice))
-	case l != nil && a.link != l.id:
+	case l != nil && (a.link != l.id || r.ignored(t, l, &a.dispatch)):
 		w := r.tx.Worktree(v.Removal.Repo, v.Removal.Name)
 		input := wire.RemoveWorktree{Repo: w.Repo, Name: w.Name, Force: v.Removal.Force, Made: w.Path != ""}
 		r.send(l, &a.dispatch, &wire.Invoke{InvocationID: v.InvocationID, Action: events.ActionRemoveWorktree, Input: wire.JSON(input)})
+		r.agenda.add(t, r.tx.Now+r.tx.Policy.AcceptTimeout)
 	}
 }
 

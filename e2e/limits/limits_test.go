@@ -189,3 +189,23 @@ func TestAnAgentWithLimitsDoesNotOutliveItsShim(t *testing.T) {
 		t.Errorf("got %+v", exit)
 	}
 }
+
+func TestOnlyAnAgentThatIsSilentAndAsksNothingIsIdle(t *testing.T) {
+	t.Parallel()
+	w := rig.Start(t)
+	w.Node("alpha")
+	idle := func(ms int64) func(*api.SpawnInput) { return func(in *api.SpawnInput) { in.MaxIdleMs = ms } }
+	const chatter = `while :; do echo .; sleep 0.05; done`
+	spawn(t, w, "chatty", chatter, idle(2000))
+	spawn(t, w, "asking", chatter+` & "$MUSTER_BIN" report blocked --question 'May I?'; kill $!
+		until test -e "$HOME/answered"; do sleep 0.05; done; "$MUSTER_BIN" report idle; exec sleep 600`, idle(2000))
+	_, err := w.Client.WaitUntil(w.Context(), "asking", events.ActivityBlocked)
+	must(t, err)
+	// This one outlasts the others' limit twice over.
+	spawn(t, w, "silent", "exec sleep 600", idle(4000))
+	wantExit(t, w, "silent", events.ExitTimedOut, "max_idle_ms")
+	wantActive(t, w, "chatty")
+	wantActive(t, w, "asking")
+	w.WriteFile("answered", "")
+	wantExit(t, w, "asking", events.ExitTimedOut, "max_idle_ms")
+}

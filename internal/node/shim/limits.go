@@ -32,17 +32,14 @@ func (s *shim) timeOut(format string, limit time.Duration) {
 	s.stops <- Stop{GraceMs: DefaultGraceMs, Limit: events.ExitTimedOut, Detail: fmt.Sprintf(format, limit)}
 }
 
-// awaitIdle returns once the agent has gone for this long with no output, no work and no question.
+// awaitIdle returns once the agent has gone for this long with no output and no change
+// of activity. The end of a question is such a change, so the time at it never counts.
 func (s *shim) awaitIdle(limit time.Duration) {
-	// A look is late by at most a twentieth of the limit, or a second.
-	every := min(max(limit/20, 10*time.Millisecond), time.Second)
-	var written int64
-	for since := time.Now(); time.Since(since) < limit; {
-		time.Sleep(every)
-		s.mu.Lock()
-		if now := s.log.Written(); now != written {
-			written, since = now, time.Now()
+	for left := limit; left > 0; {
+		time.Sleep(left)
+		since, asking := s.tracker.QuietSince()
+		if left = limit - time.Since(since); asking {
+			left = max(limit, time.Second)
 		}
-		s.mu.Unlock()
 	}
 }

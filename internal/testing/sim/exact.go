@@ -45,6 +45,7 @@ func startExact(h *host) {
 	for _, p := range h.processes {
 		if !p.forgotten {
 			d.launches = append(d.launches, &held{process: p})
+			d.reportWorktree(p)
 			d.changed(p)
 		}
 	}
@@ -86,6 +87,8 @@ func (d *exactDaemon) invoke(f *wire.Invoke) {
 		d.steer(f)
 	case wire.ActionRelease:
 		d.release(f.InvocationID, decode[wire.Stop](d.w, f.Input))
+	case events.ActionRemoveWorktree:
+		d.removeWorktree(f.InvocationID, decode[wire.RemoveWorktree](d.w, f.Input))
 	default:
 		d.spawn(f.InvocationID, decode[wire.Launch](d.w, f.Input))
 	}
@@ -122,6 +125,7 @@ func (d *exactDaemon) spawn(id string, in wire.Launch) {
 		agentID := decode[wire.Grant](d.w, reply.Data).AgentID
 		if !slices.Contains(a.released, agentID) && d.find(func(l *held) bool { return l.AgentID == agentID }) == nil {
 			d.launches = append(d.launches, &held{process: d.start(events.AgentRef{AgentID: agentID, AgentName: in.Name, InvocationID: id}, in)})
+			d.enterWorktree(d.launches[len(d.launches)-1].process, in)
 		}
 	})
 }

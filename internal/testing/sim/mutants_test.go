@@ -47,6 +47,10 @@ var mutants = []mutant{
 	{"an answer overtakes the commit in flight", "internal/core/machine/pipeline.go", "case len(p.closed) > 0:", "case len(p.closed) > 0 && !BUG:"},
 	{"a commit in doubt is never found", "internal/server/workspace/recovery.go", "replies = d.group.Held.Replies", "if !BUG { replies = d.group.Held.Replies }"},
 	{"a commit in doubt is taken for stored", "internal/server/workspace/recovery.go", "case err == nil:", "case err == nil || BUG:"},
+	{"a worktree is made again elsewhere", "dispatcher/placement.go", "w := worktreeRow(tx, s.Worktree); w != nil {", "w := worktreeRow(tx, s.Worktree); w != nil && (!BUG || tx.Node(w.NodeID).Online) {"},
+	{"every removal of a worktree is forced", "reconciler/worktree.go", "Force: v.Removal.Force,", "Force: v.Removal.Force || BUG,"},
+	{"a worktree is removed under its agents", "dispatcher/worktree_removal.go", "case len(w.Users) > 0:", "case len(w.Users) > 0 && !BUG:"},
+	{"an unreachable worktree is given up without force", "dispatcher/worktree_removal.go", "unreachable != nil && !c.in.Force {", "unreachable != nil && !c.in.Force && !BUG {"},
 	{"a slow log counts against nodes", "internal/core/machine/machine.go", "|| m.groups.inFlight &&", "|| !BUG && m.groups.inFlight &&"},
 	{"a cancelled spawn's earlier attempt is forgotten", "internal/core/decide/invocation.go", `if release.AgentID != "" ||`, `if BUG || release.AgentID != "" ||`},
 }

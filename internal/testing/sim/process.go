@@ -26,6 +26,8 @@ type process struct {
 	// survivor says that a descendant outlives it.
 	survivor bool
 
+	// inWorktree says that its shim has made or found its worktree.
+	inWorktree bool
 	// answered and forgotten are what an exact node keeps on its disk.
 	answered, forgotten bool
 	shim                shim

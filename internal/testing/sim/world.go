@@ -48,6 +48,8 @@ type world struct {
 	hosts    []*host
 	lastLink decide.LinkID
 	requests int
+
+	worktrees worktrees
 }
 
 // hooks are where checks attach.
