@@ -101,10 +101,10 @@ func (s need) shuns(n *projections.Node) bool {
 // only another spawn would mend. Any other reason comes between the two lists.
 var byNearness = [2][]string{
 	{
-		api.ReasonReconnecting, api.ReasonOwesStop, api.ReasonFull, api.ReasonHarnessFailing, api.ReasonHarnessUnavailable,
+		api.ReasonReconnecting, api.ReasonOwesStop, api.ReasonWorktreeRemoving, api.ReasonFull, api.ReasonHarnessFailing, api.ReasonHarnessUnavailable,
 		api.ReasonQuarantined, api.ReasonDrained, api.ReasonProvisioning, api.ReasonUnsupported, api.ReasonOffline,
 	},
-	{api.ReasonInputNotAllowed, api.ReasonUnsupportedInput, api.ReasonMissingRepo, api.ReasonMissingTag, api.ReasonCannotConfirm, api.ReasonNoHarness, api.ReasonPooled},
+	{api.ReasonInputNotAllowed, api.ReasonUnsupportedInput, api.ReasonNoRepo, api.ReasonMissingRepo, api.ReasonMissingTag, api.ReasonCannotConfirm, api.ReasonNoHarness, api.ReasonPooled},
 }
 
 func distance(reason string) int {

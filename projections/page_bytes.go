@@ -1,6 +1,6 @@
 package projections
 
-import "github.com/muster/muster/api"
+import "github.com/muster/muster/internal/wire"
 
 const (
 	// maxPageBytes is about the size at which a page ends, however few items it has.
@@ -12,20 +12,7 @@ const (
 // overweight adds the items that are new to the page's size, and reports whether that is enough.
 func (l *List[T]) overweight() bool {
 	for ; l.weighed < len(l.Items); l.weighed++ {
-		switch item := any(&l.Items[l.weighed]).(type) {
-		case *api.Invocation:
-			l.bytes += len(item.Input) + len(item.Output)
-		case *api.Agent:
-			for name, value := range item.Metadata {
-				l.bytes += len(name) + len(value)
-			}
-			if item.Persona != nil {
-				l.bytes += len(*item.Persona)
-			}
-			if item.Exit != nil {
-				l.bytes += len(item.Exit.Result)
-			}
-		}
+		l.bytes += len(wire.JSON(&l.Items[l.weighed]))
 	}
 	return l.bytes >= maxPageBytes
 }

@@ -169,7 +169,7 @@ type List[T any] struct {
 	// Next is set when a paged list goes on. It is the next page's Before.
 	Next string
 
-	// bytes is the size of callers' text in the first weighed items.
+	// bytes is the size as JSON of the first weighed items.
 	bytes, weighed int
 }
 
