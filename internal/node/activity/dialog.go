@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/node/driver"
@@ -125,7 +126,8 @@ func (t *Tracker) describe(d *dialog) wire.Dialog {
 		}
 	}
 	q.Kind = cmp.Or(q.Kind, events.KindQuestion)
-	q.Text, _ = cut(cmp.Or(q.Text, d.bottom), wire.MaxQuestionBytes)
+	// A little is left over the limit, so that the server cuts it and says so.
+	q.Text, _ = cut(cmp.Or(q.Text, d.bottom), wire.MaxQuestionBytes+utf8.UTFMax)
 	for i := range q.Options {
 		q.Options[i], _ = cut(q.Options[i], wire.MaxOptionBytes)
 	}
@@ -150,6 +152,7 @@ func (t *Tracker) endDialog(now time.Time) {
 // Keys notes that raw keys are about to be pressed. They may answer a dialog, or end a turn.
 func (t *Tracker) Keys() {
 	t.change(func(now time.Time) {
+		t.typed = false
 		if t.dialog != nil {
 			t.dialog.keysAt = now
 		}

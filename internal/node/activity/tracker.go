@@ -63,7 +63,13 @@ type Tracker struct {
 	words                            uint64
 	// speaks says that the program has shown that it writes its status to the terminal.
 	speaks bool
-	sight  Sight
+	// seen is what the screen shows, and sight the same unless that is out of date.
+	seen, sight Sight
+	// typed says that text waits for its Enter at a prompt, which its pattern may no longer match.
+	typed bool
+	// outdated is the bottom of a screen whose dialog the program has called over, and outdatedAt when it did.
+	outdated   string
+	outdatedAt time.Time
 
 	state  events.ActivityState
 	source events.ActivitySource
@@ -105,13 +111,14 @@ func (t *Tracker) change(apply func(now time.Time)) {
 	defer t.mu.Unlock()
 	now := time.Now()
 	apply(now)
+	next := alarm{now: now}
+	t.followScreen(&next)
 	if state, source := t.merge(); state != t.state || source != t.source {
 		if state != t.state {
 			t.since = now
 		}
 		t.state, t.source = state, source
 	}
-	next := alarm{now: now}
 	t.followDialog(&next)
 	t.followTurn(&next)
 	t.publish(&next)
@@ -171,7 +178,7 @@ func (t *Tracker) tellsIdle() bool { return t.opts.TellsIdle || t.speaks || t.re
 
 // free reports whether text may be given to the agent now.
 func (t *Tracker) free(now time.Time) bool {
-	if t.turn != nil || t.status.state == working || now.Before(t.heldUntil) {
+	if t.turn != nil || t.status.state == working || t.seen.State == blocked || now.Before(t.heldUntil) {
 		return false
 	}
 	return t.state == idle || t.state == unknown && !t.tellsIdle()
@@ -236,6 +243,7 @@ func (t *Tracker) Status(s Status) {
 		was := t.status
 		if was.state == blocked && (t.dialog == nil || t.dialog.touched() || s.Question.Text != was.question.Text || s.Question.Kind != was.question.Kind) {
 			t.endDialog(now)
+			t.outdated, t.outdatedAt = t.seen.Bottom, now
 		}
 		t.speaks = s.State != ""
 		t.say(&t.status, s.State, s.Question)
@@ -266,13 +274,21 @@ type Sight struct {
 func (s Sight) drawn() bool { return s.State == blocked || len(s.Question.Options) > 0 }
 
 // See records what the screen shows now.
-func (t *Tracker) See(sight Sight) {
-	t.change(func(time.Time) {
-		t.sight = sight
-		if sight.State != t.screen.state {
-			t.say(&t.screen, sight.State, driver.Question{})
-		}
-	})
+func (t *Tracker) See(sight Sight) { t.change(func(time.Time) { t.seen = sight }) }
+
+// followScreen takes the screen's word. A program writes its status before it redraws,
+// so for a moment its screen shows a dialog that is over. That is no new question.
+func (t *Tracker) followScreen(next *alarm) {
+	t.sight = t.seen
+	if t.seen.drawn() && t.seen.Bottom == t.outdated && !next.due(t.outdatedAt.Add(drawWait)) {
+		t.sight = Sight{}
+	}
+	if t.typed && t.sight.State == "" {
+		t.sight.State = idle
+	}
+	if t.sight.State != t.screen.state {
+		t.say(&t.screen, t.sight.State, driver.Question{})
+	}
 }
 
 // Output notes that the agent has written something.

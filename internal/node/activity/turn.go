@@ -37,12 +37,16 @@ type turn struct {
 // Next names the prompt whose text is given next. Mail and the task have no name.
 func (t *Tracker) Next(promptID string) { t.change(func(time.Time) { t.promptID = promptID }) }
 
+// Typing notes that text is being typed at the prompt.
+func (t *Tracker) Typing() { t.change(func(time.Time) { t.typed = t.screen.state == idle }) }
+
 // Begin is the last look before text is submitted. It reports whether the agent is
 // free, and if so opens a turn, so that nothing else is given until that has ended.
 func (t *Tracker) Begin() (free bool) {
 	t.change(func(now time.Time) {
 		if free = t.free(now); free && t.tellsIdle() {
 			t.turn = &turn{promptID: t.promptID, submitted: now}
+			t.typed = false
 		}
 	})
 	return free
@@ -89,7 +93,8 @@ func (t *Tracker) learnResult(result events.Turn, now time.Time) {
 		t.turn, t.since = &turn{}, now
 	}
 	open := t.turn
-	open.begun, open.hasResult = true, true
+	// Where the terminal marks the turns, a result that comes before any sign of this one may be the last one's.
+	open.begun, open.hasResult = open.begun || t.status.state == "", true
 	if result.Result != "" {
 		open.Result, open.ResultCut = cut(result.Result, api.MaxResultBytes)
 		open.ResultCut = open.ResultCut || result.ResultCut
@@ -116,6 +121,9 @@ func (t *Tracker) followTurn(next *alarm) {
 			t.endTurn(next.now)
 		}
 	case t.state == working || t.state == blocked:
+		if !open.begun {
+			open.Turn, open.hasResult = events.Turn{}, false
+		}
 		open.begun = true
 	case t.state == unknown && !t.tellsIdle():
 		t.turn = nil // The source that showed it has gone, and nothing will show its end.
@@ -135,6 +143,9 @@ func (t *Tracker) turnIsOver(next *alarm) bool {
 		if !t.lastOutput.After(open.submitted) {
 			next.due(next.now.Add(wordlessWait))
 			return false
+		}
+		if open.hasResult {
+			return next.due(t.lastOutput.Add(wordlessWait / 3))
 		}
 		return next.due(t.lastOutput.Add(wordlessWait))
 	case !open.begun:

@@ -25,7 +25,7 @@ const (
 
 // Transcript turns a log into the text that a person would have read.
 //
-// Most output is lines, which are kept whole however long they are. From the first
+// Most output is lines, which are kept whole however long they are. From the first piece with a
 // sequence that moves between lines, the output is drawn on a screen. A row is then
 // given when it scrolls away, before the screen is erased, and when the program
 // reports a status, unless it was there the time before.
@@ -51,20 +51,15 @@ func (t *Transcript) Write(output []byte) string {
 		return t.take()
 	}
 	t.held = append(t.held, output...)
-	end, moves := len(t.held), false
-	if bytes.IndexByte(t.held, ansi.ESC) >= 0 {
-		if at := movesBetweenLines.FindIndex(t.held); at != nil {
-			end, moves = at[0], true
-		}
+	if bytes.IndexByte(t.held, ansi.ESC) >= 0 && movesBetweenLines.Match(t.held) {
+		t.startDrawing()
+		return t.take()
 	}
-	end = bytes.LastIndexByte(t.held[:end], '\n') + 1
+	end := bytes.LastIndexByte(t.held, '\n') + 1
 	for line := range bytes.Lines(t.held[:end]) {
 		t.giveLine(line)
 	}
-	t.held = t.held[:copy(t.held, t.held[end:])]
-	if moves {
-		t.startDrawing()
-	} else if len(t.held) > maxHeldLine {
+	if t.held = t.held[:copy(t.held, t.held[end:])]; len(t.held) > maxHeldLine {
 		return t.Flush()
 	}
 	return t.take()
@@ -197,10 +192,6 @@ func counts(rows []string) map[string]int {
 // Render returns the text of a whole piece of output. It shows only the last state of each line that was drawn over.
 func Render(output []byte) string {
 	var t Transcript
-	if movesBetweenLines.Match(output) {
-		t.sawCR = bytes.Contains(output, []byte("\r\n"))
-		t.startDrawing()
-	}
 	text := t.Write(output) + t.Flush()
 	if t.drawing && !bytes.HasSuffix(output, []byte("\n")) {
 		return strings.TrimSuffix(text, "\n")

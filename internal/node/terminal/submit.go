@@ -110,6 +110,7 @@ func (t *Terminal) typeText(ctx context.Context, text string, may func(activity.
 		typed.watched = (view.TellsIdle || t.rules.HasSource()) && !typed.lineEditor && strings.TrimSpace(keys) != ""
 		typed.copies = strings.Count(legible(t.screen.Text()), typed.end)
 		t.littered = true
+		t.tracker.Typing()
 		t.mu.Unlock()
 		if paste {
 			keys = ansi.BracketedPasteStart + keys + ansi.BracketedPasteEnd

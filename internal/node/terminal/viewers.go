@@ -45,9 +45,16 @@ func (t *Terminal) Press(ctx context.Context, keys driver.Keys) error {
 		return fault.New(fault.InvalidRequest, "%v", err)
 	}
 	return t.withKeyboard(ctx, func() error {
-		t.personTypes(keyHold)
-		defer t.personTypes(keyHold) // Many keys take a while.
-		return t.press(keys)
+		for i, key := range keys {
+			if i > 0 {
+				time.Sleep(keyGap)
+			}
+			t.personTypes(keyHold) // Each key may meet another dialog.
+			if err := t.press(driver.Keys{key}); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
