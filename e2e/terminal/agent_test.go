@@ -80,7 +80,7 @@ func runAgent(diary string) {
 	status("idle")
 	for {
 		prompt := a.readPrompt()
-		a.note("heard %s", prompt[strings.LastIndexAny(prompt, "\n]")+1:])
+		a.note("heard %s", strings.Join(strings.Fields(prompt), " "))
 		status("working")
 		status(a.obey(prompt))
 	}

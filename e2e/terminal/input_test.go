@@ -100,7 +100,7 @@ func TestAnInterruptEndsTheTurn(t *testing.T) {
 	if out := f.prompt("/exit"); out.Outcome != events.TurnCompleted {
 		t.Errorf("prompt = %+v", out)
 	}
-	f.expectDiary("hang 1", "Message: /exit ")
+	f.expectDiary("hang 1", "Message: /exit")
 }
 
 func TestATaskOutlivesAFlushAfterThePrompt(t *testing.T) {

@@ -2,10 +2,12 @@ package node
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/muster/muster/internal/node/activity"
+	"github.com/muster/muster/internal/node/harness"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -89,4 +91,14 @@ func observed(agentID string, entries []activity.Entry) *wire.Observed {
 		frame.Observations = append(frame.Observations, e.Observation)
 	}
 	return frame
+}
+
+// warnOfBlindTyping names the terminal harnesses that may be typed to while they show a dialog.
+func (n *node) warnOfBlindTyping() {
+	for _, name := range slices.Sorted(maps.Keys(n.cfg.Harnesses)) {
+		if h := n.cfg.Harnesses[name]; h.Terminal && !h.HasSource() && h.Ready != harness.ReadyActivity && h.Mail != harness.MailOff {
+			n.log.Warn().Str("harness", name).Msg(`the harness names no source of activity: unless its program reports by itself, mail is typed with Enter ` +
+				`whatever the screen shows, and can answer a dialog. Use a preset, give it idle and blocked patterns, or set mail = "off"`)
+		}
+	}
 }

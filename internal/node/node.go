@@ -130,6 +130,7 @@ func Run(ctx context.Context, cfg Config) error {
 	n.background.Go(n.keepMending)
 	n.profile = describe(ctx, cfg, events.NodeProfile{})
 	n.logProblems()
+	n.warnOfBlindTyping()
 	first := n.profile
 	n.background.Go(func() { n.keepChecking(first) })
 	n.relink(false)
