@@ -53,7 +53,8 @@ func (r Rules) FromHook(input []byte) (api.Report, error) {
 
 func (h Hook) fits(input []byte) bool {
 	for path, want := range h.When {
-		if valueAt(input, path) != want {
+		got := valueAt(input, path)
+		if start, open := strings.CutSuffix(want, "*"); got != want && (!open || !strings.HasPrefix(got, start)) {
 			return false
 		}
 	}

@@ -63,7 +63,7 @@ type Escape struct {
 // template in which {a.b} stands for the value at that path, and {a|b} for the first that is there.
 // A figure may be a sum, as in {a}+{b}.
 type Hook struct {
-	// When gives the value that each path must have.
+	// When gives the value that each path must have. One that ends in * gives only its start.
 	When         map[string]string `toml:"when" json:"when,omitempty"`
 	State        string            `toml:"state" json:"state,omitempty"`
 	Kind         string            `toml:"kind" json:"kind,omitempty"`

@@ -45,6 +45,26 @@ func TestOnlyAListedFolderIsTrusted(t *testing.T) {
 	}
 }
 
+func TestAWorktreeIsTrustedBeforeItExists(t *testing.T) {
+	h := Harness{Command: Words{"agent"}, TrustArgs: Words{"trusted"}}.InWorktree(filepath.Join(t.TempDir(), "trees", "fix"))
+	if plan, failure := h.Plan(wire.Launch{Cwd: "sub"}); failure != nil || !slices.Contains(plan.Argv, "trusted") {
+		t.Errorf("got %q, %v", plan.Argv, failure)
+	}
+}
+
+func TestCodexsTitleIsNoResult(t *testing.T) {
+	h, err := Preset("codex")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for prompt, isTurn := range map[string]bool{"Generate a test": true, "Generate a concise, single-line task title of at most 36": false} {
+		report, err := h.FromHook([]byte(`{"type":"agent-turn-complete","input-messages":["` + prompt + `"],"last-assistant-message":"words"}`))
+		if err != nil || (report.Turn != nil) != isTurn {
+			t.Errorf("%q: got %+v, %v", prompt, report, err)
+		}
+	}
+}
+
 func TestNoPresetLowersAGuard(t *testing.T) {
 	guard := regexp.MustCompile(`(?i)danger|bypass|yolo|skip|trust|approv|permission|sandbox|full-auto|allowed`)
 	for _, name := range PresetNames() {

@@ -85,7 +85,7 @@ func (s *shim) giveInput(st *streams) {
 	go s.watchStart()
 	go func() {
 		if spec.taskAtOnce() {
-			_ = lines{st.pipe}.Submit(context.Background(), spec.Task) // It fails only if the agent has closed its input or ended.
+			_ = lines{st.pipe}.Submit(context.Background(), s.input.escape(spec.Task, activity.View{})) // It fails only if the agent has closed its input or ended.
 		}
 		if spec.CloseStdin && task == nil {
 			st.pipe.Close()
