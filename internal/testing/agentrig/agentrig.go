@@ -44,6 +44,13 @@ type Fleet struct {
 // Start runs a server with the given flags, or skips the test if the programs are not named.
 func Start(t testing.TB, serveFlags ...string) *Fleet {
 	t.Helper()
+	r, home, model := New(t)
+	return &Fleet{Workspace: r.Serve(serveFlags...).Workspace("test"), Home: home, Model: model}
+}
+
+// New is Start with no server.
+func New(t testing.TB) (*rig.Rig, Home, *modelstub.Stub) {
+	t.Helper()
 	programs := os.Getenv(ProgramsVariable)
 	if programs == "" {
 		t.Skipf("skipping the real coding agents: set %s=$(e2e/agents/install), which needs npm on Linux", ProgramsVariable)
@@ -56,5 +63,5 @@ func Start(t testing.TB, serveFlags ...string) *Fleet {
 		t.Fatal(err)
 	}
 	r.Env = append(r.Env, home.Variables...)
-	return &Fleet{Workspace: r.Serve(serveFlags...).Workspace("test"), Home: home, Model: model}
+	return r, home, model
 }
