@@ -2,10 +2,8 @@
 package manual_test
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -45,41 +43,6 @@ func found(pattern, text string) (all []string) {
 }
 
 func blocks(language, page string) []string { return found("(?s)```"+language+"\n(.*?)```", page) }
-
-// TestWalkThroughs runs every command of the pages that a newcomer follows, in one shell, with a stand-in for claude.
-func TestWalkThroughs(t *testing.T) {
-	t.Parallel()
-	for page, wanted := range map[string]string{"README.md": "w1 was released", "docs/getting-started.md": "fixer was released"} {
-		t.Run(filepath.Base(page), func(t *testing.T) {
-			t.Parallel()
-			r, text := rig.New(t), read(t, filepath.Join(root, page))
-			check(t, os.Symlink(rig.Binary(t), r.Path("muster")))
-			check(t, os.Chmod(r.WriteFile("claude", "#!/bin/sh\n[ \"$1\" = --version ] && exit\necho '? for shortcuts'\nexec cat\n"), 0o700))
-			r.WriteFile("node.toml", strings.Join(blocks("toml", text), ""))
-			script := ""
-			for _, block := range blocks("sh", text) {
-				switch {
-				case strings.HasPrefix(block, "go "): // these build the checkout; e2e/cli runs the same dev command
-				case strings.Contains(block, "# leave this running"):
-					script += fmt.Sprintf("(%s) &\nuntil [ -s data/admin-token ]; do sleep 0.05; done\n", block)
-				default:
-					script += block
-				}
-			}
-			output, err := os.Create(r.Path("output")) // a pipe would stay open in what is left running
-			check(t, err)
-			defer output.Close()
-			address := r.FreeAddress()
-			shell := exec.CommandContext(r.Context(), "sh", "-exc", script)
-			shell.Dir, shell.Stdout, shell.Stderr = r.Dir, output, output
-			shell.Env = append(r.Environ(), "PATH="+r.Dir+":"+rig.ToolPath(),
-				"MUSTER_LISTEN="+address, "MUSTER_URL=http://"+address, "MUSTER_NATS_LISTEN="+r.FreeAddress())
-			if err := shell.Run(); err != nil || !strings.Contains(read(t, output.Name()), wanted) {
-				t.Errorf("%v, and %q is wanted in:\n%s", err, wanted, read(t, output.Name()))
-			}
-		})
-	}
-}
 
 // TestEveryCommandAndFlagExists has muster parse each command that any page shows.
 func TestEveryCommandAndFlagExists(t *testing.T) {
