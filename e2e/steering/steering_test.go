@@ -52,7 +52,7 @@ func must(t *testing.T, err error) {
 // startTalker runs a node and, on it, the agent w1 until that is idle.
 func startTalker(t *testing.T, w *rig.Workspace) *rig.Node {
 	t.Helper()
-	config := fmt.Sprintf("[harness.talker]\ncommand = [\"sh\", %q]\nterminal = true\nreports = true\n", w.WriteFile("talker.sh", talker))
+	config := fmt.Sprintf("[harness.talker]\ncommand = [\"sh\", %q]\nterminal = true\nready = \"activity\"\nreports = true\n", w.WriteFile("talker.sh", talker))
 	node := w.Node("alpha", "--config", w.WriteFile("node.toml", config))
 	_, err := w.Client.Spawn(w.Context(), api.SpawnInput{Name: "w1", Harness: "talker", StableMs: new(int64(0))}, nil)
 	must(t, err)
