@@ -64,7 +64,7 @@ func (s *shim) watchStart() {
 		case stable:
 			return true
 		case d != nil && d.Recorded && d.Kind == events.KindTrust:
-			s.findUnfit(atStart{fmt.Errorf("the agent asks whether to trust its folder: %s", d.Text)})
+			s.findUnfit(atStart{fmt.Errorf("the agent asks whether to trust its folder (run it there by hand once, and say yes): %s", d.Text)})
 			return true
 		case d != nil && d.Recorded && d.Kind == events.KindAuth:
 			s.findUnfit(atStart{fmt.Errorf("the agent is not logged in: %s", d.Text)})

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/node/driver"
+	"github.com/muster/muster/internal/wire"
 )
 
 // maxRequests bounds the requests that wait. Any more are cancelled, which allows nothing.
@@ -170,5 +171,6 @@ func (t toolCall) describe() string {
 			parts = append(parts, "new text for "+item.Diff.Path+":", item.Diff.NewText)
 		}
 	}
-	return strings.Join(parts, "\n")
+	// The shim cuts the text to its bound. This only keeps a long one from being held while it waits.
+	return fmt.Sprintf("%.*s", wire.MaxQuestionBytes, strings.ToValidUTF8(strings.Join(parts, "\n"), "\uFFFD"))
 }
