@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/node/activity"
@@ -76,10 +77,21 @@ func (s *shim) watchStart() {
 	})
 }
 
+// submitLag is how long after its exit a short job may still be found to have taken its task.
+const submitLag = 500 * time.Millisecond
+
 // wasUnderWay reports whether an agent that has ended was ready first, and had its task.
 func (s *shim) wasUnderWay() bool {
 	ready := closed(s.ready) || s.spec.Protocol != "" && s.tracker.View().State != events.ActivityUnknown
-	return closed(s.underWay) || ready && !s.spec.waitsForTask()
+	if !ready || !s.spec.waitsForTask() {
+		return ready
+	}
+	select {
+	case <-s.underWay:
+		return true
+	case <-time.After(submitLag):
+		return false
+	}
 }
 
 // atStart marks a cause that fails a spawn, and that an agent which is already at work may get over.

@@ -134,7 +134,7 @@ func (t *Terminal) enterOnceSeen(ctx context.Context, typed *typing, patience ti
 			if !v.Free {
 				freeSince = time.Now()
 			}
-			lost = t.lost(typed) || !t.shows(typed) && time.Since(freeSince) > patience
+			lost = t.lost(typed) || time.Since(freeSince) > patience && !t.shows(typed)
 			return lost || v.Free && t.shows(typed)
 		})
 		if err != nil || lost {
