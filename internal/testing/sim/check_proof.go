@@ -32,7 +32,7 @@ func (c *proofs) event(e entry) {
 		c.checkExited(d)
 	case *events.AgentStopCompleted:
 		if d.Confirmed {
-			c.checkAbsent("its stop was confirmed", d.AgentRef, (*process).alive)
+			c.checkAbsent("its stop was confirmed", d.AgentRef)
 		}
 	case *events.InvocationCompleted:
 		if v := c.ledger.invocations[d.InvocationID]; v.Release != nil {
@@ -74,9 +74,9 @@ func (c *proofs) checkExited(d *events.AgentExited) {
 	if !d.Confirmed {
 		return
 	}
-	c.checkAbsent("its exit was confirmed", d.AgentRef, (*process).alive)
+	c.checkAbsent("its exit was confirmed", d.AgentRef)
 	for _, p := range c.hostOf(d.NodeID).processes {
-		if p.host.kind == exact && p.is(d.AgentRef) && (!reflect.DeepEqual(p.exit.Code, d.ExitCode) || p.exit.Signal != d.Signal) {
+		if p.host.kind == exact && p.is(d.AgentRef) && !p.recordLost && (!reflect.DeepEqual(p.exit.Code, d.ExitCode) || p.exit.Signal != d.Signal) {
 			c.failf("%s ended with %s, and its exit says %s", p, show(p.exit), show(d))
 		}
 	}
@@ -88,26 +88,25 @@ func (c *proofs) checkReleased(v *invocation, out api.ReleaseOutput) {
 		c.failf("%s completed, and %s is still on the roster", v.InvocationID, v.AgentID)
 	}
 	ref := events.AgentRef{AgentID: v.AgentID, AgentName: v.AgentName, NodeID: v.NodeID, InvocationID: v.Release.SpawnID}
-	remains := func(p *process) bool { return !p.gone() }
 	switch h := c.hostOf(v.NodeID); {
 	case out.Confirmed && v.AgentID == "":
 		// It cancelled a spawn, so it speaks for every node that the spawn was sent to.
 		for _, h := range c.hosts {
 			ref.NodeID = h.nodeID
-			c.checkAbsent(v.InvocationID+" proved it absent", ref, remains)
+			c.checkAbsent(v.InvocationID+" proved it absent", ref)
 		}
 	case out.Confirmed:
-		c.checkAbsent(v.InvocationID+" proved it absent", ref, remains)
-	case !v.Release.Force && (h == nil || h.kind != blind && !c.ledger.everRemoved[h.name]):
+		c.checkAbsent(v.InvocationID+" proved it absent", ref)
+	case !v.Release.Force && (h == nil || h.kind != blind && !c.ledger.everRemoved[h.name] && !h.changedHands()):
 		c.failf("%s completed without proof, and was not forced", v.InvocationID)
 	}
 }
 
-func (c *proofs) checkAbsent(claim string, ref events.AgentRef, present func(*process) bool) {
+func (c *proofs) checkAbsent(claim string, ref events.AgentRef) {
 	c.absent = append(c.absent, ref)
 	if h := c.hostOf(ref.NodeID); h != nil {
 		for _, p := range h.processes {
-			if p.is(ref) && present(p) && !p.late {
+			if p.is(ref) && !p.gone() && !p.late {
 				c.failf("%s is running on %s, and %s", p, h.name, claim)
 			}
 		}

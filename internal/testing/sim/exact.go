@@ -42,8 +42,8 @@ type report struct {
 func startExact(h *host) {
 	d := &exactDaemon{host: h, attempts: map[string]*attempt{}}
 	h.daemon = d
-	for _, p := range h.processes {
-		if !p.forgotten {
+	for _, p := range slices.Concat(h.processes, h.copied) {
+		if p.host == h && !p.forgotten {
 			d.launches = append(d.launches, &held{process: p})
 			d.reportWorktree(p)
 			d.changed(p)
@@ -85,6 +85,10 @@ func (d *exactDaemon) invoke(f *wire.Invoke) {
 		d.send(succeeded(f.InvocationID, wire.Probed{Agents: d.list()}))
 	case events.ActionPrompt, events.ActionAnswer, events.ActionInterrupt:
 		d.steer(f)
+	case wire.ActionSeek:
+		if in := decode[wire.Stop](d.w, f.Input); d.find(func(l *held) bool { return l.AgentID == in.AgentID }) == nil {
+			d.changed(d.recover(events.AgentRef{AgentID: in.AgentID, AgentName: in.Name}, in.Trace).process)
+		}
 	case wire.ActionRelease:
 		d.release(f.InvocationID, decode[wire.Stop](d.w, f.Input))
 	case events.ActionRemoveWorktree:
@@ -122,9 +126,13 @@ func (d *exactDaemon) spawn(id string, in wire.Launch) {
 			d.w.reach("exact: registration refused")
 			return
 		}
-		agentID := decode[wire.Grant](d.w, reply.Data).AgentID
-		if !slices.Contains(a.released, agentID) && d.find(func(l *held) bool { return l.AgentID == agentID }) == nil {
-			d.launches = append(d.launches, &held{process: d.start(events.AgentRef{AgentID: agentID, AgentName: in.Name, InvocationID: id}, in)})
+		grant := decode[wire.Grant](d.w, reply.Data)
+		switch ref := (events.AgentRef{AgentID: grant.AgentID, AgentName: in.Name, InvocationID: id}); {
+		case slices.Contains(a.released, ref.AgentID), d.find(func(l *held) bool { return l.AgentID == ref.AgentID }) != nil:
+		case d.mayHaveStarted(grant):
+			d.changed(d.recover(ref, grant.Trace).process)
+		default:
+			d.launches = append(d.launches, &held{process: d.start(ref, in)})
 			d.enterWorktree(d.launches[len(d.launches)-1].process, in)
 		}
 	})
@@ -140,6 +148,9 @@ func (d *exactDaemon) release(id string, stop wire.Stop) {
 	l := d.find(func(l *held) bool {
 		return l.AgentID == stop.AgentID || stop.AgentID == "" && l.AgentName == stop.Name && !l.gone()
 	})
+	if l == nil && stop.Trace != nil {
+		l = d.recover(events.AgentRef{AgentID: stop.AgentID, AgentName: stop.Name}, stop.Trace)
+	}
 	if l == nil {
 		d.reportResult(succeeded(id, wire.Released{Released: true, ProcessAbsent: true}), nil)
 		return

@@ -86,6 +86,7 @@ func hostFaults(w *world) {
 		h.isolate(0)
 		h.crash(w.outageTime())
 		h.killAll()
+		h.boot()
 	})
 	w.sometimes("node: destroyed for good", 1, func() { w.victim().scrap() })
 	w.sometimes("node: loses its token", 2, func() {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -56,6 +57,7 @@ type host struct {
 	// cutOffUntil is when it can next reach a server.
 	cutOffUntil time.Duration
 	lies
+	installation
 
 	nodeID, token string
 	// enrolment is the hash of the single-use token of a machine that a pool made.
@@ -85,6 +87,10 @@ type session struct {
 
 func (w *world) addHost(k kind, maxAgents int) *host {
 	h := &host{w: w, name: fmt.Sprint(k, len(w.hosts)+1), kind: k, maxAgents: maxAgents}
+	if k == exact && len(w.hosts)%4 != 3 { // The rest run an earlier release.
+		h.install()
+		h.boot()
+	}
 	w.hosts = append(w.hosts, h)
 	h.startDaemon()
 	return h
@@ -162,6 +168,10 @@ func (h *host) dial() {
 			h.relink()
 		}
 	}))
+	if h.token == "" && h.original != nil {
+		h.scrap()
+		return
+	}
 	if h.token == "" {
 		h.enrol()
 		return
@@ -185,12 +195,15 @@ func (h *host) enrol() {
 		h.enrolOnce()
 		return
 	}
-	node := api.NewNode{Name: h.name, MachineID: h.name}
+	node := api.NewNode{Name: h.name, MachineID: cmp.Or(h.witness.MachineID, h.name)}
 	if h.kind != exact {
 		node.NodeID = "node_" + h.name // a broker chooses its own, and so has it again after a removal
 	}
 	session := h.sessions
 	h.w.request(dispatcher.EnrolNode{NewNode: node}, func(r machine.Reply) {
+		if r.Refusal != nil && h.wiped {
+			return // The link of its former self has yet to end. It tries again.
+		}
 		if r.Refusal != nil {
 			h.w.failf("%s could not enrol under its own name: %v", h.name, r.Refusal)
 		}
@@ -205,7 +218,7 @@ func (h *host) connect(s *server) {
 	w := h.w
 	w.lastLink++
 	l := &link{w: w, id: w.lastLink, host: h, server: s, nodeID: h.nodeID, tokenHash: token.Hash(h.token)}
-	h.link, s.links[l.id] = l, l
+	h.link, s.links[l.id], w.linkHosts[l.id] = l, l, h
 	if old := s.newest[l.nodeID]; old != nil && s.links[old.id] == old {
 		w.reach("link: replaced while open")
 	}
@@ -214,6 +227,11 @@ func (h *host) connect(s *server) {
 
 	register := &wire.Register{Name: h.name, NodeID: h.nodeID, NodeProfile: h.profile()}
 	h.ask(register, &register.Request, func(reply *wire.Reply) {
+		if reply == nil && h.looks() { // Another link of its node is being tested, or has passed.
+			w.reach("witness: a registration is refused")
+			h.relink()
+			return
+		}
 		if reply == nil {
 			w.failf("the registration of %s was refused", h.name)
 		}
@@ -228,7 +246,7 @@ func (h *host) connect(s *server) {
 }
 
 func (h *host) profile() events.NodeProfile {
-	p := events.NodeProfile{Version: string(h.kind) + "/1.0.0", MaxAgents: h.maxAgents}
+	p := events.NodeProfile{Version: string(h.kind) + "/1.0.0", MaxAgents: h.maxAgents, Witness: h.witness}
 	capabilities := []string{wire.CapSpawn + harness, wire.CapRelease}
 	switch h.kind {
 	case exact:

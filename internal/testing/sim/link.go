@@ -17,8 +17,6 @@ type link struct {
 	server            *server
 	nodeID, tokenHash string
 	up, down          pipe
-	// registered says that the server has had its Register, and no Deregister.
-	registered bool
 }
 
 // pipe is one direction of a link. What arrives is a prefix of what was sent.
@@ -67,13 +65,13 @@ func (l *link) receive(f wire.Frame) {
 		return
 	}
 	l.traceFrame("->", f)
-	_, registers := f.(*wire.Register)
-	l.registered = l.registered || registers
-	l.noteContact(false)
-	if _, leaves := f.(*wire.Deregister); leaves {
-		l.registered = false
-	}
+	holder, step := l.server.machine.Link(l.nodeID), l.w.steps+1
+	l.noteContact(step, false)
 	l.server.step(machine.Received{Link: l.id, Frame: f})
+	if holder != l.id && l.speaks() { // Its registration was granted.
+		l.checkTakeover(holder)
+		l.noteContact(step, false)
+	}
 }
 
 func (l *link) sendDown(f wire.Frame) {
@@ -120,7 +118,7 @@ func (l *link) serverSeesEnd() {
 		if s.links[l.id] == l {
 			l.w.tracef("%s sees link %d of %s end", s.name, l.id, l.host.name)
 			delete(s.links, l.id)
-			l.noteContact(true)
+			l.noteContact(l.w.steps+1, true)
 			s.step(machine.LinkClosed{Link: l.id})
 		}
 	})
@@ -134,11 +132,15 @@ type contact struct {
 	ended bool
 }
 
-// noteContact records the next step as a sign of the node, if the link still speaks for it.
-func (l *link) noteContact(ended bool) {
-	s := l.server
-	if n := s.state.FindNode(l.nodeID); l.registered && s == l.w.owner && s.newest[l.nodeID] == l && n != nil && n.TokenHash == l.tokenHash {
-		l.host.contacts = append(l.host.contacts, contact{l.w.now, l.w.steps + 1, ended})
+// speaks reports whether the server takes the link as its node's.
+func (l *link) speaks() bool {
+	return l.server.machine != nil && l.server.machine.Link(l.nodeID) == l.id
+}
+
+// noteContact records a step as a sign of the node, if the link speaks for it.
+func (l *link) noteContact(step int, ended bool) {
+	if h := l.host.family(); l.server == l.w.owner && l.speaks() {
+		h.contacts = append(h.contacts, contact{l.w.now, step, ended})
 	}
 }
 

@@ -52,6 +52,13 @@ var mutants = []mutant{
 	{"a worktree is removed under its agents", "dispatcher/worktree_removal.go", "case len(w.Users) > 0:", "case len(w.Users) > 0 && !BUG:"},
 	{"an unreachable worktree is given up without force", "dispatcher/worktree_removal.go", "unreachable != nil && !c.in.Force {", "unreachable != nil && !c.in.Force && !BUG {"},
 	{"a slow log counts against nodes", "internal/core/machine/machine.go", "|| m.groups.inFlight &&", "|| !BUG && m.groups.inFlight &&"},
+	{"a node's want of a record is proof", "reconciler/inventory.go", "if trace == nil {", "if trace == nil || BUG {"},
+	{"a stop gives nothing to look for", "reconciler/stop.go", "Trace: r.tx.Trace(stop.AgentRef)}\n", "Trace: r.tx.Trace(stop.AgentRef)}\nif BUG { input.Trace = nil }\n"},
+	{"a repeated grant looks like the first", "dispatcher/roster.go", "return again, nil", "if BUG { again.Trace = nil }\nreturn again, nil"},
+	{"a copy is taken for its original", "internal/core/decide/witness.go", "then.Folder == now.Folder", "(then.Folder == now.Folder || BUG)"},
+	{"a clone takes the link", "reconciler/clone.go", "case holder == l,", "case BUG, holder == l,"},
+	{"a rebooted machine is called a clone", "reconciler/clone.go", "< holder.challenged.moment {", "< holder.challenged.moment && !BUG {"},
+	{"an exit with survivors is confirmed", "internal/core/decide/witness.go", "case len(exit.Survivors) > 0:", "case len(exit.Survivors) > 0 && !BUG:"},
 	{"a cancelled spawn's earlier attempt is forgotten", "internal/core/decide/invocation.go", `if release.AgentID != "" ||`, `if BUG || release.AgentID != "" ||`},
 }
 

@@ -30,7 +30,10 @@ type process struct {
 	inWorktree bool
 	// answered and forgotten are what an exact node keeps on its disk.
 	answered, forgotten bool
-	shim                shim
+	// recordLost says that another program deleted that, and machineID is the mark by which it can be found.
+	recordLost bool
+	machineID  string
+	shim       shim
 }
 
 func (p *process) alive() bool { return p.exit == nil }
@@ -51,12 +54,12 @@ func (p *process) is(r events.AgentRef) bool {
 func (h *host) start(ref events.AgentRef, in wire.Launch) *process {
 	w := h.w
 	ref.NodeID = h.nodeID
-	p := &process{host: h, AgentRef: ref, started: w.now, late: h.swallowed[ref.InvocationID]}
+	p := &process{host: h, AgentRef: ref, machineID: h.witness.MachineID, started: w.now, late: h.swallowed[ref.InvocationID]}
 	w.tracef("%s starts %s", h.name, p)
 	for _, check := range w.onStart {
 		check(p)
 	}
-	h.processes = append(h.processes, p)
+	h.family().processes = append(h.family().processes, p)
 
 	window := decide.Ms(in.StableMs)
 	exit := func() { p.end(wire.Exit{Code: new(pick(w, 0, 1, 7))}) }
@@ -123,9 +126,11 @@ func (p *process) stop(grace time.Duration) {
 
 // killAll ends every process with its status lost, as a reboot does.
 func (h *host) killAll() {
-	for _, p := range h.processes {
-		p.survivor = false
-		p.end(wire.Exit{Detail: "the machine restarted"})
+	for _, p := range h.family().processes {
+		if p.host == h {
+			p.survivor = false
+			p.end(wire.Exit{Detail: "the machine restarted"})
+		}
 	}
 }
 

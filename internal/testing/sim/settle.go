@@ -118,6 +118,9 @@ func (w *world) unsettledProcess() string {
 			continue // its stops were written off, and it will never list what it runs
 		}
 		for _, p := range h.processes {
+			if p.forgotten && p.recordLost && (h.cloned || w.ledger.everRemoved[h.name]) {
+				continue // it was given up without proof, and nobody is left who knows of it
+			}
 			if p.alive() && !slices.ContainsFunc(roster, p.standsFor) {
 				return fmt.Sprintf("%s runs on %s and is not on the roster", p, h.name)
 			}

@@ -50,6 +50,9 @@ type world struct {
 	requests int
 
 	worktrees worktrees
+	uniques   int
+	// linkHosts has the host that opened each link.
+	linkHosts map[decide.LinkID]*host
 }
 
 // hooks are where checks attach.
@@ -79,7 +82,7 @@ func newWorld(o Options, calm bool) *world {
 	binary.LittleEndian.PutUint64(seed[:], o.Seed)
 	earlier := func(a, b timer) bool { return a.at < b.at || a.at == b.at && a.nth < b.nth }
 	w := &world{
-		entropy: rand.NewChaCha8(seed), trace: o.Trace, reached: map[string]int{}, calm: calm,
+		entropy: rand.NewChaCha8(seed), trace: o.Trace, reached: map[string]int{}, calm: calm, linkHosts: map[decide.LinkID]*host{},
 		timers: btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true}), ledger: newLedger(),
 	}
 	w.rand = rand.New(w.entropy)
