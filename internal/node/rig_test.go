@@ -111,7 +111,7 @@ func (r *rig) serveLink(w http.ResponseWriter, req *http.Request) {
 	}
 	defer conn.CloseNow()
 	conn.SetReadLimit(wire.MaxFrameBytes)
-	p := &peer{t: r.t, conn: conn, frames: make(chan wire.Frame, 1024)}
+	p := &peer{t: r.t, conn: conn, receipt: req.Header.Get(wire.ReceiptHeader), frames: make(chan wire.Frame, 1024)}
 	defer close(p.frames)
 	r.links <- p
 	for {
@@ -191,6 +191,7 @@ type peer struct {
 	frames       chan wire.Frame
 	deaf         atomic.Bool
 	goodbyes     atomic.Int32
+	receipt      string
 	registration *wire.Register
 	inventory    []wire.Held
 	// skipped are the frames that await passed over.

@@ -171,7 +171,8 @@ func (s *stage) do(command string) {
 		s.addNode(words[1], subject, options["cadence"], object)
 	case "enrol":
 		s.enrol(p, options["machine"])
-	case "link":
+	case "link": // link NAME {changes to its profile}
+		s.must(json.Unmarshal(object, &p.profile))
 		s.link(p)
 	case "unlink":
 		s.step(machine.LinkClosed{Link: p.link})

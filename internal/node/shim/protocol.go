@@ -10,6 +10,8 @@
 //	observed.json  the activity that the server had not acknowledged at the exit
 //	socket         one request to a connection, answered with States
 //
+// It makes them again when the daemon nudges it.
+//
 // The Spec, which holds secrets, comes on standard input and is never on disk.
 package shim
 

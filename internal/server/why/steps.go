@@ -175,7 +175,7 @@ func exit(x *events.AgentExited, node string) string {
 	if x.RanMs > 0 && x.Confirmed {
 		ran = "ran " + term.Millis(x.RanMs)
 	}
-	return cmp.Or(how, string(x.Reason)) + aside(ending(x.ExitCode, x.Signal), ran, x.Detail)
+	return cmp.Or(how, string(x.Reason)) + aside(ending(x.ExitCode, x.Signal), ran, x.Detail, x.Unproved)
 }
 
 func title(v events.InvocationRef) string {
