@@ -42,9 +42,7 @@ func ofTheRelease(f *fleet) { f.node.Program = rig.ReleaseBinary(f.T, rig.Releas
 // startNode returns once this run of the daemon has linked.
 func (f *fleet) startNode() {
 	f.T.Helper()
-	links := func() int {
-		return strings.Count(f.node.Stderr(), "linked") - strings.Count(f.node.Stderr(), "is linked") - strings.Count(f.node.Stderr(), "was linked")
-	}
+	links := func() int { return strings.Count(f.node.Stderr(), `"message":"linked"`) }
 	before := links()
 	f.node.Start()
 	f.Eventually("the node to link", func() bool {

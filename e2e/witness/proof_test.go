@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -165,6 +166,9 @@ func TestMailSentAfterARestoreArrives(t *testing.T) {
 	run("backup", f.Path("backup"))
 	send("first-1", "first-2", "first-3")
 	f.Server.Stop()
+	sealKey, err := os.ReadFile(filepath.Join(f.Server.Data, "seal-key"))
+	f.must(err)
+	f.Server.Env = append(f.Server.Env, "MUSTER_SEAL_KEY="+strings.TrimSpace(string(sealKey)))
 	f.must(os.RemoveAll(f.Server.Data))
 	run("restore", f.Path("backup"), "--data", f.Server.Data)
 	f.Server.Start()
