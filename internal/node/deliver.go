@@ -1,6 +1,7 @@
 package node
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -59,11 +60,21 @@ func (n *node) deliver(f *wire.Deliver) {
 		if text == "" {
 			text = string(wire.JSON(f.Payload))
 		}
-		in.queue, in.bytes, in.accepted = append(in.queue, delivery{seq: f.Seq, id: f.MsgID, text: text}), in.bytes+len(text), f.Seq
+		in.queue, in.bytes, in.accepted = append(in.queue, delivery{seq: f.Seq, id: messageID(f), text: text}), in.bytes+len(text), f.Seq
 		if len(in.queue) == 1 {
 			n.writeNext(l)
 		}
 	}
+}
+
+// messageID tells a message from any other that has had its number. The id of a direct
+// message is made from that number, so the time at which it was sent is added.
+func messageID(f *wire.Deliver) string {
+	var message struct {
+		CreatedAt string `json:"created_at"`
+	}
+	_ = json.Unmarshal(f.Payload.Data, &message) // Other payloads are events, whose ids are never used again.
+	return f.MsgID + message.CreatedAt
 }
 
 // writeNext gives the agent its oldest delivery, off the loop. The shim drops one

@@ -56,7 +56,8 @@ func TestMailArrivesWhenARestoredServerUsesItsNumbersAgain(t *testing.T) {
 	p.spawn(script("w", "exec cat"))
 	send := func(seq uint64, id string) {
 		t.Helper()
-		p.send(&wire.Deliver{Agent: "w", AgentID: "agt_w", Seq: seq, MsgID: id, Text: id})
+		sent := wire.Delivery{Data: wire.JSON(map[string]string{"created_at": id})}
+		p.send(&wire.Deliver{Agent: "w", AgentID: "agt_w", Seq: seq, MsgID: "del_1", Text: id, Payload: sent})
 		equal(t, "acknowledged", await[*wire.DeliveryAck](p).UpToSeq, seq)
 	}
 	send(1, "kept")

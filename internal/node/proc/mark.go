@@ -55,11 +55,11 @@ func (m Mark) isOn(e entry) bool {
 	return slices.Contains(t.env, string(m)) || t.number>>61 == 1 && t.number == m.number()
 }
 
-// Oldest returns the first of the living processes that have the mark, or the zero ID.
-func (m Mark) Oldest() (oldest ID, err error) {
+// Leader returns the oldest living process that has the mark and leads a session, or the zero ID.
+func (m Mark) Leader() (oldest ID, err error) {
 	table, err := look()
 	for _, e := range table {
-		if !e.zombie && (oldest.PID == 0 || e.id.Start < oldest.Start) && m.isOn(e) {
+		if !e.zombie && e.session == e.id.PID && (oldest.PID == 0 || e.id.Start < oldest.Start) && m.isOn(e) {
 			oldest = e.id
 		}
 	}

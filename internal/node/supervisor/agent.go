@@ -86,7 +86,8 @@ func (a *Agent) LogPath() string { return agentlog.Path(a.logDir) }
 
 // MarkAnswered records that the spawn's result need not be sent again.
 func (a *Agent) MarkAnswered() error {
-	return a.save(func(l *Launch) { l.Answered = true })
+	known, _ := a.noteIfAlive()
+	return a.save(func(l *Launch) { l.Answered, l.Process = true, known.Agent })
 }
 
 // save changes the launch on disk, and makes its directory if that is missing.
@@ -200,7 +201,7 @@ func (a *Agent) followShim(ctx context.Context) bool {
 // findShim looks in the process table for a shim that the files did not lead to, and reports whether there is one.
 func (a *Agent) findShim() bool {
 	state := a.state
-	if state.Shim = a.oldest(shim.MarkOfShim(a.Mark)); state.Shim.PID == 0 {
+	if state.Shim = a.leader(shim.MarkOfShim(a.Mark)); state.Shim.PID == 0 {
 		return false
 	}
 	a.learn(state)

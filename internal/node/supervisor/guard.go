@@ -35,7 +35,7 @@ func (a *Agent) guard(ctx context.Context) {
 			continue
 		}
 		if known.Shim.PID == 0 { // It has said nothing so far, and has left no state.
-			known.Shim = a.oldest(shim.MarkOfShim(a.Mark))
+			known.Shim = a.leader(shim.MarkOfShim(a.Mark))
 		}
 		if known.Shim.Suspended() || !a.filesIntact() && known.Shim.Alive() {
 			a.mend(known.Shim)

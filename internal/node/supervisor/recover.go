@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -59,6 +60,7 @@ func (s *Supervisor) load(id string) (*Agent, error) {
 	if launch.Mark == "" {
 		launch.Mark, launch.MarkGuessed = markOf(s.witness.MachineID, id), true
 	}
+	state.Agent = cmp.Or(state.Agent, launch.Process)
 	a := s.newAgent(launch)
 	a.learn(state)
 	a.Initial = a.status()
@@ -91,15 +93,15 @@ func (s *Supervisor) MayHaveStarted(agentID string, trace wire.Trace) bool {
 		return true
 	}
 	mark := markOf(s.witness.MachineID, agentID)
-	itsShim, shimErr := shim.MarkOfShim(mark).Oldest()
-	itself, err := proc.Mark(mark).Oldest()
-	return shimErr != nil || err != nil || itsShim.PID != 0 || itself.PID != 0
+	itsShim, shimErr := shim.MarkOfShim(mark).Leader()
+	members, err := proc.Family{Mark: proc.Mark(mark)}.Members()
+	return shimErr != nil || err != nil || itsShim.PID != 0 || len(members) > 0
 }
 
-// oldest is Mark.Oldest, tried until the process table can be read.
-func (a *Agent) oldest(mark proc.Mark) proc.ID {
+// leader is Mark.Leader, tried until the process table can be read.
+func (a *Agent) leader(mark proc.Mark) proc.ID {
 	for {
-		if id, err := mark.Oldest(); err == nil || !pause(a.sup.ctx, retryAfter) {
+		if id, err := mark.Leader(); err == nil || !pause(a.sup.ctx, retryAfter) {
 			return id
 		}
 	}

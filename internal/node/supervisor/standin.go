@@ -42,10 +42,10 @@ func (a *Agent) standIn(ctx context.Context) {
 	}
 }
 
-// identify finds the agent's own process when the record of it is lost. It is the oldest with the mark.
+// identify finds the agent's own process when the record of it is lost.
 func (a *Agent) identify() {
 	state := a.state
-	if found := a.oldest(proc.Mark(a.Mark)); found.PID != 0 && (state.Agent.PID == 0 || state.Agent.PID == found.PID) {
+	if found := a.leader(proc.Mark(a.Mark)); found.PID != 0 && (state.Agent.PID == 0 || state.Agent.PID == found.PID) {
 		state.Agent = found
 		a.learn(state)
 	}

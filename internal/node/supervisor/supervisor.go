@@ -19,6 +19,7 @@ import (
 	"sync"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/node/proc"
 	"github.com/muster/muster/internal/node/shim"
 	"github.com/muster/muster/internal/wire"
 )
@@ -37,6 +38,8 @@ type Launch struct {
 	InvocationID string `json:"invocation_id"`
 	// Mark is the environment entry that the agent's processes inherit.
 	Mark string `json:"mark"`
+	// Process is the agent's own, once its spawn is answered, in case the shim's state is lost.
+	Process proc.ID `json:"process,omitzero"`
 	// MarkGuessed says that the true mark was lost with the launch's files.
 	MarkGuessed bool  `json:"mark_guessed,omitempty"`
 	Owner       Owner `json:"owner,omitzero"`
