@@ -116,6 +116,8 @@ func (d *exactDaemon) recover(ref events.AgentRef, trace *wire.Trace) *held {
 		if p.host == d.host && p.AgentID == ref.AgentID && p.machineID == trace.Witness.MachineID && !p.gone() {
 			d.w.reach("witness: a lost launch is found")
 			found, p.forgotten = p, false
+			p.sendObservations()
+			d.reportWorktree(p)
 		}
 	}
 	l := &held{process: found}
