@@ -199,7 +199,7 @@ func (c *spawn) terms(tx *decide.Tx) (*events.SpawnTerms, *fault.Error) {
 	return terms, nil
 }
 
-// checkOwner refuses an owned spawn that nothing would ever end.
+// checkOwner refuses an owned spawn that nothing would ever end, or that its owner has no room for.
 func (c *spawn) checkOwner(tx *decide.Tx) *fault.Error {
 	switch {
 	case !c.in.Owned:
@@ -207,6 +207,8 @@ func (c *spawn) checkOwner(tx *decide.Tx) *fault.Error {
 		return fault.New(fault.InvalidRequest, "owned needs an owner: ask with the token of an agent or an identity, and not with a key")
 	case tx.OwnerGone(c.CallerID): // It left while this request waited for the writer.
 		return fault.New(fault.AgentNotFound, "%s has left the roster, and can own nothing", c.CallerName)
+	default:
+		return tx.CheckRoomToOwn(c.CallerID, 1)
 	}
 	return nil
 }

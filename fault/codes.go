@@ -64,6 +64,7 @@ const (
 	QueueFull          Code = "queue_full"
 	MailboxFull        Code = "mailbox_full"
 	QueueTimeout       Code = "queue_timeout"
+	TooManyDescendants Code = "too_many_descendants"
 
 	PoolNotFound         Code = "pool_not_found"
 	PoolFull             Code = "pool_full"
@@ -176,6 +177,7 @@ var catalogue = []Info{
 	{SelfUnavailable, http.StatusConflict, false, "The caller runs on no node, so \"self\" names none."},
 	{QueueFull, http.StatusTooManyRequests, true, "Too many spawns are waiting for a node, too many jobs are waiting, or too many replays for a webhook."},
 	{MailboxFull, http.StatusTooManyRequests, true, "The recipient's mailbox has no room until it acknowledges its oldest delivery."},
+	{TooManyDescendants, http.StatusConflict, false, "An owned spawn or job would give an agent more generations or more descendants than the server allows."},
 	{QueueTimeout, http.StatusGatewayTimeout, true, "No node could take a waiting spawn before its deadline."},
 
 	{WorktreeNotFound, http.StatusNotFound, false, "No worktree has this repository and name."},

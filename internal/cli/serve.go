@@ -118,11 +118,16 @@ func addPolicyFlags(cmd *cobra.Command) func() (*decide.Policy, error) {
 	f.Var(hold, "outage-hold", "what is added to --lost-after while most of the fleet is offline")
 	silent := of(policy.ProvisionerTimeout)
 	f.Var(silent, "provisioner-timeout", "how long a provisioner is healthy after its last heartbeat")
+	f.IntVar(&policy.MaxDepth, "max-depth", policy.MaxDepth, "how many generations of owned helpers an agent may have")
+	f.IntVar(&policy.MaxDescendants, "max-descendants", policy.MaxDescendants, "how many owned helpers and jobs an agent may have at once, theirs included")
 	oldest := f.StringSlice("min-node-version", nil, "give no work to nodes older than this `product/version`, such as muster/1.2.0 (repeatable)")
 
 	return func() (*decide.Policy, error) {
 		if *accept == 0 || silent.duration() < time.Second {
 			return nil, usagef("--accept-timeout must be more than 0, and --provisioner-timeout at least 1s")
+		}
+		if policy.MaxDepth < 0 || policy.MaxDescendants < 0 {
+			return nil, usagef("--max-depth and --max-descendants must be 0 or more")
 		}
 		policy.ProvisionerTimeout = silent.duration()
 		policy.OfflineAfter, policy.RestartGrace, policy.AcceptTimeout, policy.OutageHold = offline.duration(), grace.duration(), accept.duration(), hold.duration()

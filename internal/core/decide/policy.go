@@ -20,6 +20,8 @@ type Policy struct {
 	OutageHold time.Duration
 	// ProvisionerTimeout is how long a provisioner is healthy after its last heartbeat.
 	ProvisionerTimeout time.Duration
+	// MaxDepth and MaxDescendants bound what one agent owns: how many generations, and how many agents and jobs in all.
+	MaxDepth, MaxDescendants int
 	// MinVersions has the oldest version that is given work, by product: the node
 	// "muster/1.2.0" is product "muster" at version "1.2.0".
 	MinVersions map[string]string
@@ -34,5 +36,7 @@ func DefaultPolicy() Policy {
 		AcceptTimeout:      5 * time.Second,
 		OutageHold:         30 * time.Minute,
 		ProvisionerTimeout: time.Minute,
+		MaxDepth:           4,
+		MaxDescendants:     100,
 	}
 }

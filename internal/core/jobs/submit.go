@@ -119,6 +119,11 @@ func (r *request) admit(tx *decide.Tx, ref events.AgentJobRef, asked events.Subm
 	if r.spawn.Owned && (asked.CallerID == "" || tx.OwnerGone(asked.CallerID)) {
 		return nil, fault.New(fault.InvalidRequest, "owned needs an owner that is on the roster: ask with the token of an agent or an identity, and not with a key")
 	}
+	if r.spawn.Owned {
+		if err := tx.CheckRoomToOwn(asked.CallerID, max(len(siblings), 1)); err != nil {
+			return nil, err
+		}
+	}
 
 	spawn := r.spawn
 	if caller := tx.Agent(asked.CallerID); spawn.Node == "self" && caller != nil && caller.NodeID != "" {
