@@ -168,7 +168,7 @@ func (a *attempt) spec() shim.Spec {
 	}
 	spec.TaskInArgs = a.input.Task != "" && a.plan.Input == ""
 	spec.Rules, spec.Protocol, spec.Output, spec.NoMail = h.Rules, h.Protocol, h.Output, h.Mail == harness.MailOff
-	spec.ACP.Mode = h.ACPMode
+	spec.ACP.Mode, spec.ACP.MCP = h.ACPMode, h.MCP
 	if len(h.ResumeArgs) == 0 {
 		spec.ACP.Resume = a.input.SessionRef
 	}

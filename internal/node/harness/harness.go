@@ -40,6 +40,9 @@ type Harness struct {
 	Ready string `toml:"ready"`
 	// Mail is MailOff to leave the agent's mail in its mailbox.
 	Mail string `toml:"mail"`
+	// MCP gives the agent `muster mcp`: through the protocol if that is ACP, and otherwise by MCPArgs.
+	MCP     bool  `toml:"mcp"`
+	MCPArgs Words `toml:"mcp_args"`
 
 	// Check keeps spawns away while it fails. LoginCheck is run only by Diagnose.
 	Check       Words  `toml:"check"`
@@ -221,6 +224,8 @@ func (h Harness) validateProtocol() error {
 		return fmt.Errorf("the protocol %q is for a program that does one task: set close_stdin = true", oneshot.Name)
 	case oneShot != (len(h.Output) > 0):
 		return fmt.Errorf("protocol = %q and [[output]] tables go together", oneshot.Name)
+	case h.MCP && !isACP && len(h.MCPArgs) == 0:
+		return fmt.Errorf("mcp needs mcp_args, which tell the program of the server, or protocol = %q", acp.Name)
 	case h.ACPMode != "" && !isACP:
 		return fmt.Errorf("acp_mode needs protocol = %q", acp.Name)
 	}

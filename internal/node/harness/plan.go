@@ -66,6 +66,9 @@ func (h Harness) Plan(in wire.Launch) (Plan, *fault.Error) {
 		return Plan{}, fault.New(fault.SpawnFailed, "%v", err)
 	}
 	plan.Argv = append(plan.Argv, h.trustArgs(plan.Cwd)...)
+	if h.MCP {
+		plan.Argv = append(plan.Argv, h.MCPArgs...)
+	}
 	if in.SessionRef != "" {
 		env["MUSTER_SESSION_REF"] = in.SessionRef
 		plan.Argv = append(plan.Argv, fill(h.ResumeArgs, sessionPlaceholder, in.SessionRef)...)

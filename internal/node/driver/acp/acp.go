@@ -34,6 +34,8 @@ type Options struct {
 	Mode string `json:"mode,omitempty"`
 	// Resume is the id of a session to load in place of a new one.
 	Resume string `json:"resume,omitempty"`
+	// MCP gives the session muster's own MCP server.
+	MCP bool `json:"mcp,omitempty"`
 }
 
 type client struct {
@@ -119,7 +121,7 @@ func (c *client) openSession(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	session, servers := sdk.SessionId(c.options.Resume), []sdk.McpServer{}
+	session, servers := sdk.SessionId(c.options.Resume), c.mcpServers()
 	switch {
 	case session == "":
 		var opened sdk.NewSessionResponse
