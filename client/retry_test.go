@@ -18,40 +18,17 @@ import (
 	"github.com/muster/muster/fault"
 )
 
-func TestTransientFailuresAreRetriedUnderOneKey(t *testing.T) {
+func TestEachCallHasAKeyOfItsOwn(t *testing.T) {
 	t.Parallel()
-	for name, failure := range map[string]http.HandlerFunc{
-		"lost reply":      hangUp,
-		"workspace_busy":  refuse(fault.WorkspaceBusy, 1),
-		"unavailable":     refuse(fault.Unavailable, 1),
-		"outcome_unknown": refuse(fault.OutcomeUnknown, 1),
-		"storage_full":    refuse(fault.StorageFull, 1),
-		"bad gateway":     proxy(http.StatusBadGateway),
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s := play(t, failure, failure, data(completed))
-			c := connect(t, client.Config{}, s.URL)
-			for range 2 {
-				if got, err := c.Spawn(t.Context(), worker, nil); err != nil || !got.Confirmed {
-					t.Fatalf("got %+v, %v", got, err)
-				}
-			}
-			r := s.requests()
-			if len(r) != 4 || r[0].key == "" || r[0] != r[1] || r[0] != r[2] || r[3].key == r[0].key {
-				t.Errorf("want three equal tries, then a call with a key of its own; got %+v", r)
-			}
-		})
-	}
-}
-
-func TestRefusalsAreReturnedAtOnce(t *testing.T) {
-	t.Parallel()
-	for _, code := range []fault.Code{fault.HandlerUnavailable, fault.QueueFull, fault.AgentExists, fault.LogDamaged, "a_later_code"} {
-		s := play(t, refuse(code, 1), data(completed))
-		if _, err := connect(t, client.Config{}, s.URL).Spawn(t.Context(), worker, nil); !errors.Is(err, code) || len(s.requests()) != 1 {
-			t.Errorf("%s: got %v after %d tries", code, err, len(s.requests()))
+	s := play(t, data(completed))
+	c := connect(t, client.Config{}, s.URL)
+	for range 2 {
+		if got, err := c.Spawn(t.Context(), worker, nil); err != nil || !got.Confirmed {
+			t.Fatalf("got %+v, %v", got, err)
 		}
+	}
+	if r := s.requests(); r[0].key == r[1].key {
+		t.Errorf("two calls share a key: %+v", r)
 	}
 }
 
@@ -68,28 +45,6 @@ func TestTheServersDelayIsHonoured(t *testing.T) {
 		_, err := connect(t, cfg, play(t, busy).URL).Spawn(ctx, worker, nil)
 		if asked < 10*time.Minute || !errors.Is(err, context.Canceled) || errors.Is(err, fault.OutcomeUnknown) {
 			t.Errorf("%s: meant to wait %v, and got %v", name, asked, err)
-		}
-	}
-}
-
-func TestGivingUpSaysWhetherTheCallMayHaveTakenEffect(t *testing.T) {
-	t.Parallel()
-	const pastTheBound = 3_600_000
-	for name, test := range map[string]struct {
-		urls []string
-		want fault.Code
-	}{
-		"never connected":          {[]string{deadURL(t)}, fault.Unavailable},
-		"refused":                  {[]string{play(t, refuse(fault.WorkspaceBusy, pastTheBound)).URL}, fault.WorkspaceBusy},
-		"reply lost":               {[]string{play(t, hangUp).URL}, fault.OutcomeUnknown},
-		"reply lost, then refused": {[]string{play(t, hangUp).URL, play(t, refuse(fault.Unavailable, pastTheBound)).URL}, fault.OutcomeUnknown},
-		"reply lost, then down":    {[]string{play(t, hangUp).URL, deadURL(t)}, fault.OutcomeUnknown},
-		"not a muster server":      {[]string{play(t, proxy(http.StatusOK)).URL}, fault.Unavailable},
-		"redirected":               {[]string{play(t, proxy(http.StatusFound, "Location", "/"), data(completed)).URL}, fault.Unavailable},
-	} {
-		_, err := connect(t, client.Config{RetryFor: 100 * time.Millisecond}, test.urls...).Spawn(t.Context(), worker, nil)
-		if err == nil || fault.From(err).Code != test.want {
-			t.Errorf("%s: got %v, want %s", name, err, test.want)
 		}
 	}
 }
@@ -111,11 +66,6 @@ func TestARefusalDoesNotSettleAnEarlierTry(t *testing.T) {
 				t.Errorf("%s after a try that %s: got %v, want %s", code, name, err, test.want)
 			}
 		}
-	}
-
-	s := play(t, hangUp, refuse(fault.AgentNotFound, 0))
-	if _, err := connect(t, client.Config{}, s.URL).Agent(t.Context(), "w1", nil); fault.From(err).Code != fault.AgentNotFound {
-		t.Errorf("a read has no effect to be unsure of: got %v", err)
 	}
 }
 

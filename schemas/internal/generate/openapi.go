@@ -42,11 +42,24 @@ func openAPI(root string) ([]byte, error) {
 	for _, route := range httpapi.Routes() {
 		doc.AddOperation(operation(types, route))
 	}
+	listOutputs(types)
 	for name, schema := range types.Map() {
 		describe(schema, types.TypeFromRef("#/components/schemas/"+name), comments)
 	}
 	content, err := json.MarshalIndent(doc, "", "  ")
 	return append(content, '\n'), err
+}
+
+// listOutputs names the shapes that an invocation's output has for muster's own actions. A custom action's may be anything.
+func listOutputs(types huma.Registry) {
+	output := types.Map()["Invocation"].Properties["output"]
+	for _, shape := range []reflect.Type{
+		reflect.TypeFor[api.SpawnOutput](), reflect.TypeFor[api.ReleaseOutput](),
+		reflect.TypeFor[api.PromptOutput](), reflect.TypeFor[api.AnswerOutput](), reflect.TypeFor[api.InterruptOutput](),
+	} {
+		output.AnyOf = append(output.AnyOf, types.Schema(shape, true, ""))
+	}
+	output.AnyOf = append(output.AnyOf, &huma.Schema{})
 }
 
 func operation(types huma.Registry, route httpapi.Route) *huma.Operation {
