@@ -77,7 +77,9 @@ func TestAGrantThatIsGivenAgainStartsNoSecondProcess(t *testing.T) {
 	first := grantAgain() // The first grant never arrived, so this one is used.
 	r.stop()
 	must(t, os.RemoveAll(r.cfg.DataDir))
+	must(t, os.MkdirAll(r.shimOf("w").Dir, 0o700)) // A daemon that was killed as it began to mend leaves this.
 	p = r.up()
+	equal(t, "launches held on a guess", len(p.inventory), 0)
 	equal(t, "pid", grantAgain().PID, first.PID)
 	equal(t, "signal", p.release("w", 1000).Signal, "SIGTERM")
 }

@@ -28,12 +28,14 @@ func MarkOfShim(launchMark string) proc.Mark {
 // Intact reports whether the socket and the state are there. It is cheap, and does not read them:
 // a shim that can be reached tells its state, and writes it anew at the exit.
 func (h Handle) Intact() bool {
-	socket, err := os.Lstat(filepath.Join(h.Dir, socketFile))
-	if err != nil || socket.Mode().Type() != os.ModeSocket {
-		return false
-	}
 	state, err := os.Stat(filepath.Join(h.Dir, stateFile))
-	return err == nil && state.Mode().IsRegular() && state.Size() > 0
+	return err == nil && state.Mode().IsRegular() && state.Size() > 0 && h.HasSocket()
+}
+
+// HasSocket reports whether there is a socket, which may have no shim behind it.
+func (h Handle) HasSocket() bool {
+	socket, err := os.Lstat(filepath.Join(h.Dir, socketFile))
+	return err == nil && socket.Mode().Type() == os.ModeSocket
 }
 
 // mendOnSignal serves the listener, and any that has to replace it.

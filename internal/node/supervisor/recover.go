@@ -35,6 +35,11 @@ func (s *Supervisor) TakeBack(witness events.Witness) ([]*Agent, error) {
 		if err != nil {
 			return nil, err
 		}
+		if a.MarkGuessed && a.state.Shim.PID == 0 && a.state.Exit == nil && !a.shim.HasSocket() {
+			// Nothing here leads to a process. The server knows the true mark, and has the node look by that.
+			_ = os.Remove(a.shim.Dir) // It stays if the agent has left files in it.
+			continue
+		}
 		agents = append(agents, a)
 	}
 	if err := s.archive.load(s.logDir(""), agents); err != nil {
