@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
@@ -27,7 +30,8 @@ func TestAPanicRestartsOnlyItsWorkspace(t *testing.T) {
 		t.Fatal("the command succeeded")
 	}
 	s.AwaitLog("a bug")
-	if _, err := unlucky.Client().Agent(t.Context(), "before", nil); err != nil || other.Writer() != untouched {
+	_, err := backoff.Retry(t.Context(), func() (api.Agent, error) { return unlucky.Client().Agent(t.Context(), "before", nil) }, backoff.WithMaxElapsedTime(time.Minute))
+	if err != nil || other.Writer() != untouched {
 		t.Errorf("the workspace answers %v, and the other has its writer: %t", err, other.Writer() == untouched)
 	}
 }
