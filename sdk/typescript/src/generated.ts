@@ -252,6 +252,11 @@ export interface components {
             /** Format: int64 */
             deadline_ms?: number;
         };
+        /** @description The output of a completed answer. */
+        AnswerOutput: {
+            answer: string;
+            question_id: string;
+        };
         /** @description Answers a provisioner's heartbeat. */
         Assignment: {
             /**
@@ -525,6 +530,11 @@ export interface components {
             /** Format: int64 */
             deadline_ms?: number;
         };
+        /** @description The output of a completed interrupt. */
+        InterruptOutput: {
+            /** @description False if the agent was idle already, so that nothing was done. */
+            interrupted: boolean;
+        };
         /** @description One request for an action. */
         Invocation: {
             action_name: string;
@@ -566,7 +576,7 @@ export interface components {
             /** @description The node's name. */
             node_name?: string;
             /** @description A SpawnOutput or a ReleaseOutput for the built-in actions. */
-            output: unknown;
+            output: components["schemas"]["SpawnOutput"] | components["schemas"]["ReleaseOutput"] | components["schemas"]["PromptOutput"] | components["schemas"]["AnswerOutput"] | components["schemas"]["InterruptOutput"] | unknown;
             /** @description `labels`, `limits`, `worktree` and `owned` are what the server took from a spawn's input. */
             owned?: boolean;
             /** @description One node's reason for not taking a spawn. */
@@ -1190,6 +1200,19 @@ export interface components {
             /** @description Reaches the agent as a message, once it is idle. */
             text: string;
         };
+        /** @description The output of a completed prompt. Its outcome is completed or interrupted: a turn that failed fails its prompt with turn_failed. */
+        PromptOutput: {
+            /** @description Says why a turn failed or stopped early, or what it was denied. */
+            detail?: string;
+            /** @description Says how a turn ended. `completed`: the agent finished its work on the prompt. `interrupted`: it stopped early, after an interrupt or a denial. `failed`: it gave up with an error, such as a refused login. */
+            outcome: string;
+            /** @description The agent's last message, up to 64 KiB. It is empty if the agent's harness cannot tell it. */
+            result: string;
+            /** @description Says that the result was longer. */
+            result_cut?: boolean;
+            /** @description That of this turn alone. */
+            usage?: components["schemas"]["Usage"];
+        };
         /** @description The body of POST /v1/provisioner/heartbeat, whose reply lists new jobs. */
         ProvisionerBeat: {
             /** @description Those that it serves. None means all. */
@@ -1234,6 +1257,19 @@ export interface components {
             reason?: string;
             /** @description Pins a launch by its spawn's invocation, for one that may have no agent yet. */
             spawn_id?: string;
+        };
+        /** @description The proof that a completed release gives. */
+        ReleaseOutput: {
+            /** @description The id of the roster entry. */
+            agent_id?: string;
+            /** @description The id of the node that proved the absence, or "server". It is null without proof. */
+            attested_by: string | null;
+            /** @description False when the process may still be running. */
+            confirmed: boolean;
+            name: string;
+            process_absent: boolean;
+            released: boolean;
+            roster_absent: boolean;
         };
         /** @description Answers DELETE /v1/nodes/{node}. */
         RemovedNode: {
@@ -1409,6 +1445,25 @@ export interface components {
             tier?: string;
             /** @description Runs it in a git worktree. */
             worktree?: components["schemas"]["Worktree"];
+        };
+        /** @description The output of a completed spawn. */
+        SpawnOutput: {
+            /** @description The id of the roster entry. */
+            agent_id: string;
+            /** @description False only with allow_unconfirmed. */
+            confirmed: boolean;
+            /** @description The agent's log, on the node's disk. */
+            log_path?: string;
+            name: string;
+            /** @description The node's id. */
+            node_id: string;
+            /**
+             * Format: int64
+             * @description The process id, on the node.
+             */
+            pid?: number;
+            session_ref?: string;
+            spawned: boolean;
         };
         /** @description One event of a story, in words. */
         Step: {
