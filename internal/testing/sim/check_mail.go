@@ -20,7 +20,7 @@ type mail struct {
 	owed []uint64
 	// acked are the numbers that the log has taken out.
 	acked map[uint64]bool
-	// asked are the agents that it spawned or released.
+	// asked are the agents that it spawned or released, and the jobs that it submitted by themselves.
 	asked map[string]bool
 	// told has the questions, and the agents whose first turn, it has been owed. stopping has the agents that it hears no more from.
 	told, stopping map[string]bool
@@ -39,9 +39,17 @@ func (c *mail) event(e entry) {
 	c.workspaceID = e.Workspace
 	byKey := func() bool {
 		v := c.ledger.invocations[e.Refs().InvocationID]
-		return v != nil && v.CallerID == ""
+		return v != nil && v.CallerID == "" && !c.ledger.isAttempt(v.InvocationID)
 	}
 	switch d := e.Data.(type) {
+	case *events.JobSubmitted:
+		c.asked[d.JobID] = d.CallerID == "" && d.WorkflowID == ""
+	case *events.JobEnded:
+		if c.asked[d.JobID] {
+			c.owed = append(c.owed, e.Sequence)
+		}
+	case *events.WorkflowEnded:
+		c.owed = append(c.owed, e.Sequence)
 	case *events.InvocationCompleted:
 		if byKey() && d.Action != events.ActionAnswer && d.Action != events.ActionInterrupt {
 			c.owed = append(c.owed, e.Sequence)

@@ -251,7 +251,7 @@ func (h *host) profile() events.NodeProfile {
 	switch h.kind {
 	case exact:
 		p.Protocol, p.HeartbeatMs = wire.Protocol, h.w.heartbeat.Milliseconds()
-		capabilities = append(capabilities, wire.CapAccept, wire.CapExits, wire.CapProbe, wire.CapSteer, wire.CapWorktrees, wire.CapRepo+repo)
+		capabilities = append(capabilities, wire.CapAccept, wire.CapExits, wire.CapProbe, wire.CapResults, wire.CapSteer, wire.CapWorktrees, wire.CapRepo+repo)
 	case broker:
 		capabilities = append(capabilities, wire.CapProbe)
 	}

@@ -19,6 +19,12 @@ var withMutants = flag.Bool("mutants", false, "put bugs into the deciding code, 
 type mutant struct{ name, file, sound, buggy string }
 
 var mutants = []mutant{
+	{"a job is retried without proof", "internal/core/jobs/attempt.go", "agent != nil && !agent.Absent {", "agent != nil && !agent.Absent && !BUG {"},
+	{"a restart forgets who holds a group's places", "internal/core/jobs/scheduler.go", "if j.Uncleared() != nil {", "if j.Uncleared() != nil && !BUG {"},
+	{"a freed place wakes no job", "internal/core/jobs/scheduler.go", "s.wake(s.lines.head(line{events.WaitGroup, j.Group}))", "if !BUG { s.wake(s.lines.head(line{events.WaitGroup, j.Group})) }"},
+	{"a job looks at only one of its needs", "internal/core/jobs/advance.go", "			return need, true\n		}\n", "			return need, true\n		}\nif BUG && j.When == events.WhenAlways { break }\n"},
+	{"a denied job starts", "projections/job_fold.go", `"", d.Allowed, !d.Allowed`, `"", d.Allowed || BUG, !d.Allowed && !BUG`},
+	{"a cancel does not wait for the process", "internal/core/jobs/advance.go", "j.Uncleared() != nil && !s.clear(j)", "j.Uncleared() != nil && !(BUG && j.Cancel != nil) && !s.clear(j)"},
 	{"a full node is chosen", "dispatcher/placement.go", "case n.Full():", "case n.Full() && !BUG:"},
 	{"a name goes to a node that owes its stop", "dispatcher/placement.go", "case tx.OwesStop(n.ID, s.name):", "case tx.OwesStop(n.ID, s.name) && !BUG:"},
 	{"a node is granted a spawn that has moved on", "dispatcher/roster.go", "v.NodeID != n.ID ||", "v.NodeID != n.ID && !BUG ||"},

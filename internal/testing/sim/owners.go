@@ -73,7 +73,8 @@ func (o *owners) event(e entry) {
 			o.failf("%s completed after its owner %s had left", d.InvocationID, spawn.CallerID)
 		}
 	case *events.AgentStopRequested:
-		if d.Reason == events.StopOwnerExited && !o.orphaned(d.InvocationID) {
+		// An owned job stops its own agent, and jobLedger checks that.
+		if d.Reason == events.StopOwnerExited && !o.orphaned(d.InvocationID) && !o.ledger.isAttempt(d.InvocationID) {
 			o.failf("%s is stopped for an owner that it does not have, or that lives", d.AgentName)
 		}
 	}

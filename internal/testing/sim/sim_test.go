@@ -126,6 +126,7 @@ func TestSeeds(t *testing.T) {
 
 // mustReach are outcomes without which passing would mean little. Each occurs in over a tenth of all seeds.
 var mustReach = []string{
+	"job completed", "job failed", "job: another attempt", "job waits for group", "job waits for needs",
 	"muster:prompt completed", "muster:answer completed", "refused: question_gone",
 	"spawn completed", "release completed", "exit: crashed", "exit: node_lost", "exit: missing_from_inventory",
 	"stop owed: stray", "event: node.recovered", "event: invocation.requeued", "log: commit fenced off", "caller: got its earlier invocation back",
