@@ -15,7 +15,7 @@ const fromEnv = "muster_from_env"
 // ownLaunch lists the variables by which a node tells an agent about itself.
 // Inside an agent they are not flags: a worker that it spawns must not resume
 // its session, or be given the model of another harness.
-var ownLaunch = []string{"MUSTER_MODEL", "MUSTER_SESSION_REF", "MUSTER_WORKTREE", "MUSTER_RESULT"}
+var ownLaunch = []string{"MUSTER_MODEL", "MUSTER_NEEDS", "MUSTER_SESSION_REF", "MUSTER_WORKTREE", "MUSTER_RESULT"}
 
 func envName(flag string) string {
 	return "MUSTER_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))

@@ -16,10 +16,7 @@ import (
 )
 
 func (a *app) runCommand() *cobra.Command {
-	var (
-		key           string
-		check, detach bool
-	)
+	var check, detach bool
 	cmd := &cobra.Command{
 		Use:   "run FILE",
 		Short: "Run a workflow file, show its progress, and print its results",
@@ -34,15 +31,14 @@ bad, 3 if the end was not seen.`,
   muster run ticket.toml --input ticket=T12 --check`,
 		Args: needs("FILE"),
 	}
-	load := addInputFlag(cmd)
+	load, key := addInputFlag(cmd), addKeyFlag(cmd, "workflow")
 	flags := cmd.Flags()
-	flags.StringVar(&key, "key", "", "make every run with this `key` one workflow")
 	flags.BoolVar(&check, "check", false, "only check the file, with no server")
 	flags.BoolVar(&detach, "detach", false, "print the workflow's id once it is accepted, and return")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		in, err := load(args[0])
-		if in.Key = key; err != nil {
+		if in.Key = key(); err != nil {
 			return err
 		}
 		if check {

@@ -17,12 +17,7 @@ import (
 )
 
 func (a *app) spawnCommand() *cobra.Command {
-	var (
-		in          = api.SpawnInput{StableMs: new(int64(api.DefaultStableMs))}
-		taskFile    string
-		worktree    events.Worktree
-		env, labels []string
-	)
+	in := api.SpawnInput{StableMs: new(int64(api.DefaultStableMs))}
 	cmd := &cobra.Command{
 		Use:   "spawn HARNESS --name NAME [-- ARG...]",
 		Short: "Start an agent, and wait until it is confirmed",
@@ -31,21 +26,64 @@ a node has confirmed that the process is ready and has outlived --stable.`,
 		Example: `  muster spawn claude --name fixer --task "Fix the failing test" --cwd /src/app
   muster spawn claude --name reviewer --task-file review.md --tag gpu --queue
   muster spawn sh --name job --stable 0 -- -c 'make test' && muster wait job`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-				args = args[:dash]
-			}
-			if len(args) > 1 {
-				return usagef("unexpected argument %q: the agent's arguments go after --", args[1])
-			}
-			return needs("HARNESS")(cmd, args)
-		},
+		Args:              harnessAndArgs,
 		ValidArgsFunction: a.complete(harnessNames),
 	}
 	invoke := a.addInvokeFlags(cmd)
-	readPoolFlags := addPoolFlags(cmd, &in.PoolInput)
+	readSpawn, readPoolFlags := a.addSpawnFlags(cmd, &in), addPoolFlags(cmd, &in.PoolInput)
 	flags := cmd.Flags()
 	flags.StringVar(&in.Name, "name", "", "the agent's `name`, which must be free (required)")
+	flags.Var((*millis)(in.StableMs), "stable", "how long the process must live once ready; 0 for a short job")
+	flags.Var((*millis)(&in.DeadlineMs), "deadline", "fail unless confirmed within this time (default 2m)")
+	flags.BoolVar(&in.Queue, "queue", false, "wait for a node until the deadline, if none can take it now")
+	flags.BoolVar(&in.AllowUnconfirmed, "allow-unconfirmed", false, "accept a node that cannot prove a start or report an exit")
+
+	cmd.RunE = a.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+		if in.Name == "" {
+			return usagef("--name is missing")
+		}
+		if err := readSpawn(args); err != nil {
+			return err
+		}
+		// Each label is also sent as a field of its own, which is where the agent finds it.
+		invoke.opts.Labels = in.Labels
+		if _, clashes := in.Labels["labels"]; clashes {
+			in.Labels = nil
+		}
+		readPoolFlags()
+		if invoke.noWait && in.Eager == nil {
+			return a.accepted(c.StartSpawn(cmd.Context(), in, &invoke.opts))
+		}
+		spawned, err := c.Spawn(cmd.Context(), in, &invoke.opts)
+		if spawned.Invocation.Path == events.PathDeferred {
+			return a.show(spawned.SpawnOutput, func() {
+				a.out.Linef("%s is deferred (%s): the next spawn of it starts it", spawned.Name, spawned.AgentID)
+			})
+		}
+		return a.outcome(spawned.Invocation, err)
+	})
+	return cmd
+}
+
+// harnessAndArgs checks the arguments of a command that takes HARNESS [-- ARG...].
+func harnessAndArgs(cmd *cobra.Command, args []string) error {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		args = args[:dash]
+	}
+	if len(args) > 1 {
+		return usagef("unexpected argument %q: the agent's arguments go after --", args[1])
+	}
+	return needs("HARNESS")(cmd, args)
+}
+
+// addSpawnFlags adds the flags that a spawn and a job share. The function that it returns completes in from them and from the arguments.
+func (a *app) addSpawnFlags(cmd *cobra.Command, in *api.SpawnInput) func(args []string) error {
+	var (
+		taskFile    string
+		worktree    events.Worktree
+		env, labels []string
+	)
+	flags := cmd.Flags()
 	flags.StringVar(&in.Task, "task", "", "what the agent is to do")
 	flags.StringVar(&taskFile, "task-file", "", "read the task from a `file`, or from stdin with -")
 	flags.StringVar(&in.Node, "node", "", "run on this node, or with \"self\" on the caller's")
@@ -61,16 +99,9 @@ a node has confirmed that the process is ready and has outlived --stable.`,
 	flags.Var((*worktreeName)(&worktree), "worktree", "run in the git worktree `REPO/NAME`, which its first use makes")
 	flags.StringVar(&worktree.Base, "base", "", "the commit or `branch` that a new worktree starts from")
 	flags.BoolVar(&in.Owned, "owned", false, "end the agent when the agent or identity that spawns it ends")
-	flags.Var((*millis)(in.StableMs), "stable", "how long the process must live once ready; 0 for a short job")
-	flags.Var((*millis)(&in.DeadlineMs), "deadline", "fail unless confirmed within this time (default 2m)")
-	flags.BoolVar(&in.Queue, "queue", false, "wait for a node until the deadline, if none can take it now")
-	flags.BoolVar(&in.AllowUnconfirmed, "allow-unconfirmed", false, "accept a node that cannot prove a start or report an exit")
 	completeFlag(cmd, "node", a.complete(nodeNames))
 
-	cmd.RunE = a.withClient(func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
-		if in.Name == "" {
-			return usagef("--name is missing")
-		}
+	return func(args []string) (err error) {
 		in.Harness, in.Args, in.Tags = args[0], args[1:], trimEach(in.Tags)
 		if in.Task, err = chooseTask(flags, in.Task, taskFile); err != nil {
 			return err
@@ -78,31 +109,14 @@ a node has confirmed that the process is ready and has outlived --stable.`,
 		if in.Env, err = pairs("env", env, os.LookupEnv); err != nil {
 			return err
 		}
-		if invoke.opts.Labels, err = pairs("label", labels, func(string) (string, bool) { return "", false }); err != nil {
-			return err
-		}
-		// Each label is also sent as a field of its own, which is where the agent finds it.
-		if _, clashes := invoke.opts.Labels["labels"]; !clashes {
-			in.Labels = invoke.opts.Labels
-		}
 		if worktree.Name != "" {
 			in.Worktree = &worktree
 		} else if typed(flags, "base") {
 			return usagef("--base needs --worktree")
 		}
-		readPoolFlags()
-		if invoke.noWait && in.Eager == nil {
-			return a.accepted(c.StartSpawn(cmd.Context(), in, &invoke.opts))
-		}
-		spawned, err := c.Spawn(cmd.Context(), in, &invoke.opts)
-		if spawned.Invocation.Path == events.PathDeferred {
-			return a.show(spawned.SpawnOutput, func() {
-				a.out.Linef("%s is deferred (%s): the next spawn of it starts it", spawned.Name, spawned.AgentID)
-			})
-		}
-		return a.outcome(spawned.Invocation, err)
-	})
-	return cmd
+		in.Labels, err = pairs("label", labels, func(string) (string, bool) { return "", false })
+		return err
+	}
 }
 
 // chooseTask lets either flag on the command line override the other's variable.

@@ -13,6 +13,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -93,6 +94,9 @@ func decode(path string, raw []byte) (*document, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	if at := tooDeep(source); at >= 0 {
+		return nil, fmt.Errorf("%s:%d: tables are nested more than %d deep", path, 1+strings.Count(source[:at], "\n"), maxNesting)
+	}
 	d := &document{path: path}
 	d.meta, err = toml.Decode(source, &d.top)
 	if bad, ok := errors.AsType[toml.ParseError](err); ok {
@@ -102,6 +106,35 @@ func decode(path string, raw []byte) (*document, error) {
 	}
 	return d, nil
 }
+
+// maxNesting is far above real use, since braces in a task's text count too. The decoder's memory grows with the square of the depth.
+const maxNesting = 500
+
+// dottedKey matches a key of several parts, and harmlessly any text that looks like one.
+var dottedKey = regexp.MustCompile(`(?:(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*\.[ \t]*)+`)
+
+// tooDeep returns where braces, or the parts of a key, pass maxNesting, or -1.
+func tooDeep(source string) int {
+	depth := 0
+	for i, c := range source {
+		if c == '}' {
+			depth = max(0, depth-1)
+		} else if c == '{' {
+			depth++
+		}
+		if depth > maxNesting {
+			return i
+		}
+	}
+	for _, at := range dottedKey.FindAllStringIndex(source, -1) {
+		if key := source[at[0]:at[1]]; strings.Count(quoted.ReplaceAllString(key, ""), ".") > maxNesting {
+			return at[0]
+		}
+	}
+	return -1
+}
+
+var quoted = regexp.MustCompile(`"[^"]*"|'[^']*'`)
 
 func (d *document) root() value { return value{d: d, raw: d.top} }
 
