@@ -1,5 +1,6 @@
-// Orchestrator keeps a number of workers alive, from events alone. It lists the
-// roster once, and from then on only follows the log. It never polls.
+// Orchestrator is a lesson in following events. It lists the roster once, and from
+// then on only follows the log, to keep a number of workers alive. It never polls.
+// To keep a worker alive you need no program: muster submit --keep-alive does that.
 //
 //	export MUSTER_URL=http://127.0.0.1:7420 MUSTER_TOKEN=...
 //	go run ./examples/orchestrator -n 3 -harness sh -- -c 'sleep 600'

@@ -28,7 +28,7 @@ import (
 // stage is a Machine with a log that commits at once, a clock that a script
 // moves, and nodes that say only what the script has them say, and heartbeats.
 type stage struct {
-	t       *testing.T
+	t       testing.TB
 	machine *machine.Machine
 	store   *projections.Store
 	log     []events.Event
@@ -57,7 +57,7 @@ type puppet struct {
 // silentID marks the requests whose replies a transcript leaves out.
 const silentID = "routine"
 
-func newStage(t *testing.T) *stage {
+func newStage(t testing.TB) *stage {
 	s := &stage{
 		t: t, now: machine.Time{Wall: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}, entropy: rand.NewChaCha8([32]byte{}), quiet: true,
 		nodes: map[string]*puppet{}, short: map[string]string{}, long: map[string]string{}, counts: map[string]int{},
