@@ -13,7 +13,9 @@ import (
 const receiptFile = "receipt"
 
 // fitsHeader keeps a damaged file from making a request that cannot be sent.
-var fitsHeader = regexp.MustCompile(`^[!-~]{1,1000}$`)
+var fitsHeader = regexp.MustCompile(`^[!-~]+$`)
+
+const maxReceiptBytes = 1000
 
 // receipt is the server's latest word on how far its log had come. The node shows it on each
 // new link, so that a server which has lost the end of its log finds out before it acts.
@@ -27,7 +29,7 @@ type receipt struct {
 func loadReceipt(path string) *receipt {
 	data, _ := shim.ReadBytes(path) // Without one, the node has nothing to show.
 	r := &receipt{path: path}
-	if fitsHeader.Match(data) {
+	if len(data) <= maxReceiptBytes && fitsHeader.Match(data) {
 		r.latest, r.saved = string(data), string(data)
 	}
 	return r

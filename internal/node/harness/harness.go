@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mattn/go-shellwords"
 
@@ -155,7 +156,8 @@ func Parse(short string) (name string, h Harness, err error) {
 	return name, h, h.Validate(name)
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]{0,63}$`)
+// validName is compiled on first use. It takes 2 MiB, which every shim and command would otherwise hold.
+var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]{0,63}$`) })
 
 // Validate says what is wrong with a harness, if anything.
 func (h Harness) Validate(name string) error {
@@ -163,7 +165,7 @@ func (h Harness) Validate(name string) error {
 		return fault.New(fault.InvalidRequest, "harness %q: %s", name, fmt.Sprintf(format, args...))
 	}
 	switch {
-	case !validName.MatchString(name):
+	case !validName().MatchString(name):
 		return refuse("a name is 1 to 64 letters, digits, dots, dashes and underscores, and starts with a letter or digit")
 	case len(h.Command) == 0 && h.Preset == "" && slices.Contains(PresetNames(), name):
 		return refuse("command is empty: for the preset of this name, add preset = %q", name)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/muster/muster/internal/server/contain"
 	"github.com/muster/muster/projections"
 )
 
@@ -126,7 +127,11 @@ func (c *sender) pull(ctx context.Context, consumer jetstream.Consumer) error {
 // nothing, the event comes again after ackWait.
 func (c *sender) try(ctx context.Context, msg jetstream.Msg, sequence uint64, try int) error {
 	release := hold(msg)
-	v, err := c.deliver(ctx, sequence, try)
+	var v verdict
+	err := contain.Panic(func() (err error) {
+		v, err = c.deliver(ctx, sequence, try)
+		return err
+	})
 	release()
 	c.sending.Delete(sequence) // before NATS is told, since it may hand the event out again at once
 	switch {

@@ -7,6 +7,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/rs/zerolog"
 
+	"github.com/muster/muster/internal/server/contain"
 	"github.com/muster/muster/internal/server/workspace"
 )
 
@@ -25,12 +26,12 @@ func awaitCommit(ctx context.Context, w *workspace.Workspace, sequence uint64) e
 	return ctx.Err()
 }
 
-// persist calls do until it succeeds or ctx ends.
+// persist calls do until it succeeds or ctx ends. A panic counts as a failure, so that it ends no other workspace.
 func persist(ctx context.Context, log zerolog.Logger, what string, do func() error) {
 	waits := backoff.NewExponentialBackOff()
 	waits.InitialInterval, waits.MaxInterval = 100*time.Millisecond, 5*time.Second
 	// The only error is ctx's.
-	_, _ = backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, do() },
+	_, _ = backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, contain.Panic(do) },
 		backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(0),
 		backoff.WithNotify(func(err error, _ time.Duration) { log.Warn().Err(err).Msg(what + " failed; trying again") }))
 }
