@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/node/driver"
+	"github.com/muster/muster/internal/wire"
 )
 
 const patience = time.Minute
@@ -242,6 +243,13 @@ func TestAQuestionEndsWhenItIsWithdrawnOrInterrupted(t *testing.T) {
 	p.hear("working")
 	p.send(`"id":%s,"result":{"stopReason":"cancelled"}`, id)
 	p.hear("turn interrupted")
+}
+
+func TestALongQuestionStaysOverTheLimitSoThatItIsMarkedAsCut(t *testing.T) {
+	p := start(t, Options{}).open()
+	p.prompt()
+	p.ask(1, fmt.Sprintf(`,"title":%q`, strings.Repeat("x", 2*wire.MaxQuestionBytes)), allOptions)
+	p.hear("asks: " + strings.Repeat("x", wire.MaxQuestionBytes+1))
 }
 
 func TestATurnThatFailsSaysWhy(t *testing.T) {

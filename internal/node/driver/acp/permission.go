@@ -171,6 +171,6 @@ func (t toolCall) describe() string {
 			parts = append(parts, "new text for "+item.Diff.Path+":", item.Diff.NewText)
 		}
 	}
-	// The shim cuts the text to its bound. This only keeps a long one from being held while it waits.
-	return fmt.Sprintf("%.*s", wire.MaxQuestionBytes, strings.ToValidUTF8(strings.Join(parts, "\n"), "\uFFFD"))
+	// This only keeps a long text from being held while it waits. It stays over the limit, so that the server says that it was cut.
+	return fmt.Sprintf("%.*s", wire.MaxQuestionBytes+1, strings.ToValidUTF8(strings.Join(parts, "\n"), "\uFFFD"))
 }
