@@ -169,6 +169,11 @@ func (t *Tracker) say(source *word, state events.ActivityState, question driver.
 	if source != &t.report && source.state == blocked && state != blocked && t.report.state == blocked {
 		t.report = word{}
 	}
+	// A dialog that opens under a reported question may ask something else. Once that question has
+	// been recorded someone may be answering it, so the dialog gets a number and a text of its own.
+	if asked := t.viewDialog(); source != &t.report && state == blocked && asked != nil && asked.OnlyReported && asked.Recorded {
+		t.report, t.dialog = word{}, nil
+	}
 	t.words++
 	*source = word{state, question, t.words}
 }

@@ -93,6 +93,11 @@ func TestTheSourcesCombine(t *testing.T) {
 			want: "blocked report #1 rm, idle terminal", free: true,
 		},
 		{name: "a question in words outlasts the turn", script: "terminal working, report blocked which, done", want: "working terminal, blocked report #1 which"},
+		{
+			name: "a dialog does not take the number of a question in words", script: "terminal working, report blocked which, terminal blocked rm",
+			want: "working terminal, blocked report #1 which, blocked terminal #2 rm",
+		},
+		{name: "nor does one on the screen", script: "report blocked which, screen blocked rm", want: "blocked report #1 which, blocked screen #2 rm"},
 		{name: "a hook is early", script: "terminal working, report idle", want: "working terminal"},
 		{
 			name: "the result comes after the end", opts: Options{ReportsResult: true}, script: "terminal idle, prompt p, terminal working, done, result yes",
