@@ -13,8 +13,8 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// RegisterAction defines a custom action, or defines it again. The outcome's id
-// is its name, and Replayed says that it existed.
+// RegisterAction defines a custom action, or redefines it. The outcome's ID is the action's name, and Replayed is
+// true if the action already existed.
 type RegisterAction struct {
 	api.NewAction
 	// CallerID is the roster entry that asks, which may act only for itself. It is empty for the workspace key.

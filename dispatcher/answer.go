@@ -13,7 +13,8 @@ import (
 	"github.com/muster/muster/internal/text/names"
 )
 
-// answer is the only request that can settle a question, and it names the one that it means.
+// answer is the only request that can settle a question. It names the question by id, so that a late answer cannot
+// land on a newer one.
 type answer struct{ steer }
 
 func newAnswer(r Invoke) (decide.Command, *fault.Error) {

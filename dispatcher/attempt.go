@@ -12,8 +12,8 @@ import (
 
 // This file holds what is particular to a spawn that is a job's attempt.
 
-// Kind returns a text that is equal for spawns that the same nodes could take. When one of
-// them finds no node, the others need not be tried. It refuses what no waiting would mend.
+// Kind returns a key that is equal for spawns that the same nodes could take. When one of them finds no node, the
+// others need not be tried. It returns an error for a spawn that no amount of waiting would make valid.
 func Kind(tx *decide.Tx, s spec.Spawn, from Origin) (string, *fault.Error) {
 	if err := s.Check(); err != nil {
 		return "", err
@@ -23,7 +23,8 @@ func Kind(tx *decide.Tx, s spec.Spawn, from Origin) (string, *fault.Error) {
 	if err != nil {
 		return "", err
 	}
-	// Each ticket has a worktree of its own. To placement, all that matters of one is the node that it ties the spawn to.
+	// Each ticket has a worktree of its own, so its name is left out of the key. Placement cares only about the
+	// node to which the worktree ties the spawn.
 	var tie string
 	if w := worktreeRow(tx, terms.Worktree); w != nil && (w.Name != terms.Worktree.Name || w.Lost || w.RemovalID != "") {
 		tie = "alone " + terms.Worktree.Name
@@ -36,7 +37,8 @@ func Kind(tx *decide.Tx, s spec.Spawn, from Origin) (string, *fault.Error) {
 	return need{SpawnTerms: terms}.kind() + tie, nil
 }
 
-// addJob marks the terms of a job's attempt. A node that would not pass on the results of its needs cannot take it.
+// addJob records in the terms which job the spawn is an attempt of. If that job needs other jobs, the node must be
+// able to pass their results to the agent.
 func (from Origin) addJob(tx *decide.Tx, terms *events.SpawnTerms) {
 	if j := tx.JobRows().Job(from.JobID); j != nil {
 		if terms.JobID = j.JobID; len(j.Needs) > 0 {
@@ -45,7 +47,8 @@ func (from Origin) addJob(tx *decide.Tx, terms *events.SpawnTerms) {
 	}
 }
 
-// forJob refuses an attempt that has no node. It is the job that waits, for as long as the refusal is retryable.
+// forJob returns the refusal for a job's attempt that found no node. An attempt never queues: the job waits
+// instead, for as long as the refusal is retryable.
 func (p placement) forJob() *fault.Error {
 	refusal := *p.refusal
 	refusal.Retryable = refusal.Retryable || p.waits

@@ -65,7 +65,7 @@ func chooseAny(tx *decide.Tx, s need) placement {
 	return p
 }
 
-// doubt ranks the nodes that fit a spawn. One is used only if there is none with less.
+// doubt ranks the nodes that fit a spawn. A node is used only if no other is less doubtful.
 type doubt int
 
 const (
@@ -92,13 +92,15 @@ func (s need) doubtOf(tx *decide.Tx, n *projections.Node) doubt {
 	return noDoubt
 }
 
-// shuns reports whether a node that fits should get the spawn only if no other can, whatever has been learnt of it.
+// shuns reports whether a node that fits should be the spawn's last resort: its harness reports a problem, or it
+// has already failed this spawn or its job.
 func (s need) shuns(n *projections.Node) bool {
 	return n.Capability(s.Capability).Metadata.Problem != "" || slices.Contains(s.tried, n.ID) || slices.Contains(s.avoid, n.ID)
 }
 
-// byNearness has the reasons to pass a node over, from those that soonest pass to those that
-// only another spawn would mend. Any other reason comes between the two lists.
+// byNearness orders the reasons to pass a node over by how near the node came to taking the spawn. The first list
+// has reasons that may clear, soonest first. The second has those that only a change to the spawn would mend. Any
+// other reason ranks between the two lists.
 var byNearness = [2][]string{
 	{
 		api.ReasonReconnecting, api.ReasonOwesStop, api.ReasonWorktreeRemoving, api.ReasonFull, api.ReasonHarnessFailing, api.ReasonHarnessUnavailable,

@@ -24,7 +24,7 @@ type custom struct {
 	deadlineMs int64
 }
 
-// Sheddable puts custom actions with spawns, behind releases and exits.
+// Sheddable lets custom actions be refused under load, like spawns, so that releases and exits get through.
 func (*custom) Sheddable() {}
 
 func newCustom(r Invoke) (decide.Command, *fault.Error) {
@@ -35,7 +35,7 @@ func newCustom(r Invoke) (decide.Command, *fault.Error) {
 		return nil, err
 	}
 	c.admission = admit(r, names.Normal(r.Action), in)
-	c.warnings = nil // the input's fields are the handler's to know
+	c.warnings = nil // only the handler knows which fields are valid, so none is warned of
 	return c, nil
 }
 

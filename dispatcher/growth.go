@@ -1,8 +1,8 @@
 package dispatcher
 
-// A command with the method Grows adds to what a workspace holds, and can wait
-// until a full disk has room again. So can every sheddable one. All others end,
-// revoke or acknowledge something, and may use the disk's reserve.
+// A command with a Grows method adds to what a workspace stores, so it is refused while the disk is full, as is
+// every sheddable command. All other commands end, revoke or acknowledge something, and may use the disk's
+// reserve.
 
 // Grows marks new work.
 func (RegisterIdentity) Grows() {}

@@ -68,10 +68,11 @@ type admission struct {
 	Invoke
 	// action is the name under which the invocation is recorded.
 	action string
-	// canonical is the input with its keys in order, and shown that with its secrets redacted.
+	// canonical is the input with its keys sorted. shown is the same with its secrets redacted, and is what the
+	// log records.
 	canonical, shown json.RawMessage
 	warnings         []string
-	// keyDigest is hashedKey's answer, once it has been asked.
+	// keyDigest caches the result of [admission.hashedKey].
 	keyDigest string
 }
 
@@ -112,7 +113,7 @@ func replay(v *projections.Invocation) decide.Outcome {
 	return decide.Outcome{ID: v.InvocationID, Replayed: true}
 }
 
-// accept completes requested with the common fields, and emits it.
+// accept fills in the fields of `requested` that all invocations share, emits it, and returns the new invocation.
 func (a *admission) accept(tx *decide.Tx, requested events.InvocationRequested) *projections.Invocation {
 	if requested.InvocationID == "" {
 		requested.InvocationID = tx.NewID("inv")

@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// Launch returns the frame that asks a node for a spawn which has this long left.
+// Launch returns the frame that asks a node to run a spawn. `left` is the time until the spawn's deadline.
 func Launch(tx *decide.Tx, v *projections.Invocation, left time.Duration) (*wire.Invoke, *fault.Error) {
 	s, err := tx.Spec(v)
 	if err != nil {
@@ -23,7 +23,7 @@ func Launch(tx *decide.Tx, v *projections.Invocation, left time.Duration) (*wire
 	launch.Limits, launch.Worktree = v.Spawn.Limits, v.Spawn.Worktree
 	launch.WorktreeMade = worktreeIsMade(tx, v.Spawn.Worktree)
 	launch.Needs = jobrow.NeedsFile(tx.JobRows(), v.Spawn.JobID)
-	// The margin lets the node's account of an agent that is not ready arrive before the deadline.
+	// The node gives up on readiness a little early, so that its explanation reaches us before the deadline does.
 	forReadiness := left - decide.Ms(v.Spawn.StableMs)
 	launch.ReadyMs = max(1, (forReadiness - min(2*time.Second, forReadiness/4)).Milliseconds())
 	return &wire.Invoke{InvocationID: v.InvocationID, Action: v.Spawn.Capability, Input: wire.JSON(launch)}, nil

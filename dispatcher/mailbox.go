@@ -36,8 +36,8 @@ func (c Acknowledge) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	return decide.Outcome{ID: c.DeliveryID, Replayed: !changed}, nil
 }
 
-// AcknowledgePushed takes a node's word that one of its agents has been given
-// its deliveries. The frame has no answer, so one that proves nothing is ignored.
+// AcknowledgePushed records a node's report that one of its agents has been given its deliveries. The frame gets
+// no reply, so an invalid one is ignored.
 func AcknowledgePushed(tx *decide.Tx, n *projections.Node, f *wire.DeliveryAck) {
 	a := tx.AgentNamed(f.Agent)
 	if f.AgentID != "" {
@@ -111,7 +111,8 @@ func (c message) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	if err != nil {
 		return decide.Outcome{}, err
 	}
-	// An outcome has to go somewhere, so it pushes out the oldest entry. A sender can wait.
+	// A full mailbox refuses a message, because its sender can try again. An outcome cannot be refused, so it
+	// evicts the oldest entry instead.
 	if m.Full() {
 		return decide.Outcome{}, fault.New(fault.MailboxFull, "%s has not acknowledged the oldest of its last %d deliveries", m.Owner.AgentName, api.MailboxSize)
 	}

@@ -69,8 +69,8 @@ func (c EnrolNode) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	return out, nil
 }
 
-// known returns the node that is enrolling again, if it is one. A name is never
-// burnt, but neither is it taken from a machine that is linked under it.
+// known returns the existing node that is enrolling again, or nil for a new one. A name can always be reused,
+// except while another machine is linked under it.
 func (c EnrolNode) known(tx *decide.Tx, name string) (*projections.Node, *fault.Error) {
 	byName, byID := tx.FindNode(name), tx.Node(c.NodeID)
 	if byID != nil && byID.Removed {

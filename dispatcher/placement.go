@@ -21,9 +21,10 @@ type need struct {
 	name     string
 	callerID string
 	tried    []string
-	// avoid are the nodes on which its job has lately failed.
+	// avoid lists the nodes on which the spawn's job has lately failed.
 	avoid []string
-	// admitted says that the spawn has been accepted, and claimed is the pool's node that it waits for.
+	// admitted is true once the spawn has been accepted. claimed is the id of the pool's node that it waits for,
+	// if any.
 	admitted bool
 	claimed  string
 }
@@ -39,17 +40,19 @@ type placement struct {
 	passedOver []fault.PassedOver
 	// unlisted counts the nodes that passedOver has no room for.
 	unlisted int
-	// claim is a place in a pool, which is taken first.
+	// claim is a place in a pool. If it is set, the spawn takes it before it is given a node.
 	claim *claim
-	// With neither, the spawn either waits or is refused.
+	// With neither a node nor a claim, `refusal` says why, and `waits` says whether the spawn queues instead of
+	// failing.
 	waits   bool
 	refusal *fault.Error
-	// byName says that a node was passed over only for the agent's name.
+	// byName is true if a node was passed over only because of the agent's name, so a spawn of another name might
+	// fit.
 	byName bool
 }
 
-// unfit says why a node cannot take a spawn, starting with what waiting will not
-// mend. It is called for many nodes, so the sentence is made only if it is needed.
+// unfit returns why a node cannot take a spawn, or "". Reasons that waiting will not mend are checked first. It is
+// called for many nodes, so `detail` is a function that formats its sentence only when it is needed.
 func (s need) unfit(tx *decide.Tx, n *projections.Node) (reason string, detail func() string) {
 	say := func(format string, args ...any) func() string {
 		return func() string { return fmt.Sprintf(format, args...) }
@@ -114,7 +117,7 @@ func (s need) notAllowed(harness events.CapabilityMetadata) string {
 	return wire.AboveHighest(s.Limits, harness.HighestLimits)
 }
 
-// lasting has the reasons that waiting does not mend, and how each is refused.
+// lasting maps each reason that waiting does not mend to the error code with which the spawn is refused.
 var lasting = map[string]fault.Code{
 	api.ReasonCannotConfirm:    fault.NodeCannotConfirm,
 	api.ReasonNoHarness:        fault.CapabilityMismatch,
@@ -158,14 +161,15 @@ func chooseNamed(tx *decide.Tx, s need) placement {
 	return p
 }
 
-// passOver is the refusal of a spawn that one node was the only hope of.
+// passOver returns the refusal of a spawn that only this one node could have taken.
 func passOver(n *projections.Node, reason, detail string, code fault.Code) placement {
 	why := fault.New(code, "node %s cannot take the spawn: %s", n.Name, detail)
 	why.NodeID, why.PassedOver = n.ID, []fault.PassedOver{{NodeID: n.ID, NodeName: n.Name, Reason: reason, Detail: detail}}
 	return placement{passedOver: why.PassedOver, refusal: why}
 }
 
-// overallCode blames the input only if every node that has the harness does.
+// overallCode picks the error code for a spawn that no node can take. It blames the input only if every node was
+// passed over for a lasting reason, and some for the input.
 func overallCode(counts map[string]int) fault.Code {
 	for reason := range counts {
 		if lasting[reason] == "" && reason != api.ReasonPooled {
@@ -208,7 +212,8 @@ func (p placement) apply(tx *decide.Tx, v *projections.Invocation) {
 	}
 }
 
-// reasons is the set of reasons in a list. A waiting spawn emits an event only when it changes.
+// reasons returns the distinct reasons in a list, as one string. A waiting spawn emits a new event only when that
+// string changes.
 func reasons(passedOver []fault.PassedOver) string {
 	var set []string
 	for _, p := range passedOver {
@@ -220,7 +225,8 @@ func reasons(passedOver []fault.PassedOver) string {
 
 // PlaceWaiting tries again to place each spawn that has no node, oldest first.
 func PlaceWaiting(tx *decide.Tx) {
-	// Placing a spawn never makes room, so spawns that ask the same as one that got no node get none either.
+	// Placing a spawn never frees a slot. So once one spawn finds no node, later spawns of the same kind need not
+	// be tried.
 	unplaced := map[string]placement{}
 	for _, v := range tx.InvocationsOn("") {
 		if v.Spawn == nil {
@@ -239,11 +245,11 @@ func PlaceWaiting(tx *decide.Tx) {
 	}
 }
 
-// kind is equal for spawns that differ, as far as placement goes, only in name.
+// kind returns a key that is equal for spawns that the same nodes could take, leaving their names aside.
 func (s need) kind() string {
 	terms := *s.SpawnTerms
 	terms.StableMs, terms.SessionRef, terms.Metadata, terms.SealedEnv = 0, "", nil, ""
 	terms.Labels, terms.Owned, terms.JobID = nil, false, ""
-	terms.Likeness = "" // it ranks the nodes that fit, and this is for spawns that none does
+	terms.Likeness = "" // it only ranks nodes that fit, and the key is used when no node fits
 	return string(wire.JSON(terms)) + strings.Join(s.tried, " ")
 }

@@ -14,12 +14,12 @@ import (
 type claim struct {
 	pool *projections.Pool
 	path events.Path
-	// node is nil for one that has yet to be provisioned.
+	// node is nil if the node has yet to be provisioned.
 	node *projections.Node
 }
 
-// choosePooled takes the first of the shared, warm and cold paths that serves.
-// Only the last looks at the provisioner's health.
+// choosePooled tries three paths in order: a slot on a shared node, an idle (warm) node, and a new (cold) node.
+// Only the last needs a healthy provisioner.
 func choosePooled(tx *decide.Tx, s need) placement {
 	if s.claimed != "" {
 		return awaitClaimed(tx, s)

@@ -65,7 +65,8 @@ func (c *spawn) takePath(tx *decide.Tx, path events.Path, agent events.AgentRef)
 	return outcomeOf(taken)
 }
 
-// outcomeOf has the id of the reused agent's spawn, or of the deferred agent, which has none.
+// outcomeOf returns an outcome with the id of the reused agent's spawn. A deferred agent has no spawn, so its own
+// id is used.
 func outcomeOf(taken *events.PoolPathTaken) decide.Outcome {
 	return decide.Outcome{ID: cmp.Or(taken.InvocationID, taken.AgentID), Path: taken.Path}
 }
@@ -98,7 +99,8 @@ func (c *spawn) deferred(tx *decide.Tx) *projections.Agent {
 	return a
 }
 
-// inherit returns this spawn with the fields that it leaves out taken from the one that deferred the agent.
+// inherit returns a copy of this spawn in which omitted fields are filled in from the spawn that deferred the
+// agent.
 func (c *spawn) inherit(tx *decide.Tx, from *events.AgentDeferred) (*spawn, *fault.Error) {
 	earlier, err := spec.Open(tx.Key, from.AgentID, from.Input, from.SealedEnv)
 	if err != nil {
@@ -106,9 +108,9 @@ func (c *spawn) inherit(tx *decide.Tx, from *events.AgentDeferred) (*spawn, *fau
 	}
 	// The agent is to start now, and it has already passed the shared path.
 	earlier.Eager, earlier.Tier = nil, ""
-	heir := *c // It keeps its fingerprint, so a retry is the same request as this one, and not as their sum.
+	heir := *c // The copy keeps this request's fingerprint, so that a retry of it is still recognised.
 	heir.in.Inherit(earlier)
-	heir.in.Owned = heir.in.Owned || from.Owned // The name that it takes over ends with its owner.
+	heir.in.Owned = heir.in.Owned || from.Owned // A name that was reserved as owned still ends with its owner.
 	if err := heir.in.Check(); err != nil {
 		return nil, err
 	}

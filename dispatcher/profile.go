@@ -85,7 +85,7 @@ func (c RotateAgentToken) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	case c.ExpectedID != "" && c.ExpectedID != a.ID:
 		return decide.Outcome{}, fault.New(fault.AgentExists, "the name %q is held by %s, not by %.128q", a.Name, a.ID, c.ExpectedID)
 	case a.NodeID != "" && c.CallerID == "":
-		// Or else whoever lost a race for the name could cut the winner off, and act as it.
+		// Otherwise a caller that lost a race for the name could cut the winner off, and act as it.
 		return decide.Outcome{}, fault.New(fault.Forbidden, "%s is a process on a node, and only it can replace its token", a.Name)
 	case len(c.Actor)+len(c.Reason) > wire.MaxTextBytes:
 		return decide.Outcome{}, fault.New(fault.InvalidRequest, "actor and reason may have %d bytes together", wire.MaxTextBytes)
@@ -95,7 +95,7 @@ func (c RotateAgentToken) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	return out, nil
 }
 
-// SetMembership has an entry join a channel, or leave it. Replayed says that it had already.
+// SetMembership makes an entry join or leave a channel. The outcome's Replayed is true if nothing had to change.
 type SetMembership struct {
 	Agent, Channel string
 	Member         bool

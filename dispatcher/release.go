@@ -78,7 +78,8 @@ func (c *release) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	return decide.Outcome{ID: v.InvocationID}, nil
 }
 
-// bind picks the one launch that this release is about, for good.
+// bind picks the launch that this release will stop. The choice is final, so the release cannot hit a later agent
+// of the same name.
 func (c *release) bind(tx *decide.Tx) (events.AgentRef, *fault.Error) {
 	if c.in.AgentID == "" && c.in.SpawnID != "" {
 		return c.bindSpawn(tx)
@@ -169,7 +170,8 @@ func (c *release) carryOut(tx *decide.Tx, v *projections.Invocation, launch even
 	tx.CompleteRelease(v, "")
 }
 
-// attester returns who proved that a launch, for which no stop is owed, has no process.
+// attester returns who vouches that a launch has no process: the server, its node, or nobody (""). It is called
+// only when no stop is owed.
 func attester(tx *decide.Tx, a *projections.Agent, launch events.AgentRef) string {
 	n := tx.Node(launch.NodeID)
 	switch {

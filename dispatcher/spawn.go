@@ -54,7 +54,8 @@ type Origin struct {
 	CallerID   string
 	CallerName string
 	Cause      events.Cause
-	// JobID is the job whose attempt it is. Avoid are nodes that get it only if no other can.
+	// JobID is the job that the spawn is an attempt of. Avoid lists nodes that get the spawn only if no other can
+	// take it.
 	JobID string
 	Avoid []string
 }
@@ -112,7 +113,7 @@ func (c *spawn) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	return c.start(tx)
 }
 
-// start decides a spawn that is new, and whose name is its to take.
+// start decides a spawn that repeats no earlier request, and whose name has been found free.
 func (c *spawn) start(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	if err := tx.CheckRoomFor(len(c.canonical)); err != nil {
 		return decide.Outcome{}, err

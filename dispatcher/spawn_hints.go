@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-// likeness is equal for spawns whose processes are given the same, apart from their names.
+// likeness returns a digest that is equal for spawns whose processes get the same input, apart from their names.
 func (c *spawn) likeness(tx *decide.Tx) string {
 	in := &c.in
 	return digest(tx, slices.Concat([]string{"likeness", in.Task, in.Cwd, in.Model, in.SessionRef, string(wire.JSON(in.Env))}, in.Args)...)[:12]

@@ -25,10 +25,11 @@ type steer struct {
 	in steering.Input
 }
 
-// prompt can wait when the writer is busy. An answer or an interrupt frees an agent, and cannot.
+// prompt is a steer that may be refused when the writer is busy. Answers and interrupts never are, because they
+// unblock an agent.
 type prompt struct{ steer }
 
-// Sheddable puts prompts with spawns and messages.
+// Sheddable lets prompts be refused under load, like spawns and messages.
 func (*prompt) Sheddable() {}
 
 func newPrompt(r Invoke) (decide.Command, *fault.Error) {
@@ -60,7 +61,8 @@ func checkText(in *input.Object, field, text string) {
 	}
 }
 
-// finishReading takes what all three actions have, and says what is wrong with the input.
+// finishReading reads the fields that prompts, answers and interrupts share, and returns what is wrong with the
+// input, if anything.
 func (c *steer) finishReading(r Invoke, in *input.Object, defaultDeadlineMs int64) *fault.Error {
 	input.Take(in, &c.in.DeadlineMs, "deadline_ms")
 	in.CheckMs("deadline_ms", c.in.DeadlineMs)
@@ -130,7 +132,7 @@ func authorise(tx *decide.Tx, callerID, agentID string) *fault.Error {
 	})
 }
 
-// Attach records that a caller is let at an agent's terminal. The outcome's id is the agent's.
+// Attach records that a caller has been given access to an agent's terminal. The outcome's id is the agent's.
 type Attach struct {
 	// CallerID and CallerName are the roster entry that asks. They are empty for the workspace key.
 	CallerID   string

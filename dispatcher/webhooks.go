@@ -34,7 +34,7 @@ func (c CreateWebhook) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	return decide.Outcome{ID: id}, nil
 }
 
-// onWebhook decides about a subscription that must exist. The outcome has its id.
+// onWebhook applies `change` to a subscription, or fails if there is none. The outcome has the subscription's id.
 func onWebhook(tx *decide.Tx, id string, change func(*projections.Webhook) *fault.Error) (decide.Outcome, *fault.Error) {
 	h := tx.Webhook(id)
 	if h == nil {
@@ -100,7 +100,7 @@ func (c RotateWebhookSecret) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error
 	})
 }
 
-// ReplayWebhook asks for events that the caller has checked against the log to be sent again.
+// ReplayWebhook asks for events to be sent again. The caller must have checked that the log has them.
 type ReplayWebhook struct {
 	ID string
 	api.Replay

@@ -26,8 +26,8 @@ func worktreeIsMade(tx *decide.Tx, named *events.Worktree) bool {
 	return w != nil && w.Path != ""
 }
 
-// setupMs is the time that a spawn with no deadline of its own gets for its worktree.
-// Until an agent has started there, its setup may still be running, or have to run again.
+// setupMs returns the extra time that a spawn with no deadline of its own gets to set up its worktree. It is given
+// until an agent has started there, since setup may still be running or have to run again.
 func setupMs(tx *decide.Tx, named *events.Worktree) int64 {
 	if w := worktreeRow(tx, named); named == nil || w != nil && w.SetUp {
 		return 0
@@ -77,7 +77,8 @@ func chooseWorktreeNode(tx *decide.Tx, s need, w *projections.Worktree) placemen
 	}
 	code, lasts := lasting[reason]
 	p := passOver(n, reason, "it has the worktree "+label+", and "+detail(), cmp.Or(code, fault.WorktreeUnavailable))
-	// A spawn that was taken back waits for those that were sent with it, whose going ends the tie.
+	// Until the worktree is made, only the spawns sent to this node tie it there. A requeued spawn waits, because
+	// the tie ends once the others are taken back too.
 	untied := s.admitted && w.Path == "" && !w.InDoubt
 	p.waits, p.byName = (s.Queue || untied) && !lasts || momentary(tx, n, reason), reason == api.ReasonOwesStop
 	return p

@@ -93,7 +93,7 @@ func (r *Reconciler) recordState(a *projections.Agent, seen wire.Observation) {
 	}
 	changed.Since = before.Since
 	if !same {
-		// It began after the state before it, whatever the node's clock has done.
+		// The new state must not begin before the previous one did, whatever the node's clock has done.
 		age := min(seen.AgeMs, r.tx.Wall.Sub(cmp.Or(before.Since, a.CreatedAt).Time).Milliseconds())
 		changed.Since = events.At(r.tx.Wall.Add(-decide.Ms(max(0, age))))
 	}

@@ -6,7 +6,8 @@ import (
 	"github.com/tidwall/btree"
 )
 
-// task is a comparable value that names something to look at.
+// task is a piece of work on the agenda. It is a comparable value, such as a node's id, so that waking it twice
+// runs it once.
 type task interface {
 	run(*Reconciler)
 }
@@ -30,7 +31,7 @@ func newAgenda() agenda {
 	return agenda{byTask: map[task]entry{}, byTime: btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true})}
 }
 
-// add has t run no later than at.
+// add schedules `t` to run no later than `at`. If it is already due sooner, nothing changes.
 func (a *agenda) add(t task, at time.Duration) {
 	if old, ok := a.byTask[t]; ok && old.at <= at {
 		return

@@ -15,10 +15,11 @@ import (
 
 // This file tells package blame how each spawn fared, and emits its verdicts.
 
-// infancy stands in for the stability window of a spawn that has none: a crash within it is an early death.
+// infancy stands in for the stability window of a spawn that has none. A crash within it counts against the node.
 const infancy = 2 * time.Second
 
-// scheduleTrials takes up the convictions that a node's row has.
+// scheduleTrials plans a trial spawn for each harness that the node's row marks as failing. The mark survives a
+// restart, but the time of its trial does not.
 func (r *Reconciler) scheduleTrials(n *projections.Node) {
 	for _, harness := range slices.Sorted(maps.Keys(n.Failing)) {
 		r.tx.Blame.PutOffTrial(n.ID, harness, r.tx.Now)
@@ -74,7 +75,7 @@ func (t deathTask) run(r *Reconciler) {
 	}
 }
 
-// lifeTask counts an agent that has lived in its node's favour.
+// lifeTask counts an agent that survived its start as evidence that the harness works on its node.
 type lifeTask string
 
 func (t lifeTask) run(r *Reconciler) {
@@ -100,8 +101,9 @@ func evidenceOf(v *projections.Invocation) blame.Spawn {
 	return blame.Spawn{Harness: v.Spawn.Capability, CallerID: v.CallerID, Likeness: v.Spawn.Likeness}
 }
 
-// moveOffFaulty takes a spawn back from a node that failed it through a fault of its own, and reports whether it did.
-// That is safe only if no process can have run. A spawn comes back to a node only as a last resort, and then fails there.
+// moveOffFaulty requeues a spawn that failed through its node's own fault, and reports whether it did. That is
+// safe only if no process can have run. A spawn that returns to a node as a last resort and fails again is not
+// moved, so it cannot circle for ever.
 func (r *Reconciler) moveOffFaulty(v *projections.Invocation, n *projections.Node, why *fault.Error) bool {
 	if r.tx.MayHaveStarted(v) || v.Spawn.TargetNodeID != "" || v.Spawn.Pool != nil || slices.Contains(v.Tried, n.ID) {
 		return false

@@ -12,19 +12,20 @@ import (
 // however fresh the list. So a list shows that an agent lives only if the node
 // had been calm before it, and the node is sent no new spawn until it has been.
 
-// longestCalm is enough for a loaded node to work off what a burst left it.
+// longestCalm is the longest quiet spell that we wait for. It is enough for a loaded node to catch up after a
+// burst.
 const longestCalm = 2 * time.Second
 
-// calm is how busy a link's node has been with spawns.
+// calm tracks how recently a link's node was busy with spawns.
 type calm struct {
-	// busyAt is when it last took up a spawn or answered one.
+	// busyAt is when the node last registered an agent or answered a spawn.
 	busyAt time.Duration
-	// paused says that new spawns wait for a probe, since pausedAt.
+	// paused is true while new spawns are held back until a probe is answered. pausedAt is when it was last set.
 	paused   bool
 	pausedAt time.Duration
 }
 
-// calmFrom returns the time from which a probe can confirm a spawn.
+// calmFrom returns the earliest time at which a probe can be sent whose answer would confirm the spawn.
 func (c *calm) calmFrom(v *projections.Invocation) time.Duration {
 	return c.busyAt + min(decide.Ms(v.Spawn.StableMs)+reportLag, longestCalm)
 }
@@ -37,7 +38,8 @@ func (r *Reconciler) pause(l *link, paused bool) {
 	l.paused, l.pausedAt = paused, r.tx.Now
 }
 
-// heldBack reports whether a new spawn must wait. A node that answers no probe does not hold it for long.
+// heldBack reports whether a new spawn must wait for the node to calm down. The wait is bounded, in case the node
+// never answers the probe.
 func (r *Reconciler) heldBack(t task, l *link) bool {
 	return l.paused && !r.reached(t, max(l.busyAt, l.pausedAt)+longestCalm+r.tx.Policy.AcceptTimeout)
 }

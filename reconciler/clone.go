@@ -13,9 +13,10 @@ const contestLasts = 10 * time.Second
 
 // contest is what a link knows of other daemons that have claimed its node.
 type contest struct {
-	// challenged marks the claim that is being tested, and lastProbed the latest probe that was answered.
+	// challenged marks when another daemon's claim began to be tested, and lastProbed marks the latest probe that
+	// this link answered. If lastProbed is the later, this link is alive and the claimant is a clone.
 	challenged, lastProbed mark
-	// reported is the claimant that the log was last told of.
+	// reported is the last claimant recorded in the log, so that a clone which keeps dialling adds only one event.
 	reported *events.Witness
 }
 
@@ -24,11 +25,10 @@ func (r *Reconciler) guarded(nodeID string) bool {
 	return r.registered(nodeID) != nil && r.tx.Node(nodeID).Profile.Witness != events.Witness{}
 }
 
-// admit decides whether a link that registers may be its node's, and makes it so.
-//
-// With the same witness it is the same daemon, or its successor on the same lock.
-// Any other may be a copy of the data directory, or the machine after a reboot. The
-// difference shows in whether the link that the node has still answers.
+// admit decides whether a registering link may become its node's link, and if so installs it. A claimant with the
+// known witness is the same daemon, or its successor on the same lock. Any other may be a copy of the data
+// directory, or the same machine after a reboot. To tell which, we probe the node's present link: if it still
+// answers, the claimant is a copy.
 func (r *Reconciler) admit(l *link, n *projections.Node, claimant events.Witness) *fault.Error {
 	holder, known := r.registered(n.ID), n.Profile.Witness
 	switch {

@@ -6,12 +6,14 @@ import "time"
 // most wait in queues that the writer cannot see. Their silence is the server's own
 // slowness, so it does not count for as long as others of the crowd keep arriving.
 
-// crowdSize is far fewer nodes than a small server takes back in a second.
+// crowdSize is how many nodes must be unlinked at once to count as a crowd. Even a small server takes back far
+// more than this in a second.
 const crowdSize = 100
 
 // crowd is the nodes that are still online and have lost their links together.
 type crowd struct {
-	// gathered is when a node last returned from among crowdSize or more, and moved when any last did.
+	// gathered is when a node last returned while at least crowdSize were still away. moved is when any node of
+	// the crowd last returned. Both are valid only if `seen` is true.
 	gathered, moved time.Duration
 	seen            bool
 }
@@ -26,7 +28,7 @@ func (r *Reconciler) returned() {
 	}
 }
 
-// offlineAt returns when a node that lost its link at since has had its time to return.
+// offlineAt returns when to declare offline a node that lost its link at the time `since`.
 func (r *Reconciler) offlineAt(since time.Duration) time.Duration {
 	at := r.due(since, r.tx.Policy.OfflineAfter)
 	if r.crowd.seen {

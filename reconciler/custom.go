@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// driveCustom sends a custom action to its node, and gives up on its handler
-// when that is due. An agent is told through its mailbox.
+// driveCustom sends a custom action to its node, and fails it if the handler is late or goes offline. A handler
+// that is an agent is sent nothing here: it finds the action in its mailbox.
 func (r *Reconciler) driveCustom(v *projections.Invocation, a *attempt, late bool) {
 	switch l := r.registered(v.NodeID); {
 	case late && v.NodeID == "":
@@ -22,7 +22,7 @@ func (r *Reconciler) driveCustom(v *projections.Invocation, a *attempt, late boo
 		r.tx.Fail(v, fault.New(fault.HandlerLost, "node %s went offline before it answered", v.NodeName))
 	case l != nil && !a.sent && !r.awaitsTurn(invocationTask(v.InvocationID), l, a):
 		r.countSent(l, v.InvocationID, len(v.Input))
-		// Only once: nothing says that the action is safe to repeat. The answer may come on a later link.
+		// It is sent only once, because the action may not be safe to repeat. The answer may come on a later link.
 		r.send(l, &a.dispatch, &wire.Invoke{InvocationID: v.InvocationID, Action: v.Action, Input: v.Input, Custom: true})
 	}
 }

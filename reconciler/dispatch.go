@@ -12,16 +12,17 @@ import (
 
 // dispatch follows one action.invoke to a node, until the node takes it up.
 type dispatch struct {
-	// waited says that it has had to wait for room on the link.
+	// waited is true if the frame had to wait for room on the link.
 	waited bool
-	// sent says that the node may have been sent it, on any link or by an earlier writer.
+	// sent is true if the node may have been sent the frame, on any link or by an earlier writer.
 	sent bool
-	// link is the last one that it was sent or awaited on, and nth its place there.
+	// link is the last link on which the frame was sent or its answer awaited. nth is its place in the order of
+	// sending, or 0 if it was not sent on that link.
 	link     decide.LinkID
 	nth      moment
 	waitFrom time.Duration
 	accepted bool
-	// claimed is when the node said that it had done it, without proof.
+	// claimed is when the node reported success without proof. Only a list made after that can confirm it.
 	claimed moment
 }
 
@@ -42,7 +43,7 @@ func (r *Reconciler) send(l *link, d *dispatch, invoke *wire.Invoke) {
 // accepted notes that a node has taken up the dispatch with this id.
 func (r *Reconciler) accepted(l *link, id string) {
 	r.countTaken(l, id)
-	// It is progress even if the dispatch has been cancelled since.
+	// Taking it up shows that the node is making progress, even if the dispatch has been cancelled since.
 	if nth := l.awaited[id]; nth != 0 {
 		delete(l.awaited, id)
 		l.answered, l.answeredAt = max(l.answered, nth), r.tx.Now
@@ -58,9 +59,9 @@ func (r *Reconciler) accepted(l *link, id string) {
 	}
 }
 
-// ignored reports whether a node has had its time to take up a dispatch, and has
-// not. Readiness is progress: a node that is working through earlier dispatches
-// is slow, and one that answers later ones but not this one has swallowed it.
+// ignored reports whether a node has failed to take up a dispatch in time. A node that is still working through
+// earlier dispatches is only slow, so each answer restarts the wait. A node that answers later dispatches but not
+// this one has dropped it.
 func (r *Reconciler) ignored(t task, l *link, d *dispatch) bool {
 	if d.accepted {
 		return false
@@ -71,8 +72,8 @@ func (r *Reconciler) ignored(t task, l *link, d *dispatch) bool {
 	return r.reached(t, r.due(d.waitFrom, r.tx.Policy.AcceptTimeout))
 }
 
-// quarantine takes a node that ignored a dispatch out of placement, until it
-// answers a probe. One that cannot be probed would never come back, so it stays.
+// quarantine takes a node that ignored a dispatch out of placement, until it answers a probe. A node that cannot
+// be probed is not quarantined, because nothing could bring it back.
 func (r *Reconciler) quarantine(n *projections.Node, cause events.Cause, id string) {
 	if n.Quarantine == "" && n.CanConfirm() {
 		detail := fmt.Sprintf("it did not take up %s within %s", id, r.tx.Policy.AcceptTimeout)

@@ -7,11 +7,12 @@ import (
 	"github.com/muster/muster/events"
 )
 
-// expireEvery is long so that a mailbox that nobody reads adds at most one event in that time.
+// expireEvery is how often old deliveries are dropped. It is long because each pass may add an event for every
+// mailbox that nobody reads.
 const expireEvery = time.Hour
 
-// expiryTask drops the deliveries that are older than api.MailboxAge. Only the
-// wall clock spans that long. If it jumps, their readers are told as usual.
+// expiryTask drops the deliveries that are older than [api.MailboxAge]. It uses the wall clock, since that age
+// spans restarts. If the clock jumps and deliveries expire early, their readers are told of the loss as usual.
 type expiryTask struct{}
 
 func (t expiryTask) run(r *Reconciler) {

@@ -44,9 +44,9 @@ func (h holdings) find(launch events.AgentRef) *wire.Held {
 	return h.byName[launch.AgentName]
 }
 
-// inventory takes a list that the server did not ask for. It cannot tell how old
-// such a list is, so a disagreement only raises a doubt. A probe settles that,
-// or else a later list on the same link.
+// inventory handles a list of agents that the node sent unasked. We cannot tell how old such a list is, so a
+// disagreement with the roster only raises a doubt. The doubt is settled by a probe, or by a later list on the
+// same link.
 func (r *Reconciler) inventory(l *link, list []wire.Held) {
 	n := r.tx.Node(l.nodeID)
 	if !n.CanConfirm() {
@@ -67,7 +67,7 @@ func (r *Reconciler) inventory(l *link, list []wire.Held) {
 	r.wantProbe(l, r.tx.Now)
 }
 
-// judge acts on a list that the node made after since.
+// judge acts on a list that the node is known to have made after the mark `since`.
 func (r *Reconciler) judge(held holdings, since mark) {
 	for _, act := range r.findings(held, since) {
 		act()
@@ -75,7 +75,8 @@ func (r *Reconciler) judge(held holdings, since mark) {
 	}
 }
 
-// findings returns what follows from a list that the node made after since.
+// findings compares the roster with a list that the node made after the mark `since`, and returns one action for
+// each thing that the list proves. It changes nothing itself.
 func (r *Reconciler) findings(held holdings, since mark) (acts []func()) {
 	judged := map[string]bool{}
 	for _, stop := range r.tx.StopsOn(held.node.ID) {
@@ -107,7 +108,8 @@ func (r *Reconciler) findings(held holdings, since mark) (acts []func()) {
 		case judged[a.ID]:
 		case entry != nil && !entry.Exited && unasked && !a.Stopping:
 			acts = append(acts, func() { r.tx.Emit(a.Cause, &events.AgentStarted{AgentRef: a.Ref(), Confirmed: true}) })
-		// A list proves the absence only of a launch that it could have known.
+		// Absence from the list is proof only if the agent had started before the list was made, or has used up
+		// its time to start.
 		case entry == nil && (a.Started != 0 && a.Started <= since.sequence || unasked && r.tx.Now-r.unasked[a.ID] > unaskedStart):
 			acts = append(acts, func() { r.missed(a.Ref()) })
 		}
@@ -139,8 +141,8 @@ func (r *Reconciler) missed(launch events.AgentRef) {
 	r.tx.Send(r.tx.Links[launch.NodeID], &wire.Invoke{InvocationID: "seek_" + launch.AgentID, Action: wire.ActionSeek, Input: wire.JSON(input)})
 }
 
-// stray reports whether an entry that is no agent of this node's roster is a
-// process that nobody has yet asked it to stop, and names it.
+// stray takes a listed entry that is not on this node's roster, and returns the launch that it stands for. It also
+// reports whether to stop it, which is so if that is safe and no stop is owed already.
 func (r *Reconciler) stray(n *projections.Node, entry *wire.Held, since mark) (events.AgentRef, bool) {
 	if clean, err := names.Clean("name", entry.Name); err != nil || clean != entry.Name || len(entry.AgentID) > api.MaxNameBytes {
 		return events.AgentRef{}, false

@@ -12,11 +12,12 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// attempt is what is known of an open invocation beside the log.
+// attempt is what the reconciler remembers of an open invocation. None of it is in the log.
 type attempt struct {
-	// Its deadline is allowed after since.
+	// The invocation's wait began at `since` and may last for `allowed`. [Reconciler.due] turns the two into its
+	// deadline.
 	since, allowed time.Duration
-	// queuedOn is the link on which it waits for its turn to be sent, or 0.
+	// queuedOn is the link on which the invocation waits for its turn to be sent, or 0.
 	queuedOn decide.LinkID
 	dispatch
 	window
@@ -28,7 +29,7 @@ func (r *Reconciler) forget(invocationID string) {
 	r.agenda.remove(invocationTask(invocationID))
 }
 
-// invocationTask moves an invocation on, and ends it by its deadline.
+// invocationTask takes an open invocation's next step, and fails it once its deadline has passed.
 type invocationTask string
 
 func (t invocationTask) run(r *Reconciler) {
@@ -87,7 +88,7 @@ func (r *Reconciler) result(l *link, n *projections.Node, f *wire.Result) *fault
 	return nil
 }
 
-// output decodes a result's output. None is the same as an empty one.
+// output decodes a result's output. A missing output gives the zero value.
 func output[T any](f *wire.Result) (out T, err *fault.Error) {
 	if len(f.Output) > 0 {
 		if err := json.Unmarshal(f.Output, &out); err != nil {

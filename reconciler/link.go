@@ -18,9 +18,10 @@ type link struct {
 	nodeID string
 	opened time.Duration
 	heard  time.Duration
-	// awaited has the place of each dispatch that the node has yet to take up, by its id.
+	// awaited maps the id of each dispatch that the node has yet to take up to the moment when it was sent.
 	awaited map[string]moment
-	// answered is the latest dispatch that the node has taken up, and answeredAt when.
+	// answered is the sending moment of the latest dispatch that the node has taken up. answeredAt is when the
+	// node last took one up.
 	answered   moment
 	answeredAt time.Duration
 	probing
@@ -29,7 +30,8 @@ type link struct {
 	pace
 }
 
-// LinkOpened notes a new connection, which replaces any that the node had, at once or when it is admitted.
+// LinkOpened notes a new connection. It replaces the node's old link at once, unless that link is guarded against
+// clones: then it waits to be admitted when it registers.
 func (r *Reconciler) LinkOpened(id decide.LinkID, nodeID, tokenHash string) {
 	if n := r.tx.Node(nodeID); n == nil || n.Removed || n.TokenHash != tokenHash {
 		r.tx.Close(id, "the node's token has been replaced")
@@ -72,8 +74,8 @@ func (r *Reconciler) close(l *link, why string) {
 	}
 }
 
-// endedByStall reports whether a link may have ended because the node gave up on a
-// stalled server: all that was heard on it could have been sent before the server woke.
+// endedByStall reports whether a link may have ended because the node gave up on a stalled server. That is
+// possible if everything heard on the link could have been sent before the server woke.
 func (r *Reconciler) endedByStall(l *link) bool {
 	const catchingUp = time.Second
 	stalled, graceLeft := r.listeningSince > 0, r.listeningSince+r.tx.Policy.RestartGrace-r.tx.Now
@@ -90,7 +92,7 @@ func (r *Reconciler) unlink(l *link) {
 	if r.tx.Links[l.nodeID] == l.id && r.tx.Node(l.nodeID).Online {
 		p.since = r.tx.Now
 		if r.endedByStall(l) {
-			p.since = r.listeningSince - 1 // so that it gets the grace
+			p.since = r.listeningSince - 1 // a wait that began before listeningSince gets the restart grace
 		}
 	}
 	p.link = nil

@@ -12,24 +12,25 @@ import (
 const (
 	// missedBeats is how many heartbeats a node may miss.
 	missedBeats = 3
-	// undeclaredCadence is allowed to a node that does not say how often it beats.
+	// undeclaredCadence is the heartbeat interval assumed for a node that does not declare one.
 	undeclaredCadence = time.Minute
 	// stopMargin is the time that a node which stops its own agents needs to do it.
 	stopMargin = 15 * time.Second
 )
 
-// presence is what is known of a node beside the log.
+// presence is what the reconciler remembers of a node's connection. None of it is in the log.
 type presence struct {
 	link *link
 	// waiting is a newer link that has yet to show that it may replace this one.
 	waiting *link
 	// since is when an online node lost its link, or when an offline one went offline.
 	since time.Duration
-	// leaving says that it deregistered before its link closed.
+	// leaving is true if the node deregistered before its link closed.
 	leaving bool
 }
 
-// enrolled ends the link of a token that has been replaced.
+// enrolled starts tracking a node that has just enrolled. Any link that it has is closed, because that link's
+// token has been replaced.
 func (r *Reconciler) enrolled(nodeID string) {
 	if r.nodes[nodeID] == nil {
 		r.nodes[nodeID] = &presence{since: r.tx.Now}
@@ -37,7 +38,8 @@ func (r *Reconciler) enrolled(nodeID string) {
 	r.hangUp(nodeID, "the node has enrolled again")
 }
 
-// nodeTask takes a node from linked to offline to lost.
+// nodeTask turns a node's silence into events. A node that misses its heartbeats, or loses its link and does not
+// return, goes offline. If it stays offline for [Reconciler.lostAfter], its agents exit as lost.
 type nodeTask string
 
 func (t nodeTask) run(r *Reconciler) {
@@ -81,14 +83,16 @@ func (t nodeTask) run(r *Reconciler) {
 	}
 }
 
-// lostAfter is how long a node may be offline before its agents are given up. It is negative for never.
+// lostAfter returns how long a node may be offline before its agents are declared lost. A negative value means
+// never.
 func (r *Reconciler) lostAfter(n *projections.Node) time.Duration {
 	wait := cmp.Or(decide.Ms(n.Grant.LostAfterMs), decide.Ms(n.Profile.LostAfterMs), r.tx.Policy.LostAfter)
 	if wait < 0 {
 		return wait
 	}
 	if n.Profile.StopAfterMs > 0 {
-		// Then an agent's replacement never runs beside it.
+		// This node stops its own agents when it is cut off. Wait until it has, so that an agent's replacement
+		// never runs beside it.
 		wait = max(wait, decide.Ms(n.Profile.StopAfterMs+missedBeats*n.Profile.HeartbeatMs)+stopMargin)
 	}
 	if outage := r.tx.Workspace().Outage; outage != nil {

@@ -15,10 +15,10 @@ const (
 	outageWindow = time.Minute
 )
 
-// fleet counts nodes for the brake on mass loss.
+// fleet holds the counts of nodes from which an outage is detected.
 type fleet struct {
 	online int
-	// fallen are the nodes that went offline within the window, unannounced, oldest first.
+	// fallen lists the nodes that went offline within outageWindow without deregistering, oldest first.
 	fallen      []fall
 	outageSince time.Duration
 }

@@ -13,12 +13,13 @@ import (
 // maxUntakenBytes is how much of callers' input may be on its way to one node. One more dispatch may take it over that.
 const maxUntakenBytes = 1 << 20
 
-// pace is what has been sent on a link and not taken up, and what waits behind that.
+// pace tracks the dispatches that were sent on a link and not yet taken up, and the invocations that wait behind
+// them.
 type pace struct {
-	// untaken has the size of each such dispatch, by its id.
+	// untaken maps the id of each such dispatch to the size of its input.
 	untaken      map[string]int
 	untakenBytes int
-	// movedAt is when one was last sent or taken up.
+	// movedAt is when a dispatch was last sent or taken up.
 	movedAt time.Duration
 	queued  []invocationTask
 }

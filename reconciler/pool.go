@@ -9,11 +9,13 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// poolState is what is known of a pool beside the log.
+// poolState is what the reconciler remembers of a pool. None of it is in the log.
 type poolState struct {
-	// idleSince has the nodes that are idle. A node that has never linked counts from its request.
+	// idleSince maps each idle node to when it fell idle. A node that has never linked counts from when it was
+	// requested.
 	idleSince map[string]time.Duration
-	// failures counts the jobs that have failed since a node last came online, and failedAt is the last.
+	// failures counts the provisioner's jobs that have failed since a node last came online. failedAt is the time
+	// of the latest.
 	failures int
 	failedAt time.Duration
 }
@@ -76,7 +78,8 @@ func (t poolTask) run(r *Reconciler) {
 		r.tx.Emit(events.Cause{}, &events.ProvisionerUnhealthy{Pool: p.Name})
 		p = r.tx.Pool(p.Name)
 	}
-	// Jobs that nobody is waiting for slow down while they fail, and stop while nobody would run them.
+	// No spawn waits for these jobs, so they back off after failures, and stop while no provisioner is there to
+	// run them.
 	mayEnqueue := func() bool {
 		return p.Healthy && (state.failures == 0 || r.reached(t, state.failedAt+time.Second<<min(state.failures-1, 8)))
 	}
@@ -122,7 +125,8 @@ func overdue(job projections.Job) string {
 	return fmt.Sprintf("no provisioner took the job within %s", decide.Ms(job.DeadlineMs))
 }
 
-// retireIfDue retires a node that has been idle, or awaited, since this long ago, if that is too long.
+// retireIfDue retires a node that has been idle, or has failed to come online, for too long, and reports whether
+// it did. `since` is when that wait began, and `spare` counts the pool's spare nodes.
 func (r *Reconciler) retireIfDue(p *projections.Pool, n *projections.Node, since time.Duration, spare int) bool {
 	t, idle := poolTask(p.Name), decide.Ms(p.IdleMs)
 	unready, why := n.Unready()

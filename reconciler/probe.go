@@ -34,10 +34,11 @@ type probe struct {
 type probing struct {
 	// unanswered are the last few probes, oldest first.
 	unanswered []probe
-	// wanted says that a probe is to be sent from wantedAt on.
+	// wanted is true if a probe is to be sent, and wantedAt is the earliest time to send it.
 	wanted   bool
 	wantedAt time.Duration
-	// doubted marks the last inventory that disagreed with the roster.
+	// doubted marks the inventory that began the present disagreement with the roster. It is zero if there is
+	// none.
 	doubted mark
 }
 
@@ -51,14 +52,15 @@ func (p *probing) takeProbe(id string) (probe, bool) {
 	return taken, true
 }
 
-// Hint has a node asked what it holds. It is for a report that cannot be trusted by itself.
+// Hint probes a node for what it holds. Call it on a report that cannot be trusted by itself.
 func (r *Reconciler) Hint(nodeID string) {
 	if l := r.registered(nodeID); l != nil {
 		r.wantProbe(l, r.tx.Now)
 	}
 }
 
-// wantProbe has a probe sent no sooner than at, or than any that is wanted already.
+// wantProbe asks for a probe at the time `at`, or once a new link has settled. If an earlier probe is already
+// wanted, that one serves.
 func (r *Reconciler) wantProbe(l *link, at time.Duration) {
 	if !r.tx.Node(l.nodeID).CanConfirm() {
 		return
@@ -111,7 +113,7 @@ func (r *Reconciler) probeResult(l *link, n *projections.Node, p probe, f *wire.
 	return nil
 }
 
-// judgeSpawns settles the spawns whose window ended before a probe was sent.
+// judgeSpawns confirms or fails the spawns whose stability window ended before the probe was sent.
 func (r *Reconciler) judgeSpawns(l *link, held holdings, since mark) {
 	tooBusy := false
 	for _, v := range r.tx.InvocationsOn(held.node.ID) {

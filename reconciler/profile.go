@@ -47,8 +47,8 @@ func (r *Reconciler) register(l *link, n *projections.Node, f *wire.Register) ([
 	return wire.JSON(reply), nil
 }
 
-// gate says why a node's version is given no work. Such a node still links, so
-// that its operator can see it, and its agents' exits are still heard.
+// gate returns why a node of this version may be given no work, or "". Such a node still links, so that its
+// operator can see it, and its agents' exits are still heard.
 func (r *Reconciler) gate(p events.NodeProfile) string {
 	if p.Protocol > wire.Protocol {
 		return fmt.Sprintf("it speaks protocol %d and this server speaks %d: upgrade the server", p.Protocol, wire.Protocol)
@@ -61,7 +61,8 @@ func (r *Reconciler) gate(p events.NodeProfile) string {
 	return ""
 }
 
-// cleanProfile bounds a profile, and gives it the form that it has after a trip through the log.
+// cleanProfile checks a profile against the limits and normalises it. The result is what the log would give back,
+// so it can be compared with the stored profile.
 func cleanProfile(p events.NodeProfile) (events.NodeProfile, *fault.Error) {
 	const maxProfileBytes, weekMs = 128 << 10, 7 * 24 * 60 * 60 * 1000
 	if min(int64(p.MaxAgents), int64(p.Protocol), p.HeartbeatMs, p.StopAfterMs, p.LostAfterMs+1) < 0 || max(p.HeartbeatMs, p.StopAfterMs, p.LostAfterMs) > weekMs {

@@ -40,11 +40,12 @@ type Reconciler struct {
 	fleet    fleet
 	crowd    crowd
 	jobs     *jobs.Scheduler
-	// unasked has when each agent that has no spawn registered, until it starts. One that is missing counts from the start.
+	// unasked maps each agent that a node registered without a spawn to when it did so, until the agent starts.
+	// After a restart the entry is missing, and the wait counts from time zero.
 	unasked map[string]time.Duration
 }
 
-// moment is a point in the order of things that the reconciler saw and did. 0 is never.
+// moment numbers the things that the reconciler saw and did, in order. 0 means never.
 type moment uint64
 
 func (r *Reconciler) nextMoment() moment {
@@ -52,7 +53,7 @@ func (r *Reconciler) nextMoment() moment {
 	return r.moments
 }
 
-// New takes up the work that the state implies.
+// New returns a reconciler that has a task scheduled for all the unfinished work in the state.
 func New(tx *decide.Tx) *Reconciler {
 	r := &Reconciler{
 		tx: tx, agenda: newAgenda(), listeningSince: tx.Now,
@@ -60,7 +61,7 @@ func New(tx *decide.Tx) *Reconciler {
 		pools: map[string]*poolState{}, unasked: map[string]time.Duration{},
 	}
 	r.resumeOwners()
-	before := tx.Now - 1 // so that each timer gets the grace
+	before := tx.Now - 1 // a wait that began before listeningSince gets the restart grace
 	for _, n := range tx.Nodes() {
 		r.nodes[n.ID] = &presence{since: before}
 		if n.Online {
@@ -90,11 +91,11 @@ func New(tx *decide.Tx) *Reconciler {
 	return r
 }
 
-// Resume notes that the server was not listening until now.
+// Resume notes that the server has just woken from a stall. Silence during the stall is not held against nodes.
 func (r *Reconciler) Resume() { r.listeningSince = r.tx.Now + 1 }
 
-// due returns when a wait that began at since is over. A wait that the server
-// slept through lasts at least until nodes have had time to return.
+// due returns the end of a wait that began at the time `since`. If the server was down or stalled for part of it,
+// the wait lasts at least until nodes have had time to reconnect.
 func (r *Reconciler) due(since, wait time.Duration) time.Duration {
 	if since < r.listeningSince {
 		return max(since+wait, r.listeningSince+r.tx.Policy.RestartGrace)
@@ -102,7 +103,7 @@ func (r *Reconciler) due(since, wait time.Duration) time.Duration {
 	return since + wait
 }
 
-// reached reports whether it is time. If it is not, t runs again when it is.
+// reached reports whether the time `at` has come. If it has not, `t` is scheduled to run then.
 func (r *Reconciler) reached(t task, at time.Duration) bool {
 	if r.tx.Now < at {
 		r.agenda.add(t, at)

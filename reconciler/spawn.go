@@ -16,13 +16,13 @@ const reportLag = 500 * time.Millisecond
 
 // window is the stability window that the server runs for a node that does not run its own.
 type window struct {
-	// ends is set once the node has claimed the spawn.
+	// ends is when the window closes. It is 0 until the node claims to have spawned the agent.
 	ends time.Duration
-	// ended is when the server saw it pass. Only a probe sent later is evidence.
+	// ended is the moment when the server saw the window close. Only a probe sent after it is evidence.
 	ended moment
 }
 
-// driveSpawn sends a dispatched spawn, and gives up on it when that is due.
+// driveSpawn sends a dispatched spawn to its node, and gives up when the node ignores it or its deadline passes.
 func (r *Reconciler) driveSpawn(v *projections.Invocation, a *attempt, left time.Duration) {
 	t, n, l := invocationTask(v.InvocationID), r.tx.Node(v.NodeID), r.registered(v.NodeID)
 	switch {
@@ -54,12 +54,13 @@ func (r *Reconciler) driveSpawn(v *projections.Invocation, a *attempt, left time
 		r.countSent(l, v.InvocationID, len(invoke.Input))
 		r.send(l, &a.dispatch, invoke)
 	} else if a.link != l.id {
-		// This node would run it twice. It may yet answer what it was sent on an earlier link.
+		// This node would run the spawn twice if we sent it again. Wait instead: it may yet answer what it was
+		// sent on the earlier link.
 		a.link, a.nth, a.waitFrom = l.id, 0, r.tx.Now
 	}
 
 	if v.AgentID == "" && r.ignored(t, l, &a.dispatch) {
-		if a.nth != 0 { // or else the old link may have lost it
+		if a.nth != 0 { // a spawn sent on an earlier link may have been lost with it, which is not the node's fault
 			r.quarantine(n, v.Cause, v.InvocationID)
 		}
 		r.moveOn(v, "node "+n.Name+" did not take up the spawn within "+r.tx.Policy.AcceptTimeout.String())
@@ -73,7 +74,8 @@ func (r *Reconciler) driveSpawn(v *projections.Invocation, a *attempt, left time
 
 // moveOn gives up on a node that has registered no agent for a spawn.
 func (r *Reconciler) moveOn(v *projections.Invocation, why string) {
-	// Only an exact node can be sent a spawn again, so no other is worth waiting for.
+	// A spawn that names its node could only go back there. Only an exact node can safely be sent it again, so
+	// with any other it fails now.
 	if v.Spawn.TargetNodeID != "" && (!v.Spawn.Queue || !r.tx.Node(v.NodeID).Exact()) {
 		r.tx.FailSpawn(v, fault.New(fault.NodeTimeout, "%s", why))
 	} else {
@@ -103,7 +105,8 @@ func (r *Reconciler) spawnResult(v *projections.Invocation, n *projections.Node,
 	case out.Stable && n.CanConfirm(), v.Spawn.AllowUnconfirmed && !n.CanConfirm():
 		r.tx.ConfirmSpawn(v, start)
 	case n.Capability(wire.CapExits) != nil:
-		// It watches readiness and the window itself. A probe would show only that the process lives.
+		// This node watches readiness and the stability window itself, so wait for its word. A probe would show
+		// only that the process lives.
 	case a.ends == 0:
 		// The node says this once, so the log keeps it for the next writer.
 		what := "the agent to outlive its stability window on node " + n.Name

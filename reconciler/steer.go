@@ -19,14 +19,16 @@ import (
 // caller who goes on to list the questions then does not find the one just answered.
 const closingWait = 2 * time.Second
 
-// answering is what is known of an open answer beside the log. If it is lost, the node is asked again.
+// answering records that the node has taken an answer, and when. It is not in the log: after a restart the node is
+// asked again.
 type answering struct {
 	taken   bool
 	takenAt time.Duration
 }
 
-// driveSteering sends a prompt, an answer or an interrupt to its agent's node, once on
-// each link, and ends it if the agent or the time has gone. The agent's shim acts on it once.
+// driveSteering sends a prompt, an answer or an interrupt to its agent's node, once on each link. Resending is
+// safe because the agent's shim acts on it only once. It fails the invocation if the agent exits or the deadline
+// passes.
 func (r *Reconciler) driveSteering(v *projections.Invocation, a *attempt, left time.Duration) {
 	agent, l := r.tx.Agent(v.AgentID), r.registered(v.NodeID)
 	switch {

@@ -14,15 +14,15 @@ import (
 // stopPrefix begins the id under which a stop is sent when no release waits for it.
 const stopPrefix = "stop_"
 
-// stopping is what is known of an owed stop beside the log.
+// stopping is what the reconciler remembers of an owed stop. None of it is in the log.
 type stopping struct {
 	dispatch
-	id      string // that it was last sent under
+	id      string // the id under which the stop was last sent
 	tries   int
 	retryAt time.Duration
 }
 
-// askAgain has a stop sent now, even if it has been before.
+// askAgain makes a stop be sent now, even if it has been sent before.
 func (r *Reconciler) askAgain(stopKey string) {
 	delete(r.stops, stopKey)
 	r.wake(stopTask(stopKey))
@@ -39,7 +39,8 @@ func (r *Reconciler) stopKeyOf(nodeID, id string) string {
 	return ""
 }
 
-// stopTask asks a node for a stop that it owes, on each new link and then ever more rarely, until it is proved.
+// stopTask sends a node a stop that it owes until the process is proved gone: at once on each new link, and then
+// with growing pauses.
 type stopTask string
 
 func (t stopTask) run(r *Reconciler) {
@@ -69,7 +70,7 @@ func (t stopTask) run(r *Reconciler) {
 	r.agenda.add(t, s.retryAt)
 	// Only an exact node says that it has taken up a stop.
 	if n := r.tx.Node(stop.NodeID); n.Exact() && r.ignored(t, l, &s.dispatch) {
-		s.accepted = true // so that it counts once
+		s.accepted = true // so that one ignored stop quarantines the node only once
 		r.quarantine(n, stop.Cause, s.id)
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// worktreeMade takes a node's word that an agent's worktree exists. A repeat changes
-// nothing, and nor does a word on a name that has since been given up and tied elsewhere.
+// worktreeMade records a node's report that an agent's worktree exists. The report is ignored if it is a repeat,
+// or if the worktree's name has since been given up and now belongs to another node.
 func (r *Reconciler) worktreeMade(n *projections.Node, f *wire.WorktreeMade) {
 	a := r.tx.Agent(f.AgentID)
 	if a == nil || a.NodeID != n.ID || a.Worktree == nil || f.Path == "" {
@@ -23,7 +23,8 @@ func (r *Reconciler) worktreeMade(n *projections.Node, f *wire.WorktreeMade) {
 	}
 }
 
-// driveRemoval sends the removal of a worktree until its node takes it up on its present link, and gives up when that is due.
+// driveRemoval sends the removal of a worktree until the node takes it up on its present link. It fails the
+// removal if the node goes offline or the deadline passes.
 func (r *Reconciler) driveRemoval(v *projections.Invocation, a *attempt, late bool) {
 	const advice = "The worktree may be gone or not: ask again"
 	t := invocationTask(v.InvocationID)

@@ -30,7 +30,7 @@ const (
 	maxSuspects = 64
 )
 
-// Spawn is what the evidence has of a spawn.
+// Spawn holds the facts about a spawn that blame depends on.
 type Spawn struct {
 	// Harness is the capability that it needs, and Likeness a hash of all that its process is given.
 	Harness, CallerID, Likeness string
@@ -38,11 +38,12 @@ type Spawn struct {
 
 type suspect struct {
 	nodeID string
-	// last is the latest spawn that died there, and diedAt when. repeated says that the one before was like it.
+	// last is the latest spawn that died on the node, and diedAt is when. repeated is true if the death before it
+	// had the same input.
 	last     Spawn
 	diedAt   time.Duration
 	repeated bool
-	// These say what has lived on another node since.
+	// These are true once a spawn with the same caller, or the same input, has since lived on another node.
 	callerLived, inputLived bool
 }
 
@@ -152,7 +153,7 @@ func (b *Book) dropSuspects(harness string, drop func(*suspect) bool) {
 	}
 }
 
-// PutOffTrial has a convicted harness tried again after [TrialEvery].
+// PutOffTrial schedules the next trial of a convicted harness for [TrialEvery] from now.
 func (b *Book) PutOffTrial(nodeID, harness string, now time.Duration) {
 	b.Clear(nodeID, harness)
 	if b.trials == nil {

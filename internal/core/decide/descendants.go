@@ -28,7 +28,8 @@ func (tx *Tx) CheckRoomToOwn(callerID string, more int) *fault.Error {
 	return nil
 }
 
-// owner returns the entry with which an agent ends, directly or as the attempt of an owned job. It may be nil.
+// owner returns the roster entry whose exit ends an agent, or nil. That is its parent if the agent is owned, or
+// the submitter of the owned job that it is an attempt of.
 func (tx *Tx) owner(a *projections.Agent) *projections.Agent {
 	if a.Owned {
 		return tx.Agent(a.ParentID)

@@ -15,7 +15,7 @@ import (
 // A release takes over a stop that was owed for another reason, and may shorten its grace.
 func (tx *Tx) OweStop(cause events.Cause, stop events.AgentStopRequested) {
 	if tx.Node(stop.NodeID).Removed {
-		return // nobody is left to tell
+		return // a removed node can never be told to stop it
 	}
 	owed := tx.Stop(projections.StopKey(stop.AgentRef))
 	if owed == nil || stop.Reason == events.StopRelease && (owed.Reason != events.StopRelease || stop.GraceMs < owed.GraceMs) {
@@ -25,19 +25,19 @@ func (tx *Tx) OweStop(cause events.Cause, stop events.AgentStopRequested) {
 
 // Ending is what is known of how a launch ended.
 type Ending struct {
-	// Reason applies where nothing better is known.
+	// Reason is used unless the exit's details or an owed stop give a more exact one.
 	Reason events.ExitReason
-	// Confirmed says that the node has shown the process to be gone.
+	// Confirmed is true if the node has shown the process to be gone.
 	Confirmed bool
 	// Exit has the node's details, if it gave any.
 	Exit *wire.Exit
-	// unproved is why Gone did not take the node's word as proof.
+	// unproved is why [Tx.Gone] did not take the node's report as proof.
 	unproved string
 }
 
-// Gone records a node's word that a launch has no process: its agent exits if
-// it is on the roster, its stop ends, and the releases that wait for it complete.
-// Where that word is no proof, each of these says so.
+// Gone records a node's report that a launch has no process. Its agent exits if it is on the roster, its stop
+// ends, and the releases that wait for it complete. If the report is not proof, each of these is recorded as
+// unconfirmed.
 func (tx *Tx) Gone(launch events.AgentRef, end Ending) {
 	stopKey := projections.StopKey(launch)
 	if end.Confirmed {
@@ -48,7 +48,8 @@ func (tx *Tx) Gone(launch events.AgentRef, end Ending) {
 	case a != nil && a.OnRoster():
 		tx.Exit(a, end)
 	case end.Confirmed && tx.AwaitsProof(a) && a.NodeID == launch.NodeID:
-		// Proof has come late. It goes into the log as a stop that ends at once.
+		// The agent has already exited unconfirmed, and the proof has come late. To get it into the log, we
+		// request a stop that is completed just below.
 		tx.OweStop(a.Cause, events.AgentStopRequested{AgentRef: launch, Reason: events.StopStray})
 	}
 	if end.Exit != nil && len(end.Exit.Survivors) > 0 {
@@ -114,7 +115,8 @@ func (tx *Tx) Exit(a *projections.Agent, end Ending) {
 	tx.Emit(cause, exited)
 }
 
-// Lose gives an agent up with its node. The node owes its stop, should it return.
+// Lose makes an agent exit because its node is lost. The process may still run, so the node is asked to stop it if
+// it returns.
 func (tx *Tx) Lose(a *projections.Agent) {
 	tx.Exit(a, Ending{Reason: events.ExitNodeLost})
 	tx.OweStop(a.Cause, events.AgentStopRequested{AgentRef: a.Ref(), Reason: events.StopNodeLost, GraceMs: api.DefaultGraceMs})
@@ -143,5 +145,5 @@ func diedYoung(a *projections.Agent, reason events.ExitReason, exit *wire.Exit) 
 	return why
 }
 
-// BlameNode marks a spawn's failure as its node's own, which another node may not share.
+// BlameNode marks a spawn's failure as the node's fault, and so as worth retrying on another node.
 func BlameNode(why *fault.Error) { why.NodeFault, why.Retryable = true, true }

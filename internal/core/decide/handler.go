@@ -9,7 +9,8 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// FailHandled fails the invocations that an entry must answer, as it leaves the roster.
+// FailHandled fails the open invocations that a roster entry was to answer. Call it as the entry leaves the
+// roster.
 func (tx *Tx) FailHandled(a *projections.Agent) {
 	for _, v := range tx.HandledBy(a.ID) {
 		tx.Fail(v, fault.New(fault.HandlerLost, "%s left the roster before it answered", a.Name))
@@ -30,7 +31,7 @@ func CheckOutput(output json.RawMessage) *fault.Error {
 	return nil
 }
 
-// Answer completes a custom action with its handler's output. None is an empty object.
+// Answer completes a custom action with its handler's output. A missing or null output becomes an empty object.
 func (tx *Tx) Answer(v *projections.Invocation, output json.RawMessage) {
 	if len(output) == 0 || string(output) == "null" {
 		output = json.RawMessage("{}")

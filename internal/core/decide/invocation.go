@@ -10,7 +10,7 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// Complete ends an open invocation well.
+// Complete ends an open invocation with success.
 func (tx *Tx) Complete(v *projections.Invocation, output json.RawMessage) {
 	tx.letGo(v)
 	tx.Emit(v.Cause, &events.InvocationCompleted{InvocationRef: v.InvocationRef, Output: output})
@@ -50,7 +50,7 @@ func (tx *Tx) ConfirmSpawn(v *projections.Invocation, s Start) {
 // abandonGraceMs is short because an abandoned process has done no work worth saving.
 const abandonGraceMs = 2_000
 
-// FailSpawn fails an open spawn, and has whatever it may have started stopped.
+// FailSpawn fails an open spawn, and asks its node to stop any process that it may have started.
 func (tx *Tx) FailSpawn(v *projections.Invocation, why *fault.Error) {
 	tx.Fail(v, why)
 	tx.abandon(v)
@@ -68,13 +68,14 @@ func (tx *Tx) abandon(v *projections.Invocation) {
 	}
 }
 
-// MayHaveStarted reports whether a spawn, open until now, can have a process.
+// MayHaveStarted reports whether a spawn that was open until now can have a process. An exact node starts none
+// before it has registered an agent, but any other node might.
 func (tx *Tx) MayHaveStarted(v *projections.Invocation) bool {
 	return v.AgentID != "" || v.NodeID != "" && !tx.Node(v.NodeID).Exact()
 }
 
-// CompleteRelease ends a release whose agent is off the roster. attester is who
-// proved the process gone, or "" if nobody has.
+// CompleteRelease ends a release whose agent is off the roster. `attester` is who proved the process gone, or ""
+// if nobody has.
 func (tx *Tx) CompleteRelease(v *projections.Invocation, attester string) {
 	out := api.ReleaseOutput{Released: true, Name: v.AgentName, AgentID: v.AgentID, RosterAbsent: true}
 	switch earlier := tx.earlierAttempt(v); {
@@ -103,10 +104,10 @@ func (tx *Tx) earlierAttempt(release *projections.Invocation) *projections.Node 
 	return nil
 }
 
-// WrittenOff reports whether a stop that a node owed for a spawn may have been dropped
-// unpaid. Removing a node drops its debts, and enrolling again does not bring them back,
-// so the lack of a debt then proves nothing. A node that starts a process only on a grant
-// is exempt, because the log shows every process that it may have.
+// WrittenOff reports whether a stop that a node owed for a spawn may have been dropped without being carried out.
+// Removing a node drops the stops that it owes, and enrolling again does not bring them back, so the absence of an
+// owed stop then proves nothing. An exact node is exempt: it starts a process only on a grant, so the log shows
+// every process that it may have.
 func WrittenOff(n *projections.Node, spawn *projections.Invocation) bool {
 	return spawn != nil && !n.Exact() && (n.Removed || n.Trail[0] > spawn.Trail[0])
 }

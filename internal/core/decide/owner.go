@@ -7,7 +7,7 @@ import (
 )
 
 // OwnerGone reports whether the roster entry with this id has left the roster.
-// The workspace key, whose id is empty, never goes.
+// The workspace key, whose id is empty, never leaves.
 func (tx *Tx) OwnerGone(id string) bool {
 	if id == "" {
 		return false

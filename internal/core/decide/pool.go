@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// Provisioning is what is known of provisioners beside the log, as readings of
-// Tx.Now. What is missing counts from the writer's start.
+// Provisioning is what the writer remembers of provisioners. None of it is in the log. Its times are readings of
+// [Tx.Now], so a missing one counts from the writer's start.
 type Provisioning struct {
 	// Beats has the last heartbeat for each pool, by its name.
 	Beats map[string]time.Duration
@@ -32,12 +32,13 @@ func (tx *Tx) Provision(cause events.Cause, p *projections.Pool) *projections.No
 	return tx.Node(id)
 }
 
-// EnrolmentToken is the token of a pool's node. It is derived, so that its job can be given out again.
+// EnrolmentToken returns the token with which a pool's node enrols. It is derived and not random, so that the same
+// token can be sent if the create job is handed out again.
 func (tx *Tx) EnrolmentToken(enrolmentID string) string {
 	return tx.DeriveToken(events.TokenEnrolment, enrolmentID)
 }
 
-// Enqueue completes a job with what its pool gives it, and emits it.
+// Enqueue fills in a provisioner's job with an id and its pool's settings, and emits it.
 func (tx *Tx) Enqueue(cause events.Cause, p *projections.Pool, job events.JobRequested) {
 	job.JobID, job.Pool, job.DeadlineMs = tx.NewID("job"), p.Name, p.ProvisionMs
 	tx.Provisioning.Jobs[job.JobID] = JobTimes{Requested: tx.Now}

@@ -34,14 +34,14 @@ type Outcome struct {
 	ID string
 	// Token is a secret that the caller is shown once.
 	Token string
-	// Replayed says that an earlier request had already done this.
+	// Replayed is true if an earlier request had already done this.
 	Replayed bool
 	// Path is set for a pool's spawn that made no invocation of its own. ID is then the
 	// reused agent's spawn, or the deferred agent.
 	Path events.Path
 }
 
-// LinkID names one connection of a node. Ids rise, so they are also the links' epochs.
+// LinkID names one connection of a node. A later connection always has a higher id.
 type LinkID uint64
 
 // Output takes what is decided. Frames and closes take effect only after every
@@ -50,14 +50,16 @@ type Output interface {
 	Emitted(events.Event)
 	Send(LinkID, wire.Frame)
 	Close(link LinkID, why string)
-	// Boundary marks a point at which a commit may end. A decision that can emit
-	// without bound marks one after each part that is whole by itself.
+	// Boundary marks a point at which a commit may end. A decision that can emit any number of events calls it
+	// after each part that is valid on its own.
 	Boundary()
-	// Reserve is a boundary before a decision that emits up to this many events, all of which must be one commit.
+	// Reserve is a Boundary that also makes room for a decision of up to this many events, all of which must go in
+	// one commit.
 	Reserve(events int)
 }
 
-// Tx is a writer's means of deciding. Its State reflects each event as soon as it is emitted.
+// Tx is what a decider reads the state through and emits events with. Its State reflects each event as soon as it
+// is emitted.
 type Tx struct {
 	*projections.State
 	Output
@@ -70,7 +72,7 @@ type Tx struct {
 	Now  time.Duration
 	// Request is the cause of the command being decided.
 	Request events.Cause
-	// Links has the link of each node that is registered on one.
+	// Links maps the id of each node that has registered to its present link.
 	Links        map[string]LinkID
 	Provisioning Provisioning
 	// Blame has the evidence against harnesses that fail on some node.

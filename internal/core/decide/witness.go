@@ -18,10 +18,11 @@ func (tx *Tx) Trace(launch events.AgentRef) *wire.Trace {
 	return &wire.Trace{Witness: *a.Witness, PID: a.PID}
 }
 
-// looks reports whether a witness is a node that marks its launches, and searches the process table for them.
+// looks reports whether a witness is of a node that marks its processes, and so can find them in the process
+// table.
 func looks(w *events.Witness) bool { return w != nil && w.Folder != "" }
 
-// unproved says why a node's word that a launch has no process is no proof, or returns "".
+// unproved returns why a node's report that a launch has no process is not proof, or "" if it is proof.
 func (tx *Tx) unproved(launch events.AgentRef, exit *wire.Exit) string {
 	switch {
 	case exit == nil:
@@ -30,7 +31,7 @@ func (tx *Tx) unproved(launch events.AgentRef, exit *wire.Exit) string {
 	case len(exit.Survivors) > 0:
 		return fmt.Sprintf("processes %v outlived KILL", exit.Survivors)
 	case exit.Code != nil || exit.Signal != "":
-		return "" // its own shim saw it end, whoever passes that on
+		return "" // the agent's own shim saw it end, which is proof whichever daemon reports it
 	}
 	a := tx.Agent(launch.AgentID)
 	if a == nil {

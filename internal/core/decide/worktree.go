@@ -6,8 +6,8 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// RemoveWorktree frees a worktree's name and completes its removal. It is the only
-// source of worktree.removed. gone is the node's word, or nil if force does without.
+// RemoveWorktree frees a worktree's name and completes its removal. It is the only source of worktree.removed.
+// `gone` is the node's report, or nil if the removal was forced without one.
 func (tx *Tx) RemoveWorktree(v *projections.Invocation, gone *wire.WorktreeGone) {
 	removed := &events.WorktreeRemoved{WorktreeRef: v.Removal.WorktreeRef, InvocationID: v.InvocationID, Forced: v.Removal.Force}
 	if gone != nil {

@@ -101,9 +101,8 @@ func Take[T any](in *Object, into *T, fieldNames ...string) {
 	}
 }
 
-// TakeIfShaped is Take for a field that was added after the first release, whose
-// name a caller may already use for an extra. A value that decode does not accept
-// stays an extra, with a warning that gives the field's shape.
+// TakeIfShaped is [Take] for a field that was added after the first release, whose name a caller may already use
+// for an extra. A value that `decode` rejects stays an extra, with a warning that describes the expected `shape`.
 func TakeIfShaped[T any](in *Object, into *T, field, shape string, decode func(json.RawMessage) (T, bool)) {
 	var found *key
 	for k := range in.spellings(field) {
@@ -127,7 +126,7 @@ func TakeIfShaped[T any](in *Object, into *T, field, shape string, decode func(j
 	}
 }
 
-// As is the decode of [TakeIfShaped] for a field whose shape is that of its Go type.
+// As is a `decode` function for [TakeIfShaped] that accepts any JSON which fits the Go type.
 func As[T any](raw json.RawMessage) (value T, ok bool) {
 	ok = json.Unmarshal(raw, &value) == nil
 	return value, ok
@@ -173,7 +172,7 @@ func (in *Object) Canonical() json.RawMessage { return wire.JSON(in.values) }
 func (in *Object) CanonicalWith(field string, value json.RawMessage) json.RawMessage {
 	values := maps.Clone(in.values)
 	for k := range in.spellings(field) {
-		if string(values[k.typed]) != "null" { // or many empty spellings would each grow to the size of value
+		if string(values[k.typed]) != "null" { // skip nulls, or many null spellings would each grow to the size of `value`
 			values[k.typed] = value
 		}
 	}

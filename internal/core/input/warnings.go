@@ -40,8 +40,8 @@ func (in *Object) Suggest(field string, words ...string) {
 
 const didYouMean = "%.128q is not a field, so it is only a label: did you mean %q?"
 
-// Warnings returns those that were noted, and one for each extra that looks like a
-// slip for an absent field. Refusing those would refuse a caller's honest "mode" or "tasks".
+// Warnings returns the warnings noted so far, and one more for each extra that looks like a misspelling of an
+// absent field. Such extras are not refused, since a caller may really mean "mode" or "tasks".
 func (in *Object) Warnings() []string {
 	warnings := slices.Clone(in.warnings)
 	for _, k := range in.keys {

@@ -72,7 +72,8 @@ type Time struct {
 const (
 	// TickEvery is the resolution of every timer.
 	TickEvery = 50 * time.Millisecond
-	// Stall is the gap between two inputs, or the wait for a commit, that shows that the server was not listening.
+	// Stall is how long a gap between two inputs, or a wait for a commit, must be to show that the server was not
+	// listening.
 	Stall = 2 * time.Second
 )
 
@@ -94,7 +95,7 @@ type Machine struct {
 	reconciler *reconciler.Reconciler
 	groups     pipeline
 	lastInput  time.Duration
-	lastCommit time.Duration // when it was handed out
+	lastCommit time.Duration // when the latest commit was handed to the caller
 	err        error
 
 	maxEventBytes int
@@ -102,9 +103,9 @@ type Machine struct {
 
 // New returns a writer for a state that is the fold of the whole log.
 //
-// Its first commit is a barrier, and like any other it expects the log to end
-// where the state does. Until that is stored nothing is answered, and once it is
-// no commit of an earlier writer can land.
+// Its first commit is a barrier: an event whose only purpose is to fence off earlier writers. Like any commit, it
+// expects the log to end where the state does. Until it is stored nothing is answered, and once it is stored no
+// earlier writer's commit can land.
 func New(state *projections.State, s Settings, entropy io.Reader, now Time) *Machine {
 	m := &Machine{maxEventBytes: s.MaxEventBytes, lastInput: now.Mono}
 	m.groups = pipeline{state: state, open: new(Group), react: func(e events.Event) { m.reconciler.React(e) }}
@@ -122,7 +123,8 @@ func (m *Machine) Step(in Input, now Time) (Effects, error) {
 	if gap < Stall {
 		m.tx.Now += gap
 	}
-	// A log that is slow holds back all that nodes are to answer, which is no fault of theirs either.
+	// A slow commit counts as a stall too: it holds back our frames, so nodes cannot be blamed for not answering
+	// them.
 	if gap >= Stall || m.groups.inFlight && now.Mono-m.lastCommit >= Stall {
 		m.reconciler.Resume()
 		m.tx.Now++ // what follows is after the stall

@@ -9,11 +9,11 @@ import (
 // measureFrom is the weight from which an event is encoded to learn its exact size.
 const measureFrom = 8
 
-// oversize unwinds a decision whose first event the log could never store.
+// oversize is the panic value that abandons a decision whose first event is too large for the log.
 type oversize struct{ bytes int }
 
-// decide has a command decided, or refuses it if its first event is too large. That is the
-// event with the caller's input. Once one has been applied, a decision cannot be taken back.
+// decide runs a command, or refuses it if its first event is too large. Only the first is checked: it is the one
+// that carries the caller's input, and once an event has been applied the decision cannot be taken back.
 func (m *Machine) decide(command decide.Command) (outcome decide.Outcome, refusal *fault.Error) {
 	m.tx.Vet = func(first events.Event) {
 		m.tx.Vet = nil

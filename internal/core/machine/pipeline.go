@@ -10,8 +10,8 @@ import (
 
 // Effects are what one Step asks of the world.
 type Effects struct {
-	// Commit is a group to append to the log and then write to the Store.
-	// Committed must follow before there is another.
+	// Commit is a group to append to the log and then write to the Store. No other is handed out until the Machine
+	// is given [Committed].
 	Commit *Group
 	// Events have just been committed.
 	Events []events.Event
@@ -31,7 +31,7 @@ type Reply struct {
 	Refusal *fault.Error
 }
 
-// Outgoing is a frame for a link or, with no frame, the link's end.
+// Outgoing is a frame to send on a link. If Frame is nil, the link is to be closed, and Why gives the reason.
 type Outgoing struct {
 	Link  decide.LinkID
 	Frame wire.Frame
@@ -90,7 +90,8 @@ func (p *pipeline) reply(r Reply) {
 	held.Replies = append(held.Replies, r)
 }
 
-// hold returns the place for one more answer: behind the last event that was emitted.
+// hold returns where to queue the next answer, so that it is released only once every event emitted so far is
+// stored.
 func (p *pipeline) hold() *Answers {
 	switch {
 	case len(p.open.Events) > 0:
@@ -132,8 +133,8 @@ func (p *pipeline) committed() {
 	p.due.Events, p.due.Answers = g.Events, g.Held
 }
 
-// effects ends a step. An idle log is given what there is at once, so a lone
-// request waits for nothing, and under load groups grow by themselves.
+// effects ends a step. If no commit is in flight, whatever has been decided is committed at once. So a lone
+// request never waits, and under load groups grow while the previous one is stored.
 func (p *pipeline) effects() Effects {
 	if !p.inFlight && len(p.closed) == 0 && len(p.open.Events) > 0 {
 		p.close()

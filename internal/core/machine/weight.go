@@ -7,11 +7,11 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-// bytesPerWeight is how much of its caller's text makes an event count as one more.
+// bytesPerWeight is how many bytes of users' text add one to an event's weight.
 const bytesPerWeight = 8 << 10
 
-// Weight is what an event counts for against the bounds on a group, the backlog and
-// the tail. By number alone, 600 large tasks would make a commit that outlasts its timeout.
+// Weight returns how much an event counts against the bounds on a group, the backlog and the tail. Counting events
+// alone would not do: 600 large tasks would make a commit that outlasts its timeout.
 func Weight(e events.Event) int {
 	var bytes int
 	switch d := e.Data.(type) {

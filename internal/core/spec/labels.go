@@ -49,8 +49,8 @@ func (s *Spawn) explainLabels(in *input.Object) {
 	}
 }
 
-// passedToAgent returns the contents of MUSTER_LABELS. Before labels had a meaning it
-// was an extra like any other, so it keeps its place there, unless the extras repeat it all.
+// passedToAgent returns the contents of MUSTER_LABELS, which are the extras. The field "labels" was an extra too
+// before muster gave it a meaning, so it is still included, unless every label is also there as an extra.
 func (s *Spawn) passedToAgent() map[string]json.RawMessage {
 	for name, value := range s.Labels {
 		if extra, ok := input.As[string](s.Extra[name]); !ok || extra != value {

@@ -14,8 +14,8 @@ const (
 	maxLimitMB = 16 << 20
 )
 
-// decodeLimit accepts any number, because programs compute limits and send 1500.0 or 1e3.
-// It rounds away from zero, which would mean no limit.
+// decodeLimit accepts any number, because programs compute limits and send 1500.0 or 1e3. It rounds away from
+// zero, so that a small fraction does not become 0, which means no limit.
 func decodeLimit(raw json.RawMessage) (int64, bool) {
 	const exact = 1 << 53 // Beyond this a float64 skips whole numbers.
 	n, ok := input.As[float64](raw)

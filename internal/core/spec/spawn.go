@@ -31,8 +31,8 @@ type Spawn struct {
 	leftOut []string
 }
 
-// Read takes a spawn's fields under all the names that clients give them, and notes
-// refusals and warnings in in. action is "spawn:<harness>" if the route names the harness.
+// Read takes a spawn's fields under all the names that clients give them, and records refusals and warnings on
+// `in`. `action` is "spawn:<harness>" if the route names the harness.
 //
 // It also reads inputs from the log, so it must never become stricter.
 func Read(in *input.Object, action string) (s Spawn) {
@@ -82,7 +82,7 @@ func oneHarness(in *input.Object, action, capability, cli string) (harness strin
 		action = ""
 	}
 	if strings.Contains(capability, ":") && !strings.HasPrefix(capability, wire.CapSpawn) {
-		cli = "" // A capability that is no harness, such as "workflow:run", decides alone.
+		cli = "" // A capability that is not a harness, such as "workflow:run", overrides "cli".
 	}
 	for _, given := range []string{action, capability, cli} {
 		given = names.Normal(strings.TrimPrefix(names.Normal(given), wire.CapSpawn))

@@ -16,10 +16,11 @@ type Activity struct {
 	Report uint64 `json:"report,omitempty"`
 	// Dialog is the node's number for the open question.
 	Dialog uint64 `json:"dialog,omitempty"`
-	// Turns counts those that have ended, and Prompts the prompts that are open.
+	// Turns counts the turns that have ended, and Prompts counts the prompts that are open.
 	Turns   int `json:"turns,omitempty"`
 	Prompts int `json:"prompts,omitempty"`
-	// Trail lists the events about it. It is apart from the agent's own, whose start and end it would crowd out.
+	// Trail lists the events about activity. It is kept apart from the agent's own trail, because these frequent
+	// events would crowd out the agent's start and end.
 	Trail []uint64 `json:"trail,omitempty"`
 }
 
@@ -30,7 +31,7 @@ type Question struct {
 	Open bool `json:"open,omitempty"`
 }
 
-// Input is that of a prompt, an answer or an interrupt, as its invocation records it.
+// Input is the input of a prompt, an answer or an interrupt, as its invocation records it.
 type Input struct {
 	Agent      string `json:"agent,omitempty"`
 	Text       string `json:"text,omitempty"`

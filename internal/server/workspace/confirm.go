@@ -8,10 +8,11 @@ import (
 	"github.com/muster/muster/fault"
 )
 
-// confirmTimeout is short because a question that meets an election is never answered.
+// confirmTimeout is short because NATS never answers a request that arrives during an election.
 const confirmTimeout = time.Second
 
-// confirmations lets the callers that arrive during one question to the log share the next.
+// confirmations batches calls of Confirm. Callers that arrive while the log is being asked share the next request,
+// because the answer to the present one may predate them.
 type confirmations struct {
 	mu     sync.Mutex
 	next   *confirmation
@@ -60,8 +61,8 @@ func (w *Workspace) confirmAll() {
 	}
 }
 
-// reachEnd waits until this writer's own commits have come as far as the log
-// has. If the log's last commit is another writer's, they never do.
+// reachEnd waits until this writer's own commits reach the end of the log. If the log's last commit is another
+// writer's, they never will, and it fails.
 func (w *Workspace) reachEnd() error {
 	ctx, cancel := context.WithTimeout(context.Background(), confirmTimeout)
 	defer cancel()

@@ -14,13 +14,13 @@ import (
 // Conn is the writer's end of a node's connection. No method may block.
 type Conn interface {
 	Send(wire.Frame)
-	// MailChanged says that the mailbox of one of the node's agents has.
+	// MailChanged tells the connection that the mailbox of one of the node's agents has changed.
 	MailChanged()
 	// Close ends the connection after what has been sent.
 	Close(why string)
 }
 
-// Link is the connection's end of the same.
+// Link is the handle through which a node's connection talks to the writer. [Conn] is the other direction.
 type Link struct {
 	w     *Workspace
 	id    decide.LinkID
@@ -64,7 +64,7 @@ func (l *Link) Receive(ctx context.Context, f wire.Frame) error {
 		return nil
 	}
 	if _, beats := f.(*wire.Heartbeat); beats {
-		l.w.links.LoadOrStore(l.nodeID, l) // A second daemon that was refused has left the place empty.
+		l.w.links.LoadOrStore(l.nodeID, l) // A second daemon may have taken this entry, been refused and removed it.
 	}
 	if l.measured(f) {
 		return nil
@@ -80,8 +80,8 @@ func (l *Link) Detach() {
 	_ = l.w.arrive(context.Background(), arrival{input: machine.LinkClosed{Link: l.id}})
 }
 
-// Hint has a node asked what it holds. It never blocks: a hint that is dropped
-// under load is made up for by the node's next inventory.
+// Hint asks the reconciler to probe a node. It never blocks: if the hint is dropped under load, the node's next
+// inventory makes up for it.
 func (w *Workspace) Hint(nodeID string) {
 	select {
 	case w.frames <- arrival{input: machine.Hint{NodeID: nodeID}}:

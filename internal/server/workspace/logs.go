@@ -11,9 +11,9 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// ReadLog asks an agent's node for its output from an offset on. The node holds
-// its answer for up to wait while there is none. ctx's deadline is the node's.
-// Nothing is decided on a log, so the exchange goes past the Machine.
+// ReadLog asks an agent's node for its output from an offset on. If there is none yet, the node waits for some for
+// up to `wait`. The node must answer before ctx's deadline. No decision depends on an agent's output, so the
+// exchange bypasses the Machine.
 func (w *Workspace) ReadLog(ctx context.Context, agent *projections.Agent, offset int64, wait time.Duration) (*wire.LogsChunk, error) {
 	link, node, err := w.logKeeper(agent)
 	if err != nil {

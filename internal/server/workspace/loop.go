@@ -14,10 +14,11 @@ import (
 )
 
 const (
-	// Beyond spawnBacklog no spawn is taken from its queue, and beyond maxBacklog nothing is.
+	// While the Machine's backlog is at spawnBacklog, no spawn is taken from its queue. At maxBacklog, no input is
+	// taken at all.
 	spawnBacklog = 2 * journal.MaxBatch
 	maxBacklog   = 8 * journal.MaxBatch
-	// commitTimeout is when the outcome of an append counts as unknown.
+	// commitTimeout is how long to wait for an append before its outcome counts as unknown.
 	commitTimeout = 5 * time.Second
 	syncEvery     = time.Second
 )
@@ -30,12 +31,12 @@ type loop struct {
 	marker  journal.Marker
 
 	conns map[decide.LinkID]Conn
-	// calls have been decided and not answered.
+	// calls holds the requests that have been decided but not yet answered, by ticket.
 	calls      map[uint64]*call
 	lastTicket uint64
 
 	inFlight *machine.Group
-	// stored takes the result of the commit in flight.
+	// stored receives the result of the commit in flight.
 	stored chan error
 }
 
@@ -87,7 +88,7 @@ func (l *loop) turn(ctx context.Context, ticks <-chan time.Time) error {
 		case machine.LinkClosed:
 			delete(l.conns, in.Link)
 		case machine.Received:
-			// Until now, commits did not know where to announce this node's mail.
+			// Mail that arrived before the node registered was announced to no connection, so check for it now.
 			if _, registers := in.Frame.(*wire.Register); registers && l.conns[in.Link] != nil {
 				l.conns[in.Link].MailChanged()
 			}
@@ -178,8 +179,8 @@ func (l *loop) commit(g *machine.Group) error {
 	return nil
 }
 
-// keepSyncing puts the read models on disk soon after each commit, and off its path.
-// The Store keeps a failure, and returns it from the next Write.
+// keepSyncing syncs the read models to disk in the background, soon after each commit. It can drop an error,
+// because the Store remembers it and returns it from the next Write.
 func (l *loop) keepSyncing() (stop func()) {
 	done, ended := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -206,7 +207,7 @@ func (l *loop) keepSyncing() (stop func()) {
 	}
 }
 
-// hangUp ends every link, those that are still queued too. Their nodes link again.
+// hangUp closes every link, including those still waiting in the queue. Their nodes will dial again.
 func (l *loop) hangUp(why string) {
 	for id, conn := range l.conns {
 		conn.Close(why)

@@ -6,7 +6,7 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// mailTopic is what is watched for changes to one owner's mailbox, or to those on one node.
+// mailTopic returns the key to watch for changes to one owner's mailbox, or to any mailbox on one node.
 func mailTopic(ownerOrNodeID string) string { return "mail/" + ownerOrNodeID }
 
 // announceMail wakes those who watch the mailboxes that a commit changed.
@@ -22,9 +22,8 @@ func (l *loop) announceMail(changed []*projections.Mailbox) {
 	}
 }
 
-// AwaitMail calls look at once, and again after each change to the mailbox of an
-// owner ("" for the workspace key) or to any on a node, until look returns true.
-// It returns false if ctx or the writer ends first.
+// AwaitMail calls `look` at once, and again after each change to the mailbox of an owner ("" for the workspace
+// key) or to any mailbox on a node, until `look` returns true. It returns false if ctx or the writer ends first.
 func (w *Workspace) AwaitMail(ctx context.Context, ownerOrNodeID string, look func() bool) (found bool) {
 	w.await(ctx, mailTopic(ownerOrNodeID), func() bool {
 		found = look()

@@ -6,9 +6,9 @@ import (
 	"github.com/muster/muster/events"
 )
 
-// Pressure is how much a writer has on its hands at one moment.
+// Pressure is the load on a writer at one moment.
 type Pressure struct {
-	// Frames, Requests and Spawns wait in their queues to be decided.
+	// Frames, Requests and Spawns are the lengths of the queues that wait to be decided.
 	Frames, Requests, Spawns int
 	// Links counts the nodes that have a connection.
 	Links int

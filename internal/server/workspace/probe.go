@@ -15,8 +15,8 @@ import (
 // probeTimeout is how long a caller waits for a node's list.
 const probeTimeout = 10 * time.Second
 
-// Probe asks a node what it holds, for a caller to see. Nothing is decided on
-// the answer. The reconciler is given a hint, and asks for itself.
+// Probe asks a node what it holds, for a caller to see. The answer changes no state: the reconciler is given a
+// hint instead, and sends a probe of its own.
 func (w *Workspace) Probe(ctx context.Context, node string) (api.Probe, error) {
 	n, err := w.Store().Node(node)
 	switch {

@@ -24,7 +24,8 @@ type History interface {
 	Snapshot(context.Context) (journal.Snapshot, io.Reader, error)
 }
 
-// CatchUp returns the fold of the whole log. It goes on from state, which is at the store's checkpoint, or nil.
+// CatchUp returns the fold of the whole log. It continues from `state`, which must be at the store's checkpoint.
+// If `state` is nil, it is loaded from the store.
 func CatchUp(ctx context.Context, log History, store *projections.Store, state *projections.State) (*projections.State, error) {
 	at := store.Checkpoint()
 	log.Reached(at.Sequence)
@@ -55,7 +56,8 @@ func CatchUp(ctx context.Context, log History, store *projections.Store, state *
 	return state, nil
 }
 
-// Doubt has a commit that the log did not acknowledge, until the next writer's barrier shows whether it was stored.
+// Doubt holds a commit that the log did not acknowledge, until the next writer's barrier shows whether it was
+// stored.
 type Doubt struct{ group *machine.Group }
 
 // Raise notes a commit that failed. One that fails while another is in doubt is a barrier, which nobody waits for.
@@ -65,9 +67,9 @@ func (d *Doubt) Raise(failed *machine.Group) {
 	}
 }
 
-// Settle must follow the commit of a barrier, after which no earlier commit can land. It divides the
-// tickets of the unanswered requests so that each takes effect once: those that the log
-// holds get their replies, and the rest are to be decided again, in the order given.
+// Settle resolves the doubt. Call it once a barrier is committed, after which no earlier commit can land. It
+// splits the unanswered requests so that each takes effect once: those that the log holds get their replies, and
+// the tickets of the rest are returned in order, to be decided again.
 func (d *Doubt) Settle(ctx context.Context, log History, unanswered []uint64) (replies []machine.Reply, again []uint64, _ error) {
 	if d.group != nil {
 		switch err := log.Check(ctx, d.group.Events[len(d.group.Events)-1].Cursor()); {

@@ -8,14 +8,14 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-// measurement is what a node last said that its agents use. It lasts as long as the link.
+// measurement is a node's latest report of the resources that its agents use. It is kept only as long as the link.
 type measurement struct {
 	at     events.Time
 	agents map[string]api.Resources
 }
 
-// measured keeps the figures that a frame brings, and reports whether it is such
-// a frame. Nothing is decided on them, so they go past the Machine.
+// measured stores the figures of a heartbeat that reports resource use, and reports whether the frame was one. No
+// decision depends on them, so such a frame bypasses the Machine.
 func (l *Link) measured(f wire.Frame) bool {
 	beat, ok := f.(*wire.Heartbeat)
 	if !ok || beat.Resources == nil || beat.ID != "" {
@@ -25,7 +25,7 @@ func (l *Link) measured(f wire.Frame) bool {
 	return true
 }
 
-// WithResources adds to an agent what its node last said that it uses, if it runs and that is known.
+// WithResources returns the agent with its node's latest report of its resource use, if it runs and there is one.
 func (w *Workspace) WithResources(agent api.Agent) api.Agent {
 	link, linked := w.links.Load(agent.NodeID)
 	if !linked || agent.Status == api.AgentExited {

@@ -11,18 +11,18 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// recentWeight is how much at least of the latest events is kept in memory, so that
-// subscribers who keep up cost the log nothing.
+// recentWeight is the least weight of recent events that is kept in memory, so that subscribers who keep up never
+// read from the log.
 const recentWeight = 4096
 
 // tail is the end of the committed log, for those who wait on it.
 type tail struct {
 	mu     sync.Mutex
 	recent []events.Event // contiguous, and never empty once the writer has started
-	weight int            // of recent
+	weight int            // the total weight of `recent`
 	// moved is closed, and replaced, at each commit.
 	moved chan struct{}
-	// ending has the waiters for the end of an invocation or an agent, by its id.
+	// ending holds the waiters for a change to an invocation, agent, job, workflow or mailbox, by its id or topic.
 	ending map[string][]chan struct{}
 }
 
@@ -60,7 +60,7 @@ func (t *tail) advance(commit []events.Event) {
 	}
 }
 
-// trim copies what is kept, as readers still have the old array.
+// trim drops the oldest events. It copies the rest, because readers may still hold the old array.
 func (t *tail) trim() {
 	kept := t.recent
 	for ; t.weight-machine.Weight(kept[0]) >= recentWeight; kept = kept[1:] {
@@ -135,13 +135,14 @@ func (w *Workspace) AwaitExit(ctx context.Context, agentID string) (err error) {
 	return err
 }
 
-// AwaitAgent calls over at once, and again whenever an agent's activity changes or it
-// exits, until over returns true or ctx ends.
+// AwaitAgent calls `over` at once, and again whenever an agent's activity changes or it exits, until `over`
+// returns true or ctx ends.
 func (w *Workspace) AwaitAgent(ctx context.Context, agentID string, over func() bool) {
 	w.await(ctx, agentID, over)
 }
 
-// await calls over until it is true, and once more if the wait is cut short.
+// await calls `over` at once, and again after each announcement for `id`, until it returns true or the writer
+// stops. If ctx ends, it calls `over` one last time.
 func (w *Workspace) await(ctx context.Context, id string, over func() bool) {
 	for again := true; again; {
 		ended, forget := w.tail.watch(id) // before the read, so that no end falls between the two

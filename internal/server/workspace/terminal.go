@@ -11,14 +11,14 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// Terminal reaches one agent's shim over the link that its node has now. Nothing is
-// decided on a screen or a key, so these calls go past the Machine, as logs do.
+// Terminal reaches one agent's shim over the link that its node has now. No decision depends on a screen or a
+// keystroke, so these calls bypass the Machine, as reads of logs do.
 type Terminal struct {
 	link          *Link
 	agentID, node string
 }
 
-// Terminal returns the way to an agent's shim, or says why there is none.
+// Terminal returns a handle on an agent's shim, or an error that says why it cannot be reached.
 func (w *Workspace) Terminal(agent *projections.Agent) (t Terminal, err error) {
 	var n *projections.Node
 	if agent.OnRoster() && agent.NodeID != "" {

@@ -53,9 +53,9 @@ type Config struct {
 	QueueSize int
 	// Appended, if set, is told how each group's append went. It must not block.
 	Appended func(commit []events.Event, took time.Duration, err error)
-	// MayWrite, if set, is asked before each barrier, after the log has been read.
-	// ErrFenced stops the writer, which would otherwise win the log back from its
-	// new owner. A barrier of that owner's that comes later fails this one's.
+	// MayWrite, if set, is called before each barrier, after the log has been read. Returning [ErrFenced] stops
+	// the writer, which would otherwise win the log back from its new owner. If the new owner commits its barrier
+	// after this check, ours conflicts and the check is made again.
 	MayWrite func(context.Context) error
 	// Room, if set, returns why there is no room for new work, or nil.
 	Room func() error
@@ -87,8 +87,8 @@ type Workspace struct {
 	err      error // set before done is closed
 }
 
-// Start folds what the Store lacks, commits a barrier and starts the writer.
-// ctx bounds only that.
+// Start folds the events that the Store lacks, commits a barrier and starts the writer. ctx bounds only the start,
+// not the writer's life.
 func Start(ctx context.Context, cfg Config) (*Workspace, error) {
 	if cfg.QueueSize <= 0 {
 		cfg.QueueSize = DefaultQueueSize
@@ -114,7 +114,7 @@ func Start(ctx context.Context, cfg Config) (*Workspace, error) {
 		defer stop()
 		w.err = contain.Panic(func() error { return l.run(running) })
 		if lost := w.lost.Load(); lost != nil {
-			// With the marks at the lost event, the next start refuses the log before any node has linked.
+			// Move the marks to the lost event, so that the next start refuses the log before any node has linked.
 			w.err = errors.Join(lost, l.marker.Set(lost.at))
 		}
 		w.err = errors.Join(w.err, l.marker.Close())
@@ -153,16 +153,16 @@ func (w *Workspace) Log() *journal.Log { return w.cfg.Log }
 // call is a request on its way through the loop.
 type call struct {
 	machine.Request
-	// taken is won by the loop when it decides the call, or by the caller when it
-	// gives up first. Only then is it certain that nothing happened.
+	// taken is set by whoever comes first: the loop, when it decides the call, or the caller, when it gives up.
+	// Only a caller that sets it can be sure that nothing happened.
 	taken atomic.Bool
 	reply chan machine.Reply
 }
 
-// sheddable is implemented by the commands that can wait when the writer is busy.
+// sheddable is implemented by the commands that are refused first when the writer is busy.
 type sheddable interface{ Sheddable() }
 
-// growing is implemented by the other commands that can wait when the disk is nearly full.
+// growing is implemented by the commands that, like sheddable ones, are refused when the disk is nearly full.
 type growing interface{ Grows() }
 
 // maxWait bounds a caller's wait for a log that does not answer.

@@ -18,17 +18,16 @@ import (
 // MaxBatch is the most events in one Append: NATS's limit on an atomic batch.
 const MaxBatch = 1000
 
-// ErrConflict means that the log does not end where the writer thought, and
-// that nothing was stored. On several replicas it may be the word of a deposed
-// leader, whose successor did store the commit.
+// ErrConflict means that the log does not end where the writer expected, so nothing was stored. With several
+// replicas that is not certain: the answer may come from a deposed leader whose successor did store the commit.
 var ErrConflict = errors.New("the log has moved on")
 
 const (
 	// appendTimeout ends the wait for an answer that never comes: NATS sends
 	// none after a write error, or when its leader dies.
 	appendTimeout = 10 * time.Second
-	// maxJSONDepth is the nesting at which encoding/json stops decoding. It still
-	// encodes a caller's JSON that passes the limit only inside the envelope.
+	// maxJSONDepth is the nesting at which encoding/json refuses to decode. A caller's JSON can be under this
+	// limit alone and over it inside an event, which would then encode but never be read back.
 	maxJSONDepth = 10_000
 
 	batchIDHeader       = "Nats-Batch-Id"
@@ -39,7 +38,7 @@ const (
 // Append stores events atomically, if the log ends just before the first. They
 // come with Sequence and CommitEnd set.
 //
-// With nil they are on disk. After a [*TooLargeError], or ErrConflict on a single replica, they
+// If it returns nil, the events are on disk. After a [*TooLargeError], or [ErrConflict] on a single replica, they
 // are not. After any other error the outcome is unknown, and stays so until a later Append succeeds.
 func (l *Log) Append(ctx context.Context, evs []events.Event) error {
 	if err := l.checkStamps(evs); err != nil {
@@ -75,7 +74,7 @@ type stored struct {
 	data      []byte
 }
 
-// checkStamps refuses what a reader would take for damage, since a stored event is stored for good.
+// checkStamps refuses events that a reader would take for damage, because a stored event can never be corrected.
 func (l *Log) checkStamps(evs []events.Event) error {
 	if len(evs) == 0 || len(evs) > MaxBatch {
 		return fmt.Errorf("a commit has 1 to %d events, not %d", MaxBatch, len(evs))
@@ -105,9 +104,9 @@ func (l *Log) encode(e events.Event) (stored, error) {
 	return stored{e.Type(), data}, nil
 }
 
-// publish has count events stored together, from a sequence on. It waits only for the last one's
-// answer. If an earlier one is lost or refused, NATS abandons the batch and says so there. It
-// also abandons one whose last event never comes.
+// publish stores `count` events as one atomic batch that starts at sequence `first`. It waits only for the answer
+// to the last. If an earlier one is lost or refused, NATS abandons the batch and says so in that answer. It also
+// abandons a batch whose last event never comes.
 func (l *Log) publish(ctx context.Context, first uint64, count int, event func(i int) (stored, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
 	defer cancel()

@@ -14,7 +14,8 @@ import (
 // A copy of a log has each event's stored bytes. Encoding them again would drop
 // the fields that a later release added.
 
-// Export calls each with the events from first to last, which are known to have been committed. It fails as Get does.
+// Export calls `each` with the stored bytes of the events from `first` to `last`, which must have been committed.
+// It fails as [Log.Get] does.
 func (l *Log) Export(ctx context.Context, first, last uint64, each func(stored []byte) error) error {
 	for first <= last {
 		run, err := l.fromReplica(ctx, first, int(min(last-first+1, MaxBatch)))
@@ -41,7 +42,8 @@ func (l *Log) Export(ctx context.Context, first, last uint64, each func(stored [
 	return nil
 }
 
-// Importer fills a log that nothing else uses yet. It takes no care of commits, so the log is sound only after Flush.
+// Importer fills a log that nothing else uses yet. It writes without regard to where commits end, so the log is
+// sound only after Flush.
 type Importer struct {
 	*Log
 	waiting []stored
@@ -98,7 +100,7 @@ func (l *Log) Consumers(ctx context.Context) (all []*jetstream.ConsumerInfo, _ e
 	return all, lister.Err()
 }
 
-// Resumes returns the sequence from which a consumer may still have to deliver.
+// Resumes returns the lowest sequence that a consumer may still have to deliver.
 func Resumes(c *jetstream.ConsumerInfo) uint64 {
 	return max(c.AckFloor.Stream+1, c.Config.OptStartSeq)
 }

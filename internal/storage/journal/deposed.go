@@ -10,12 +10,12 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// A NATS leader that has been replaced goes on answering as leader until it finds
-// out, beside its successor, and the first answer wins. What it holds is right,
-// but its log ends early. So on several replicas, an answer that lacks what is
-// known to have been committed is not yet evidence of loss.
+// A NATS leader that has been replaced goes on answering until it finds out. Its successor answers too, and the
+// first answer wins. The old leader's events are right, but its log ends early. So with several replicas, an
+// answer that lacks an event known to be committed is not yet evidence of loss.
 const (
-	// deposedFor outlasts such a leader: it looks every 10 s for 10 s without a quorum.
+	// deposedFor is longer than a deposed leader can last. A leader checks every 10 s whether it has had no quorum
+	// for 10 s.
 	deposedFor = 25 * time.Second
 	askAgainIn = 50 * time.Millisecond
 )
@@ -27,7 +27,7 @@ func (l *Log) Reached(seq uint64) {
 	}
 }
 
-// outlastDeposed repeats ask while its answer may be a deposed leader's.
+// outlastDeposed repeats `ask` for as long as its answer may come from a deposed leader.
 func (l *Log) outlastDeposed(ctx context.Context, ask func() (doubtful bool, _ error)) error {
 	for began := time.Now(); ; {
 		doubtful, err := ask()
@@ -61,7 +61,7 @@ func (l *Log) info(ctx context.Context) (info *jetstream.StreamInfo, err error) 
 	if err != nil {
 		return nil, err
 	}
-	if info.State.LastSeq < known { // the loss is real, and its next reader need not wait to hear so
+	if info.State.LastSeq < known { // the loss is real, so spare the next reader the same wait
 		l.reached.CompareAndSwap(known, info.State.LastSeq)
 	}
 	l.Reached(info.State.LastSeq)

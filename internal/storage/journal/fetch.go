@@ -20,10 +20,9 @@ import (
 // together, and many pages at once inside what NATS buffers for a connection.
 const pageBytes = 1 << 20
 
-// fromReplica returns up to count messages from first on, from whichever replica
-// answers. It returns fewer, or none, if that replica is behind or falls silent.
-// NATS steps over missing messages, so the caller must check each event's own
-// sequence. Headers would give the stream's too, but are costly to build.
+// fromReplica returns up to `count` messages from sequence `first` on, from whichever replica answers. It returns
+// fewer, or none, if that replica is behind or falls silent. NATS skips missing messages, so the caller must check
+// the sequence inside each event. The headers would give it too, but they are costly to build, so we ask for none.
 func (l *Log) fromReplica(ctx context.Context, first uint64, count int) ([][]byte, error) {
 	conn := l.js.Conn()
 	inbox, err := conn.SubscribeSync(conn.NewInbox())

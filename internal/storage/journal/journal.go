@@ -44,7 +44,7 @@ type Log struct {
 	edition   string
 	// stallAfter is how long a page waits for a replica before it turns to the leader.
 	stallAfter time.Duration
-	// reached is the furthest that the log is known to have come.
+	// reached is the highest sequence that is known to have been committed.
 	reached atomic.Uint64
 }
 
@@ -80,7 +80,8 @@ func createAt(ctx context.Context, js jetstream.JetStream, workspaceID string, r
 		MaxBytes:  -1,
 		// Purging stays allowed: it is how a log is trimmed, and a denial cannot be undone.
 		DenyDelete: true,
-		// The least that NATS takes. muster sends no message ids, and a start reads the whole window.
+		// This is the shortest window that NATS allows. muster sends no message ids, and NATS reads the whole
+		// window when it starts.
 		Duplicates: 100 * time.Millisecond,
 	})
 	if err != nil {

@@ -26,7 +26,8 @@ const (
 // rebuild. A position that was noted in another edition need not be in the log.
 func (l *Log) Edition() string { return l.edition }
 
-// Accept begins a new edition, and takes the log's present start for the intended one.
+// Accept declares the log sound as it is. It begins a new edition, and records the present first event as the
+// intended start.
 func (l *Log) Accept(ctx context.Context) error {
 	info, err := l.info(ctx)
 	if err != nil {
@@ -57,8 +58,8 @@ func (l *Log) First(ctx context.Context) (uint64, error) {
 	if err != nil || info.State.FirstSeq <= 1 {
 		return 1, err
 	}
-	snapshot, _, err := l.Snapshot(ctx) // second, so that a trim in between cannot pass it
-	intended := snapshot.At.Sequence    // a trim never goes further, and an earlier release noted no more
+	snapshot, _, err := l.Snapshot(ctx) // read after the state, so that it covers any trim which the state shows
+	intended := snapshot.At.Sequence    // no trim passes the snapshot, and an earlier release wrote no startNote
 	if noted, bad := strconv.ParseUint(info.Config.Metadata[startNote], 10, 64); bad == nil {
 		intended = min(intended, noted)
 	}

@@ -25,7 +25,7 @@ const (
 	markBytes = 96
 )
 
-// Marks are the folders that each have a mark of one log.
+// Marks lists the folders that each hold a mark of the same log's end.
 type Marks []string
 
 // Read returns the positions that the marks have. A mark that is missing or damaged proves nothing, and is left out.
@@ -80,8 +80,8 @@ func (m Marker) Close() (err error) {
 	return err
 }
 
-// Holds checks events that are known to have been committed. It returns
-// fault.LogDamaged if the log ends before one, or has another in its place.
+// Holds checks that the log still has events which are known to have been committed. It returns [fault.LogDamaged]
+// if the log ends before one of them, or has another event in its place.
 func (l *Log) Holds(ctx context.Context, committed ...events.Cursor) error {
 	for _, c := range committed {
 		l.Reached(c.Sequence)

@@ -29,7 +29,7 @@ func (l *Log) Last(ctx context.Context) (uint64, error) {
 	return e.Sequence, err
 }
 
-// End is Last in one request, and may fall inside a commit that is being written.
+// End is a cheaper [Log.Last] that makes one request. Its result may fall inside a commit that is being written.
 func (l *Log) End(ctx context.Context) (uint64, error) {
 	state, err := l.state(ctx)
 	return state.LastSeq, err
@@ -74,10 +74,9 @@ func (l *Log) getStored(ctx context.Context, seq uint64) ([]byte, error) {
 	return nil, err
 }
 
-// Page returns the first events in (after, until], where until is known to have
-// been committed. It stops at limit, at MaxBatch, or after about pageBytes, and
-// may stop sooner, but it is empty only if the range is. A page that reaches
-// damage ends before it, and the next one fails as Get does.
+// Page returns the first events in the range (after, until]. The event at `until` must have been committed. It
+// stops at `limit`, at [MaxBatch], or after about pageBytes, and may stop sooner, but it is empty only if the
+// range is. A page that reaches damage ends before it, and the next one fails as [Log.Get] does.
 func (l *Log) Page(ctx context.Context, after, until uint64, limit int) ([]events.Event, error) {
 	if after >= until || limit <= 0 {
 		return nil, nil
@@ -97,8 +96,8 @@ func (l *Log) Page(ctx context.Context, after, until uint64, limit int) ([]event
 	return []events.Event{e}, nil
 }
 
-// Check returns nil if reading on from c continues what c's holder has read.
-// Otherwise it is fault.CursorAhead, fault.CursorMismatch, fault.CursorTrimmed or fault.LogDamaged.
+// Check returns nil if the cursor belongs to this log, so that its holder can read on without a gap. Otherwise it
+// returns [fault.CursorAhead], [fault.CursorMismatch], [fault.CursorTrimmed] or [fault.LogDamaged].
 func (l *Log) Check(ctx context.Context, c events.Cursor) error {
 	state, err := l.state(ctx)
 	switch {
@@ -132,8 +131,8 @@ func (l *Log) decode(seq uint64, data []byte) (e events.Event, err error) {
 	return e, nil
 }
 
-// decodeRun returns the events from first on, up to one that fails decode. It
-// shares the work among cores, because decoding is most of a replay's cost.
+// decodeRun decodes messages that start at sequence `first`, and stops before the first bad one. It shares the
+// work among cores, because decoding is most of a replay's cost.
 func (l *Log) decodeRun(first uint64, run [][]byte) []events.Event {
 	const share = 128
 	page := make([]events.Event, len(run))
@@ -152,10 +151,9 @@ func (l *Log) decodeRun(first uint64, run [][]byte) []events.Event {
 	return page
 }
 
-// Replay calls each with every commit from after up to the log's end at the
-// time of the call, in order and on the caller's goroutine. It stops at each's
-// first error. A log that cannot supply them all is fault.LogDamaged, once the
-// commits before the damage have been handed over.
+// Replay calls `each` with every commit that follows the sequence `after`, up to the log's end at the time of the
+// call, in order and on the caller's goroutine. It stops at the first error from `each`. If the log is damaged, it
+// hands over the commits before the damage and then returns [fault.LogDamaged].
 func (l *Log) Replay(ctx context.Context, after uint64, each func(commit []events.Event) error) error {
 	last, err := l.Last(ctx)
 	if err != nil {
@@ -167,7 +165,7 @@ func (l *Log) Replay(ctx context.Context, after uint64, each func(commit []event
 	ctx, cancel := context.WithCancel(ctx)
 	pages := make(chan []events.Event, 1)
 	var readErr error
-	go func() { // reads and decodes while each works
+	go func() { // reads and decodes ahead while `each` runs
 		defer close(pages)
 		readErr = l.readPages(ctx, after, last, pages)
 	}()

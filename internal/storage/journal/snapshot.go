@@ -47,7 +47,7 @@ func (l *Log) snapshotSubject(part string) string {
 	return "muster.snapshot." + l.workspace + "." + part
 }
 
-// SaveSnapshot stores what write produces, reads it back, and only then drops the snapshot before it.
+// SaveSnapshot stores what `write` produces, reads it back, and only then drops the previous snapshot.
 func (l *Log) SaveSnapshot(ctx context.Context, write func(io.Writer) (Snapshot, error)) error {
 	stream, err := l.js.Stream(ctx, snapshotStream(l.workspace))
 	if errors.Is(err, jetstream.ErrStreamNotFound) {

@@ -18,7 +18,8 @@ func (l *Log) Since(ctx context.Context, t time.Time) (uint64, error) {
 	return l.search(ctx, func(e events.Event) bool { return !e.Time.Before(t) })
 }
 
-// search bisects the log. It returns the last event's sequence if found holds of no earlier one.
+// search bisects the log for the first event of which `found` is true, and returns its sequence. If there is none,
+// it returns the last event's.
 func (l *Log) search(ctx context.Context, found func(events.Event) bool) (uint64, error) {
 	state, err := l.state(ctx)
 	if err != nil || state.LastSeq <= state.FirstSeq {
@@ -35,8 +36,8 @@ func (l *Log) search(ctx context.Context, found func(events.Event) bool) (uint64
 	return state.FirstSeq + uint64(i), err
 }
 
-// Trim drops the whole commits that end before keep. Whatever keep is, it drops
-// nothing that the snapshot does not cover, nor the event that ties the snapshot to the log.
+// Trim drops the whole commits that end before the sequence `keep`. It never drops an event that the snapshot does
+// not cover, nor the event that ties the snapshot to the log.
 func (l *Log) Trim(ctx context.Context, keep uint64) error {
 	snapshot, _, err := l.Snapshot(ctx)
 	if err != nil || snapshot.At.Sequence == 0 {
