@@ -24,7 +24,7 @@ var actions = define(table[Action]{
 // Action returns the custom action with this name, or nil.
 func (s *State) Action(name string) *Action { return actions.getLive(s, name) }
 
-// ActionsOf returns the custom actions of a handler. One of the ids is empty.
+// ActionsOf returns the custom actions that an agent or a node handles. Leave the other id empty.
 func (s *State) ActionsOf(agentID, nodeID string) []*Action {
 	return actions.all(s, key("handler", agentID, nodeID))
 }

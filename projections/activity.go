@@ -26,8 +26,8 @@ func (s *State) foldActivity(e events.Event) {
 		})
 	case *events.AgentTurnEnded:
 		s.editActivity(e, d.AgentID, func(now *steering.Activity) {
-			// A prompt's caller hears of its turn from the invocation. Of the others, only the
-			// task's and those that fail are news: the rest are replies to mail, or to a person.
+			// The caller of a prompt hears of its turn from the invocation. Among other turns, only the first (the
+			// task's) and failed ones are worth a delivery. The rest answer mail or a person.
 			if d.PromptID == "" && (now.Turns == 0 || d.Outcome == events.TurnFailed) {
 				s.tellCallers(e, d.AgentID)
 			}
@@ -64,7 +64,7 @@ func (s *State) changeQuestion(e events.Event, d *events.AgentActivityChanged, b
 	}
 }
 
-// tellCallers puts an event in the mailbox of whoever spawned an agent, unless that is being stopped.
+// tellCallers puts an event in the mailbox of each of an agent's callers, unless the agent is being stopped.
 func (s *State) tellCallers(e events.Event, agentID string) {
 	if a := agents.getLive(s, agentID); a != nil && !a.Stopping {
 		for _, caller := range a.Callers {
@@ -94,7 +94,8 @@ func unknownSince(t events.Time) *events.Activity {
 	return &events.Activity{State: events.ActivityUnknown, Since: t}
 }
 
-// activityView is an agent's activity as the API shows it. Evidence counts only while its node can correct it.
+// activityView returns an agent's activity as the API shows it. While the node could not report a change, the last
+// report may be stale, so the activity is shown as unknown.
 func activityView(a *Agent, n *Node) *events.Activity {
 	switch {
 	case n == nil || !a.OnRoster():

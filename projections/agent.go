@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/internal/core/steering"
 )
 
-// Agent is a roster entry, or was one: a launch of a process, or an identity, which has no node.
+// Agent is a present or past roster entry: either one launch of a process, or an identity, which has no node.
 type Agent struct {
 	ID        string                     `json:"id"`
 	Name      string                     `json:"name"`
@@ -26,11 +26,11 @@ type Agent struct {
 	SessionRef string `json:"session_ref,omitempty"`
 	PID        int    `json:"pid,omitempty"`
 	LogPath    string `json:"log_path,omitempty"`
-	// ParentID is the entry that spawned it, and Owned says that it ends with that entry.
+	// ParentID is the entry that spawned the agent. Owned is true if the agent must end when that entry does.
 	ParentID string        `json:"parent_id,omitempty"`
 	Owned    bool          `json:"owned,omitempty"`
 	Labels   events.Labels `json:"labels,omitempty"`
-	// Witness is its node's when it registered, if that was known.
+	// Witness identifies the installation of the node that registered the agent, if it was known.
 	Witness  *events.Witness  `json:"witness,omitempty"`
 	Worktree *events.Worktree `json:"worktree,omitempty"`
 	// Callers are told of its exit: those who spawned or released it. "" is the workspace key.
@@ -39,7 +39,7 @@ type Agent struct {
 	// Activity is nil until there is evidence, or someone has steered it.
 	Activity *steering.Activity `json:"activity,omitempty"`
 
-	// Deferred is set while it is only a name that a pool holds.
+	// Deferred is set while the entry is only a name reserved for a pool's agent, with no process yet.
 	Deferred *events.AgentDeferred `json:"deferred,omitempty"`
 
 	// Started and Left are the sequences at which it was confirmed and left the roster, or 0.
@@ -50,7 +50,7 @@ type Agent struct {
 	// Absent says that its node has proved the process gone, at the exit or later.
 	Absent bool `json:"absent,omitempty"`
 
-	// None is omitzero, which costs the encoder more than the field does.
+	// The fields below are not tagged omitzero, because the encoder's check costs more than writing them does.
 	CreatedAt events.Time  `json:"created_at"`
 	UpdatedAt events.Time  `json:"updated_at"`
 	LeftAt    events.Time  `json:"left_at"`
@@ -106,7 +106,8 @@ func (s *State) AgentNamed(name string) *Agent { return agents.first(s, key("nam
 // AgentsOn returns a node's agents, oldest first.
 func (s *State) AgentsOn(nodeID string) []*Agent { return agents.all(s, key("node", nodeID)) }
 
-// AgentsInDoubt is AgentsOn, but may leave out running agents that are vouched for. It need not unpack those.
+// AgentsInDoubt is like [State.AgentsOn], but may leave out running agents for which `vouched` returns true. That
+// saves unpacking their rows.
 func (s *State) AgentsInDoubt(nodeID string, vouched func(agentID string) bool) (doubted []*Agent) {
 	for id := range agents.ids(s, key("node", nodeID)) {
 		if agents.cache(s).rows[id].packed == nil || !vouched(id) {
@@ -163,7 +164,8 @@ func (s *State) foldAgent(e events.Event) {
 	}
 }
 
-// isOwn reports whether a stop is of its node's own agent. A stray may be another node's, or no agent at all.
+// isOwn reports whether a stop is for an agent of the node that owes it. A stray process may belong to another
+// node's agent, or to no agent at all.
 func (s *State) isOwn(stop events.AgentRef) bool {
 	a := agents.get(s, stop.AgentID)
 	return a != nil && a.NodeID == stop.NodeID

@@ -56,7 +56,7 @@ func (f *AgentFilter) matches(a *api.Agent) bool {
 	return (f.Status == "" || f.Status == a.Status) && (f.Node == "" || f.Node == a.NodeID || f.Node == a.NodeName) && a.Labels.Includes(f.Labels)
 }
 
-// span returns the page's part of the narrowest index that holds every match.
+// span returns the range of keys to scan for a page, in the narrowest index that holds every match.
 func (f *AgentFilter) span(db pebble.Reader, page Page) (in span, err error) {
 	var prefixes []string
 	if f.Status == api.AgentExited {

@@ -13,13 +13,14 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-// path is the parts of a key in the writer's index. The first names the index, and is empty for no key.
-// Most edits move no key, which comparing parts shows without building any.
+// path holds the parts of a key in the writer's in-memory index. The first part names the index, and is empty if
+// there is no key. Most edits change no key, and comparing parts shows that without building a string.
 type path [4]string
 
 type paths [3]path
 
-// key leaves out the parts that are not used, or a name that ends in NUL would be a prefix of it.
+// key joins the parts that are in use. Each unused part would add a NUL, and a name that ends in NUL could then be
+// taken for a prefix of the key.
 func (p path) key() string {
 	parts := p[:]
 	for parts[len(parts)-1] == "" {
@@ -40,19 +41,20 @@ func (t *table[R]) paths(row *R) paths {
 type cache[R any] struct {
 	rows  map[string]cached[R]
 	index btree.Map[string, string]
-	// unpacked is the dormant row that was last asked for, as a decision asks again and again.
+	// unpacked remembers the dormant row that was last decoded, because one decision asks for it many times.
 	unpacked struct {
 		from *byte
 		row  *R
 	}
-	// unused says that the table has no row, so that a feature which a workspace does without costs it no look-ups.
+	// unused is true while the table has no rows, so that a feature which a workspace does not use costs it no
+	// look-ups on disk.
 	unused bool
 }
 
 type cached[R any] struct {
 	row *R
-	// packed stands in for a dormant row. It is the row's JSON, in which the garbage
-	// collector has no pointers to follow: it spent most of its time on those of a large roster.
+	// packed holds a dormant row as JSON, in place of `row`. Bytes have no pointers for the garbage collector to
+	// follow, and following those of a large roster would be most of its work.
 	packed []byte
 	// change is the last change to the row, until the Store has it.
 	change *rowChange[R]
@@ -93,7 +95,7 @@ func (t *table[R]) load(s *State) error {
 	})
 }
 
-// atRest is how a live row is held once the Store has it.
+// atRest returns the form in which a live row is cached once the Store has it: packed if the row is dormant.
 func (t *table[R]) atRest(row *R) cached[R] {
 	if t.dormant != nil && t.dormant(row) {
 		return cached[R]{packed: wire.JSON(row)}
@@ -101,7 +103,8 @@ func (t *table[R]) atRest(row *R) cached[R] {
 	return cached[R]{row: row}
 }
 
-// held returns the row that is in memory, and whether there is word of one.
+// held returns the row that is in memory, and whether the cache knows the id. A nil row with true means that it
+// was removed.
 func (t *table[R]) held(s *State, id string) (*R, bool) {
 	c := t.cache(s)
 	entry, ok := c.rows[id]
@@ -125,7 +128,7 @@ func (t *table[R]) get(s *State, id string) *R {
 	return row
 }
 
-// getLive is get for a caller that has no use for history, and so no need of the disk.
+// getLive is like `get`, but returns only live rows, and so never reads the disk.
 func (t *table[R]) getLive(s *State, id string) *R {
 	if row, _ := t.held(s, id); t.isLive(row) {
 		return row
@@ -140,7 +143,7 @@ func (t *table[R]) ids(s *State, prefix string) iter.Seq[string] {
 	}
 }
 
-// walk yields the rows of those ids.
+// walk yields the live rows under an index prefix, in key order.
 func (t *table[R]) walk(s *State, prefix string) iter.Seq[*R] {
 	return func(yield func(*R) bool) {
 		for id := range t.ids(s, prefix) {
@@ -177,8 +180,8 @@ func (t *table[R]) put(s *State, id string, row *R) {
 	t.replace(s, id, old, row)
 }
 
-// edit replaces a row with a changed copy. change must replace, not modify, the
-// slices and maps that it shares with the original.
+// edit replaces a row with a copy that `change` has altered. `change` must replace, not modify, the slices and
+// maps that the copy shares with the original.
 func (t *table[R]) edit(s *State, id string, change func(*R)) {
 	old := t.get(s, id)
 	if old == nil {
@@ -204,7 +207,8 @@ func (t *table[R]) replace(s *State, id string, old, row *R) {
 	c.rows[id] = cached[R]{row: row, change: change}
 }
 
-// settle forgets the change, and with it a row that is history now.
+// settle is called once the Store has the change. It forgets the change, and drops the row from memory if it is no
+// longer live.
 func (c *rowChange[R]) settle(s *State) {
 	held := c.table.cache(s).rows
 	switch {

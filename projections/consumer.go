@@ -6,8 +6,8 @@ import (
 	"github.com/muster/muster/events"
 )
 
-// Consumer is a durable NATS consumer. A deleted one keeps its row, so that what
-// is left of it in NATS is removed on the log's word and not for want of one.
+// Consumer is a durable NATS consumer. A deleted one keeps its row, so that a server removes it from NATS only
+// when the log says so, and never merely because it finds no row.
 type Consumer struct {
 	events.ConsumerCreated
 	CreatedAt events.Time `json:"created_at"`

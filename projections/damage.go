@@ -33,16 +33,16 @@ func explain[T any](found T, err error) (T, error) {
 	return found, err
 }
 
-// Pebble's checksums do not show a lost file or a manifest that was cut short: it
-// may then open with later batches, and the checkpoint, but without earlier ones.
-// So the batches form a chain. Each deletes the link of the one before and sets its
-// own, and the first also sets a link that stays. Any gap leaves other links than those two.
+// Pebble's checksums do not reveal a lost file or a manifest that was cut short. Pebble may then open with later
+// batches and the checkpoint, but without earlier batches. To detect that, the batches form a chain. Each deletes
+// the previous batch's link key and sets its own, and the first also sets a link that is never deleted. A whole
+// store has exactly two links, and a missing batch leaves a different set.
 
 const linkPrefix = "link\x00"
 
 func linkKey(sequence uint64) []byte { return []byte(linkPrefix + padded(sequence)) }
 
-// link makes a batch the one that takes the Store from one sequence to another.
+// link adds the chain's keys to a batch that takes the Store from one sequence to another.
 func (b *batch) link(from, to uint64) error {
 	if from == 0 {
 		return errors.Join(b.Set(linkKey(from), nil, nil), b.Set(linkKey(to), nil, nil))

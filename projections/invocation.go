@@ -11,7 +11,7 @@ import (
 
 // Invocation is one request for an action.
 type Invocation struct {
-	// InvocationRequested is as it was asked, with the agent and the node kept up to date.
+	// InvocationRequested is the original request, except that its agent and node are kept up to date.
 	events.InvocationRequested
 	Status   api.InvocationStatus `json:"status"`
 	NodeName string               `json:"node_name,omitempty"`
@@ -25,7 +25,7 @@ type Invocation struct {
 	Output     json.RawMessage    `json:"output,omitempty"`
 	Failure    *fault.Error       `json:"failure,omitempty"`
 
-	// None is omitzero, as in Agent.
+	// As in [Agent], the fields below are not tagged omitzero, for speed.
 	CreatedAt    events.Time  `json:"created_at"`
 	DispatchedAt events.Time  `json:"dispatched_at"`
 	EndedAt      events.Time  `json:"ended_at"`
@@ -86,7 +86,7 @@ func (v *Invocation) StopKey() string {
 	return StopKey(launch)
 }
 
-// hold adds what an invocation holds to the counts of its node, or with -1 takes it away.
+// hold adds the slot or the claim that an invocation holds to its node's counts. With `by` at -1 it takes it away.
 func (s *State) hold(v *Invocation, by int) {
 	if v.Spawn != nil && v.Status == api.Dispatched && v.AgentID == "" {
 		s.takeSlots(v.NodeID, 0, by)

@@ -8,7 +8,7 @@ import (
 	"github.com/muster/muster/internal/core/jobs/jobrow"
 )
 
-// foldJobs comes after foldInvocation, since an attempt follows its spawn's row.
+// foldJobs must run after foldInvocation, because an attempt copies from its spawn's row.
 func (s *State) foldJobs(e events.Event) {
 	switch d := e.Data.(type) {
 	case *events.JobSubmitted:
@@ -99,7 +99,8 @@ func (s *State) foldAttempt(e events.Event) {
 	}
 }
 
-// locate copies to an attempt where its spawn stands. What completes it may depend on the node.
+// locate copies the agent and the node of an attempt's spawn into the attempt. It also sets what completes the
+// attempt, which may depend on whether the node's harness is interactive.
 func (s *State) locate(j *jobrow.Job, a *jobrow.Attempt) {
 	v := s.Invocation(a.InvocationID)
 	if v == nil || v.Spawn == nil {
@@ -139,7 +140,8 @@ func ownLast(j *jobrow.Job) *jobrow.Attempt {
 	return j.Last()
 }
 
-// dropTurn keeps a result of up to 64 KiB from being stored with every attempt.
+// dropTurn clears the turn of the job's last attempt, so that the row does not keep a result of up to 64 KiB for
+// every attempt.
 func dropTurn(j *jobrow.Job) {
 	if a := j.Last(); a != nil && a.Turn != nil {
 		ownLast(j).Turn = nil
@@ -158,7 +160,7 @@ func (s *State) editJob(e events.Event, id string, change func(*jobrow.Job)) {
 	})
 }
 
-// recount moves one job between statuses. A new job comes from none.
+// recount moves one job from one status's count to another's. For a new job, `from` is empty.
 func (s *State) recount(workflowID string, from, to events.JobStatus) {
 	move := func(counts *api.JobCounts) {
 		if from != "" {

@@ -12,14 +12,15 @@ import (
 )
 
 const (
-	// maxUnwritten is about the size in bytes at which Write does not wait for the next Sync.
+	// maxUnwritten is roughly the size in bytes at which Write starts a flush, instead of waiting for the next
+	// Sync.
 	maxUnwritten = 32 << 20
-	// usualRowBytes is what a row counts for, beside callers' JSON.
+	// usualRowBytes is the estimated size of a row, apart from callers' JSON.
 	usualRowBytes = 512
 )
 
-// layer holds committed changes on their way to Pebble, one for each row. A short
-// agent's rows change five times and its node's at every step, and are stored once.
+// layer holds committed changes on their way to Pebble, merged into one for each row. So a row that changes many
+// times between flushes, as a short-lived agent's and its node's do, is stored only once.
 type layer struct {
 	head    events.Cursor
 	changes []change
@@ -60,7 +61,7 @@ func (s *Store) Write(c *Changes) error {
 	s.checkpoint.Store(new(c.head))
 	full, failed := s.unwritten.bytes >= maxUnwritten, s.failed
 	s.layers.Unlock()
-	if full { // a replay folds on while Pebble is written
+	if full { // flush in the background, so that a replay can go on folding
 		go s.beginFlush()() //nolint:errcheck // The next Write returns it.
 	}
 	return failed
@@ -69,7 +70,8 @@ func (s *Store) Write(c *Changes) error {
 // flush returns once Pebble has all that was written before the call. Write and lookups go on meanwhile.
 func (s *Store) flush() error { return s.beginFlush()() }
 
-// beginFlush waits for the flush before it, and sets aside what is unwritten. finish must be called.
+// beginFlush waits for any earlier flush, and sets the unwritten changes aside. The caller must then call
+// `finish`, which writes them to Pebble.
 func (s *Store) beginFlush() (finish func() error) {
 	s.flushing.Lock()
 	s.layers.Lock()
@@ -95,7 +97,8 @@ func (s *Store) beginFlush() (finish func() error) {
 func (l *layer) store(db *pebble.DB, from events.Cursor) error {
 	b := &batch{Batch: db.NewBatchWithSize(usualRowBytes*len(l.changes), pebble.WithMaxRetainedSizeBytes(maxUnwritten))}
 	defer b.Close()
-	// A key that one row gave up may be another's by now, whichever of them changed first.
+	// All old index keys are deleted before any new one is written, because a key that one row gave up may now
+	// belong to another.
 	for _, c := range l.changes {
 		c.vacate(b)
 	}
@@ -113,7 +116,8 @@ type rows interface {
 	Get(key []byte) ([]byte, io.Closer, error)
 }
 
-// latest is Pebble under the layers, for as long as Store.layers is held. It cannot be scanned.
+// latest reads a row from the unwritten layers first, and then from Pebble. It is valid only while `Store.layers`
+// is held, and cannot be scanned.
 type latest struct{ store *Store }
 
 func (v latest) Get(key []byte) ([]byte, io.Closer, error) { return v.store.db.Get(key) }
@@ -127,7 +131,8 @@ func (v latest) changed(id rowID) change {
 	return c
 }
 
-// lookup is query for a read that finds its rows by id, and so need not wait for Pebble to have them.
+// lookup is like [query], for a read that finds its rows by id. It sees the unwritten layers, and so need not wait
+// for a flush.
 func lookup[T any](s *Store, read func(db rows) (T, error)) (none T, _ error) {
 	s.layers.RLock()
 	defer s.layers.RUnlock()

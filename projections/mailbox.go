@@ -23,7 +23,7 @@ type Mailbox struct {
 	NodeID  string `json:"node_id,omitempty"`
 	Last    uint64 `json:"last"`
 	Cleared uint64 `json:"cleared"`
-	// Ahead counts the entries that were acknowledged out of turn. The first entry is never one.
+	// Ahead counts the entries that were acknowledged out of order. The oldest entry is never one of them.
 	Ahead uint64 `json:"ahead,omitempty"`
 	Gap   Gap    `json:"gap,omitzero"`
 }
@@ -113,7 +113,8 @@ func (s *State) Mailboxes() []*Mailbox { return mailboxes.allLive(s) }
 // MessageKeyed returns the message that a hashed idempotency key made, or nil.
 func (s *State) MessageKeyed(hashedKey string) *KeyedMessage { return messageKeys.get(s, hashedKey) }
 
-// Acknowledges reports whether ack, of a number that m has reached, would change anything.
+// Acknowledges reports whether `ack` would change the mailbox. Its number must not be beyond the mailbox's last
+// entry.
 func (s *State) Acknowledges(m *Mailbox, ack *events.MailboxAcknowledged) bool {
 	switch {
 	case ack.Seq <= m.Acknowledged():
@@ -124,7 +125,7 @@ func (s *State) Acknowledges(m *Mailbox, ack *events.MailboxAcknowledged) bool {
 	return ack.Seq > m.Cleared && !s.entry(m, ack.Seq).Acked
 }
 
-// LastBefore returns the number of m's last entry that is older than t, or 0 if its first is not.
+// LastBefore returns the number of the mailbox's last entry that is older than `t`, or 0 if none is.
 func (s *State) LastBefore(m *Mailbox, t time.Time) uint64 {
 	young := func(i int) bool { return s.entry(m, m.Cleared+1+uint64(i)).UnixMs >= t.UnixMilli() }
 	if m.Waiting() == 0 || young(0) {
@@ -146,7 +147,7 @@ func (m *Mailbox) lacks(seq uint64) error {
 	return fmt.Errorf("entry %d of mailbox %s is missing", seq, m.id())
 }
 
-// foldMailbox comes after foldAgent, so an agent that exits is not told of itself.
+// foldMailbox must run after foldAgent, so that an agent which exits is not sent news of its own exit.
 func (s *State) foldMailbox(e events.Event) {
 	switch d := e.Data.(type) {
 	case *events.InvocationCompleted:
@@ -265,8 +266,8 @@ func (s *State) removeMailbox(ownerID string) {
 	}
 }
 
-// entrySweep deletes a run of entries at no cost to the writer's step. It deletes
-// key by key, as a range tombstone for each acknowledgement would slow every read.
+// entrySweep deletes a run of entries when the batch is written, so that the writer's step does not pay for each.
+// It deletes key by key, because a range tombstone for each acknowledgement would slow every read.
 type entrySweep struct {
 	mailbox     *Mailbox
 	first, last uint64

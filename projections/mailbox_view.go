@@ -19,7 +19,7 @@ type Mail struct {
 	Sequence uint64
 }
 
-// MailEntry says which event of the log a mailbox holds under a number.
+// MailEntry ties an entry's number in its mailbox (Seq) to the sequence of its event in the log (Event).
 type MailEntry struct{ Seq, Event uint64 }
 
 // Mail returns a mailbox with its first waiting entries after a number, at most
@@ -106,9 +106,8 @@ func (s *Store) OldestMailed() (uint64, error) {
 
 const deliveryPrefix = "del_"
 
-// DeliveryID names an entry by its number and its mailbox, so that an id from one
-// mailbox acknowledges nothing in another. holder is the owner's id, or for the
-// workspace key the workspace's.
+// DeliveryID names an entry by its number and its mailbox, so that an id from one mailbox acknowledges nothing in
+// another. `holder` is the owner's id, or the workspace's id for the mailbox of the workspace key.
 func DeliveryID(holder string, seq uint64) string {
 	return deliveryPrefix + strconv.FormatUint(seq, 10) + "_" + holder
 }

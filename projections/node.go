@@ -22,7 +22,7 @@ type Node struct {
 	Role      string           `json:"role"`
 	Grant     events.NodeGrant `json:"grant,omitzero"`
 	Pool      Membership       `json:"pool,omitzero"`
-	// Profile has only the version until the node has linked, and Described is set.
+	// Profile holds only the version until the node first links. Described is true from then on.
 	Profile     events.NodeProfile `json:"profile,omitzero"`
 	Described   bool               `json:"described,omitempty"`
 	Unsupported string             `json:"unsupported,omitempty"`
@@ -32,12 +32,13 @@ type Node struct {
 	OfflineReason events.OfflineReason `json:"offline_reason,omitempty"`
 	// Quarantine says why the node is in quarantine, if it is.
 	Quarantine string `json:"quarantine,omitempty"`
-	// Failing says why, for each harness whose spawns keep failing on the node.
+	// Failing maps each harness whose spawns keep failing on the node to the reason.
 	Failing map[string]string `json:"failing,omitempty"`
 	Drained bool              `json:"drained,omitempty"`
 	Removed bool              `json:"removed,omitempty"`
 
-	// Agents are on the roster. Reserved slots are held by spawns that have no agent yet.
+	// Agents counts the node's agents on the roster. Reserved counts the slots held by spawns that have no agent
+	// yet.
 	Agents   int `json:"agents,omitempty"`
 	Reserved int `json:"reserved,omitempty"`
 
@@ -71,7 +72,7 @@ func (n *Node) keys() []string {
 	return []string{key("name", n.Name)}
 }
 
-// rank is the node's place in the order of placement, but for its name.
+// rank returns a key that sorts nodes for placement: online first, then by load, then by slots used.
 func (n *Node) rank() string {
 	k := append(make([]byte, 0, 9), 0)
 	if !n.Online {
@@ -167,7 +168,8 @@ func (n *Node) Exact() bool { return n.Capability(wire.CapAccept) != nil }
 // CanConfirm reports whether the node can give evidence of what it runs.
 func (n *Node) CanConfirm() bool { return n.Capability(wire.CapProbe) != nil }
 
-// Witness says whose word the node's is now, or is nil. Of a node that declares none, it is the machine that enrolled.
+// Witness identifies the installation that speaks for the node now, or returns nil if that is unknown. For a node
+// that declares none, it is the machine that enrolled.
 func (n *Node) Witness() *events.Witness {
 	if w := cmp.Or(n.Profile.Witness, events.Witness{MachineID: n.MachineID}); w.MachineID != "" {
 		return &w

@@ -48,7 +48,7 @@ func (n *Node) Unready() (reason, detail string) {
 	return reason, detail
 }
 
-// View is the node as the API shows it, but for its last heartbeat, which is no event.
+// View is the node as the API shows it. It lacks the time of the last heartbeat, which is not in the log.
 func (n *Node) View() api.Node {
 	reason, detail := n.Unready()
 	status := api.NodeOffline

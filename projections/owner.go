@@ -33,7 +33,8 @@ func (s *State) AgentsOwnedBy(ownerID string) []*Agent {
 	return agents.all(s, key(ownerIndex, ownerID))
 }
 
-// Owners returns the id of every entry, on the roster or not, for which one of those lists is not empty.
+// Owners returns the id of every entry, on the roster or not, that still owns an open spawn or an agent that is
+// not being stopped.
 func (s *State) Owners() (ids []string) {
 	prefix := key(ownerIndex)
 	collect := func(k, _ string) bool {

@@ -9,7 +9,7 @@ const (
 	maxListsAtOnce = 8
 )
 
-// overweight adds the items that are new to the page's size, and reports whether that is enough.
+// overweight adds the size of newly appended items to the page's total, and reports whether the page is now full.
 func (l *List[T]) overweight() bool {
 	for ; l.weighed < len(l.Items); l.weighed++ {
 		l.bytes += len(wire.JSON(&l.Items[l.weighed]))

@@ -22,7 +22,8 @@ type Pool struct {
 
 var pools = define(table[Pool]{name: "pool", live: func(p *Pool) bool { return !p.Removed || p.Nodes > 0 }})
 
-// keyedPaths holds, by hashed idempotency key, the paths that made no invocation to hold the key.
+// keyedPaths remembers the spawns that were reused or deferred, by hashed idempotency key. They made no invocation
+// that could hold the key.
 var keyedPaths = define(table[events.PoolPathTaken]{name: "path"})
 
 // PathKeyed returns the reuse or deferral that a hashed idempotency key made, or nil.
@@ -30,19 +31,19 @@ func (s *State) PathKeyed(hashedKey string) *events.PoolPathTaken {
 	return keyedPaths.get(s, hashedKey)
 }
 
-// Membership is what a node has that a pool made. Its zero value is no pool.
+// Membership is the state of a node that a pool made. It is zero for a node that is in no pool.
 type Membership struct {
 	Name        string `json:"name"`
 	EnrolmentID string `json:"enrolment_id"`
-	// Shared says that the agents on it, if any, accept company.
+	// Shared is true if the node's agents, if any, agreed to share it with others.
 	Shared bool `json:"shared,omitempty"`
-	// Claims are the spawns that wait for it.
+	// Claims counts the spawns that wait for the node.
 	Claims int `json:"claims,omitempty"`
 	// MayExist says that a provisioner has been told to create it, and has not destroyed it.
 	MayExist bool `json:"may_exist,omitempty"`
 	// Retired says why it is to be destroyed, if it is.
 	Retired string `json:"retired,omitempty"`
-	// Job is its open job, if that has an id.
+	// Job is the node's open provisioning job. Its JobID is empty if there is none.
 	Job Job `json:"job,omitzero"`
 }
 
@@ -59,8 +60,8 @@ func (n *Node) Provisioning() bool { return n.Pool.Name != "" && !n.Described &&
 // Idle reports whether no agent is on the node or on its way there.
 func (n *Node) Idle() bool { return n.Used()+n.Pool.Claims == 0 }
 
-// Withdrawn reports whether the node has stopped being worth a wait. The spawns
-// that claimed it look for another, and their claims no longer keep it.
+// Withdrawn reports whether the node is no longer worth waiting for. The spawns that claimed it look for another,
+// and their claims no longer keep it from being retired.
 func (n *Node) Withdrawn() bool { return n.Drained || n.Quarantine != "" || n.Described && !n.Online }
 
 // Warm reports whether the node is ready and idle.
@@ -100,7 +101,7 @@ func (s *State) foldPool(e events.Event) {
 	case *events.InvocationDispatched:
 		if n := nodes.getLive(s, d.NodeID); n != nil && n.Pool.Shared {
 			if spawn := s.Invocation(d.InvocationID).Spawn; spawn != nil && spawn.Pool == nil {
-				nodes.edit(s, n.ID, func(n *Node) { n.Pool.Shared = false }) // this agent did not ask for company
+				nodes.edit(s, n.ID, func(n *Node) { n.Pool.Shared = false }) // this agent did not agree to share its node
 			}
 		}
 	case *events.PoolNodeRetired:

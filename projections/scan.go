@@ -10,10 +10,10 @@ import (
 // span selects stored keys, or with no prefix every row by its id.
 type span struct {
 	prefix string
-	// backward goes from the last key, or from just before prefix+before if that is set.
+	// backward scans down from the last key or, if `before` is set, from just before prefix+before.
 	backward bool
 	before   string
-	// after has a forward scan go on from just behind prefix+after.
+	// after makes a forward scan start just past prefix+after.
 	after string
 }
 

@@ -72,7 +72,7 @@ func (s *Store) Import(r io.Reader, at events.Cursor, rows int) error {
 	}
 	b := &batch{Batch: s.db.NewBatch()}
 	defer b.Close()
-	// A checkpoint of format 0 has Open drop the rows of an import that did not end.
+	// If the import is cut short, this checkpoint of format 0 makes Open drop its rows.
 	if err := errors.Join(b.DeleteRange([]byte{0}, []byte{0xff}, nil), b.Set(checkpointKey, []byte(`{"format":0}`), nil)); err != nil {
 		return err
 	}
@@ -105,13 +105,13 @@ func (s *Store) Import(r io.Reader, at events.Cursor, rows int) error {
 	if err := b.Commit(pebble.NoSync); err != nil {
 		return err
 	}
-	s.principals.Clear() // of the old rows, which Pebble had until now
+	s.principals.Clear() // a read may have cached principals from the old rows until this commit
 	return errors.Join(s.Write(&Changes{head: at}), s.flush())
 }
 
 func (t *table[R]) importRow(b *batch, in exportedRow) error {
 	row := new(R)
-	text, _ := portable.JSON(in.Row) // as a row that is folded from the log would be
+	text, _ := portable.JSON(in.Row) // the same clean-up that events get when read from the log
 	fields := json.NewDecoder(bytes.NewReader(text))
 	fields.DisallowUnknownFields()
 	if err := fields.Decode(row); err != nil {
@@ -124,7 +124,8 @@ func (t *table[R]) importRow(b *batch, in exportedRow) error {
 	return b.err
 }
 
-// unreadable keeps the code of a failure to fetch the export. Any other is damage to its bytes.
+// unreadable wraps an error met while reading an export. A failure to fetch it keeps its code. Any other error
+// means that its bytes are damaged.
 func unreadable(err error) error {
 	if _, typed := errors.AsType[*fault.Error](err); typed {
 		return fmt.Errorf("reading the snapshot: %w", err)

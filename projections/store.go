@@ -34,7 +34,8 @@ type Store struct {
 	db         *pebble.DB
 	checkpoint atomic.Pointer[events.Cursor]
 
-	// inUse is held by queries, and flushing by the one flush at a time. They are taken in that order, before layers.
+	// Queries hold `inUse`, and the one flush at a time holds `flushing`. The order of locking is `inUse`,
+	// `flushing`, `layers`.
 	inUse    sync.RWMutex
 	flushing sync.Mutex
 
@@ -46,7 +47,8 @@ type Store struct {
 	stored             events.Cursor
 	// failed is the first error of a flush or a sync. Every later Write returns it.
 	failed error
-	// closed is set with inUse held too. Pebble panics on use after Close, and readers may be late.
+	// closed is set with both `inUse` and `layers` held. Readers check it because Pebble panics on use after
+	// Close.
 	closed bool
 	// principals has the workspace keys and observer tokens in use, by hash. Any change to a token empties it.
 	principals sync.Map
@@ -169,11 +171,11 @@ type List[T any] struct {
 	// Next is set when a paged list goes on. It is the next page's Before.
 	Next string
 
-	// bytes is the size as JSON of the first weighed items.
+	// bytes is the size as JSON of the items measured so far, and `weighed` is their number.
 	bytes, weighed int
 }
 
-// Page selects part of a list. Before is the Next of the page before.
+// Page selects part of a list. Set Before to the previous page's [List.Next].
 type Page struct {
 	Before string
 	Limit  int

@@ -10,14 +10,14 @@ import (
 	"github.com/goccy/go-json"
 )
 
-// table describes one kind of row. Its zero functions mean "never" and "none".
+// table describes one kind of row. Any of its functions may be nil, which means false or none.
 type table[R any] struct {
 	name string
 	// live says whether a row stays in memory.
 	live func(*R) bool
 	// dormant says whether a live row is unlikely to be needed soon.
 	dormant func(*R) bool
-	// bulk gives the bytes of callers' JSON in a row, for a table whose history has no bound.
+	// bulk returns the bytes of callers' JSON in a row, so that large rows bring the next flush forward.
 	bulk func(*R) int
 	// index gives the keys under which the writer finds a live row.
 	index func(*R) paths
@@ -26,7 +26,7 @@ type table[R any] struct {
 	// upgrade completes a row from a snapshot, which may be of an older format.
 	upgrade func(*R)
 
-	slot int // of this table's cache in every State
+	slot int // the index of this table's cache in every State
 }
 
 // loaders has an entry for each table, which reads its live rows into a State.

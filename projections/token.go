@@ -26,7 +26,7 @@ var tokens = define(table[Token]{
 	stored: func(t *Token) []string { return []string{key("kind", string(t.Kind), t.TokenID)} },
 })
 
-// bearer is stored under the hash of each good token, of any kind.
+// bearer says who holds a token. One is stored under the hash of each valid token, of any kind.
 type bearer struct {
 	Kind events.TokenKind `json:"kind"`
 	ID   string           `json:"id"`

@@ -18,7 +18,8 @@ func pebbleOptions(o Options) *pebble.Options {
 		FS: o.FS, Cache: o.Cache, CacheSize: CacheBytes, Logger: o.Logger, FormatMajorVersion: pebble.FormatValueSeparation,
 		// A table starts at 256 KiB and doubles, so a quiet workspace's stays small.
 		MemTableSize: 32 << 20,
-		// Each compaction of level 0 rewrites all the keys that are hashes, so it waits for about eight flushes.
+		// Each compaction of level 0 rewrites every key that is a hash, so we let about eight flushes gather
+		// first.
 		L0CompactionThreshold: 16, L0StopWritesThreshold: 48,
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // deeper levels inherit it

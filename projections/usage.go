@@ -12,9 +12,9 @@ import (
 	"github.com/muster/muster/events"
 )
 
-// Usage sums the agents with these labels that run now, or have exited since a time.
-// It has a group for each value of the label by, in the order of those values. It
-// reads every such agent, so its cost grows with the time that it covers.
+// Usage sums the agents with these labels that run now, or that exited after the time `since`. It has a group for
+// each value of the label named `by`, in the order of those values. It reads every such agent, so its cost grows
+// with the time that it covers.
 func (s *Store) Usage(by string, labels events.Labels, since, now time.Time) (List[api.UsageGroup], error) {
 	return list(s, func(db pebble.Reader, out *List[api.UsageGroup]) error {
 		groups := map[string]api.UsageGroup{}

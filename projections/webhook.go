@@ -11,8 +11,8 @@ import (
 	"github.com/muster/muster/fault"
 )
 
-// Webhook is a subscription. A deleted one keeps its row, so that what is left
-// of it in NATS is removed on the log's word and not for want of one.
+// Webhook is a subscription. A deleted one keeps its row, so that a server removes its consumer from NATS only
+// when the log says so, and never merely because it finds no row.
 type Webhook struct {
 	events.WebhookCreated
 	CreatedAt events.Time `json:"created_at"`
@@ -22,18 +22,20 @@ type Webhook struct {
 	// Retired are earlier secrets, newest first.
 	Retired []RetiredSecret `json:"retired,omitempty"`
 
-	// Generation is the sequence of the event that created it or last moved it back.
+	// Generation is the sequence of the event that created the subscription, or of the last replay that moved its
+	// cursor back.
 	Generation uint64 `json:"generation"`
-	// Through is where it resumes if its consumer is lost.
+	// Through is the sequence after which delivery resumes if the subscription's consumer is lost.
 	Through     uint64 `json:"through"`
 	DeadLetters int    `json:"dead_letters,omitempty"`
 	// Replays are the single events that wait to be sent again.
 	Replays []uint64 `json:"replays,omitempty"`
-	// RetryBefore makes due each dead letter that was last recorded before this sequence.
+	// RetryBefore is the sequence of the last request to replay all dead letters. Those recorded before it are due
+	// to be sent again.
 	RetryBefore uint64 `json:"retry_before,omitempty"`
 }
 
-// RetiredSecret signs beside the present one until a time.
+// RetiredSecret is a replaced secret that still signs requests, beside the present one, until its time is up.
 type RetiredSecret struct {
 	Sealed string      `json:"sealed"`
 	Until  events.Time `json:"until"`
@@ -46,7 +48,7 @@ const maxRetired = 4
 type deadLetter struct {
 	api.DeadLetter
 	SubscriptionID string `json:"subscription_id"`
-	// Recorded is the sequence of the event that last said so.
+	// Recorded is the sequence of the latest event that recorded this dead letter.
 	Recorded uint64 `json:"recorded"`
 }
 

@@ -7,9 +7,9 @@ import (
 	"github.com/muster/muster/events"
 )
 
-// Worktree ties a worktree's name to one node. The tie begins when the first spawn
-// that names it is dispatched, so that spawns which come at once all go the same way.
-// It lapses if those spawns end with nothing made. Otherwise only a removal ends it.
+// Worktree ties a worktree's name to one node. The tie begins when the first spawn that names it is dispatched, so
+// that simultaneous spawns all go to the same node. It lapses if those spawns end before the worktree is made.
+// Otherwise only a removal ends it.
 type Worktree struct {
 	events.WorktreeRef
 	// Path is set once the node has made it.

@@ -29,7 +29,8 @@ func (w *Worktree) view(n *Node) api.WorktreeInfo {
 	return out
 }
 
-// Worktrees lists the worktrees by repository and name. repo and node, a name or an id, each narrow it unless empty.
+// Worktrees lists the worktrees by repository and name. `repo` and `node` (a name or an id) each narrow the list,
+// unless empty.
 func (s *Store) Worktrees(repo, node string, page Page) (List[api.WorktreeInfo], error) {
 	return list(s, func(db pebble.Reader, out *List[api.WorktreeInfo]) error {
 		v, examined := newAgentViewer(db), 0

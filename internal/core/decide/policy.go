@@ -2,7 +2,7 @@ package decide
 
 import "time"
 
-// Never, as a [Policy.LostAfter], means that an offline node's agents are never declared lost.
+// Never is the [Policy.LostAfter] under which an offline node's agents are never declared lost.
 const Never time.Duration = -1
 
 // Policy is the operator's choice of timers and gates.

@@ -60,7 +60,8 @@ func CatchUp(ctx context.Context, log History, store *projections.Store, state *
 // stored.
 type Doubt struct{ group *machine.Group }
 
-// Raise notes a commit that failed. One that fails while another is in doubt is a barrier, which nobody waits for.
+// Raise notes a commit that failed. Only the first is kept: any later failure is of a barrier, for which no caller
+// waits.
 func (d *Doubt) Raise(failed *machine.Group) {
 	if d.group == nil {
 		d.group = failed

@@ -42,7 +42,8 @@ func Open(ctx context.Context, caller tenants.Caller, after events.Cursor, filte
 	return &Reader{caller: caller, filter: matcher{Filter: filter}, at: at}, nil
 }
 
-// check returns a good cursor with its event's id. A subscriber that keeps up is checked from memory.
+// check validates a cursor, and returns it with its event's id filled in. A subscriber that keeps up is checked
+// from memory.
 func check(ctx context.Context, w *workspace.Workspace, c events.Cursor) (events.Cursor, error) {
 	if c.Sequence > 0 {
 		run, err := w.Events(ctx, c.Sequence-1, 1)
@@ -62,9 +63,8 @@ func (r *Reader) Latest() uint64 {
 	return max(tail.Sequence, r.at.Sequence) // a list's sequence can be a moment ahead of the tail
 }
 
-// Read gives take the next selected events, until it wants no more or the log
-// ends. It may stop sooner, and Wait then returns at once. It fails as soon as
-// the caller's token is no longer good.
+// Read calls `take` with the next selected events, until it returns false or the log ends. Read may stop sooner,
+// and [Reader.Wait] then returns at once. It fails as soon as the caller's token is no longer valid.
 func (r *Reader) Read(ctx context.Context, take func(events.Event) (more bool)) error {
 	w := r.caller.Workspace
 	select {
@@ -117,7 +117,7 @@ func (r *Reader) visible(e events.Event) bool {
 	return p == nil || Visible(p, e)
 }
 
-// Wait returns when Read has something to say, or ctx ends.
+// Wait returns when Read would have an event or an error to give, or when ctx ends.
 func (r *Reader) Wait(ctx context.Context) {
 	tail, moved := r.caller.Workspace.Tail()
 	if tail.Sequence > r.at.Sequence {

@@ -25,13 +25,13 @@ const pageWeight = 512
 type Query struct {
 	// OwnerID is a roster entry, or "" for the workspace key.
 	OwnerID string
-	// After is the Seq of the last delivery that is not wanted.
+	// After skips the deliveries whose Seq is this or lower.
 	After uint64
 	Limit int
 }
 
-// Read returns deliveries, oldest first. If there are none it waits for one,
-// until wait ends. ctx bounds the reading of the log.
+// Read returns deliveries, oldest first. If there are none, it waits for one until the context `wait` ends. `ctx`
+// bounds only the reading of the log.
 func Read(ctx, wait context.Context, w *workspace.Workspace, q Query) (page projections.List[api.Delivery], err error) {
 	w.AwaitMail(wait, q.OwnerID, func() bool {
 		page, err = read(ctx, w, q)

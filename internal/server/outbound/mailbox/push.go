@@ -15,8 +15,8 @@ import (
 const (
 	// Window is how many of an agent's deliveries may be sent and not acknowledged.
 	Window = 32
-	// resendAfter is how often a link is checked for deliveries that its peer has
-	// let fall, as Relay's brokers do for an agent that they do not know yet.
+	// resendAfter is how long deliveries may go unacknowledged before they are sent again. A peer may drop them,
+	// as Relay's brokers do for an agent that they do not know yet.
 	resendAfter = 30 * time.Second
 	// TypeDM is the payload type of a pushed direct message. Its data is an api.Message.
 	// Other payloads are an event's type and data, or api.ReasonMissed and an api.Missed.
@@ -37,9 +37,9 @@ func PushToNode(ctx context.Context, w *workspace.Workspace, nodeID string, send
 	return push(ctx, w, nodeID, send, func() ([]*projections.Mailbox, error) { return w.Store().MailboxesOn(nodeID) })
 }
 
-// PushToOwner is PushToNode for an identity that has a link of its own, and goes on
-// waiting for more. That link's acknowledgements go to a cumulative dispatcher.Acknowledge, with
-// projections.DeliveryID(ownerID, seq).
+// PushToOwner is like [PushToNode], for an identity that has a link of its own, except that it goes on waiting for
+// more deliveries. The caller must turn that link's acknowledgements into a cumulative dispatcher.Acknowledge,
+// with projections.DeliveryID(ownerID, seq).
 func PushToOwner(ctx context.Context, w *workspace.Workspace, ownerID string, send Send) error {
 	return push(ctx, w, ownerID, send, func() ([]*projections.Mailbox, error) {
 		mail, err := w.Store().Mail(ownerID, 0, 0)
@@ -80,7 +80,7 @@ func push(ctx context.Context, w *workspace.Workspace, watched string, send Send
 	}
 }
 
-// advance fills one mailbox's window.
+// advance sends a mailbox's next deliveries, until [Window] of them are unacknowledged.
 func (p progress) advance(ctx context.Context, w *workspace.Workspace, m *projections.Mailbox, send Send) (progress, error) {
 	after := m.Acknowledged()
 	for len(p.unanswered) > 0 && p.unanswered[0] <= after {

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// ackWait is when an event that was pulled and not acknowledged comes again.
+	// ackWait is how long NATS waits for a pulled event to be acknowledged before it delivers it again.
 	ackWait = 30 * time.Second
 	// maxUnacknowledged events may be out at once.
 	maxUnacknowledged = 1000

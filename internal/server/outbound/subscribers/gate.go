@@ -46,7 +46,7 @@ type Gate struct {
 	identity *natsauth.Identity
 	lookup   Lookup
 	log      zerolog.Logger
-	// stale asks for a sweep.
+	// A send on `stale` asks for a sweep of the connections.
 	stale chan struct{}
 }
 
@@ -55,7 +55,7 @@ func NewGate(conn *nats.Conn, identity *natsauth.Identity, lookup Lookup, log ze
 	return &Gate{conn: conn, identity: identity, lookup: lookup, log: log, stale: make(chan struct{}, 1)}
 }
 
-// Run keeps the gate until ctx ends.
+// Run admits and sweeps connections until ctx ends.
 func (g *Gate) Run(ctx context.Context) error {
 	callouts, err := g.conn.SubscribeSync(calloutSubject)
 	if err != nil {
@@ -130,7 +130,7 @@ func (g *Gate) admit(ctx context.Context, secret string) (grant, error) {
 	return grantOf(w, token.Hash(secret))
 }
 
-// isRefusal tells a verdict on a token from a failure to reach one.
+// isRefusal reports whether an error rejects the token, as opposed to a failure to check it.
 func isRefusal(err error) bool {
 	return errors.Is(err, fault.Unauthorized) || errors.Is(err, fault.InsufficientScope) ||
 		errors.Is(err, fault.Forbidden) || errors.Is(err, fault.WorkspaceNotFound)

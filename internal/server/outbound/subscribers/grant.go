@@ -48,7 +48,8 @@ func grantOf(w *workspace.Workspace, tokenHash string) (grant, error) {
 		g.account = natsauth.ConsumersAccount
 		g.subscribe.Allow.Add(at.InboxPrefix + ".>")
 		g.publish.Allow.Add(at.APIPrefix+".CONSUMER.INFO."+pair, at.APIPrefix+".CONSUMER.MSG.NEXT."+pair)
-		// NATS has two forms of acknowledgement. Their lengths keep one from fitting another consumer's other.
+		// NATS has two forms of acknowledgement subject. The wildcards fix each pattern's length, so that neither
+		// can match another consumer's subject in the other form.
 		g.publish.Allow.Add("$JS.ACK."+pair+".*.*.*.*.*", "$JS.ACK.*.*."+pair+".*.*.*.*.>")
 		return g, nil
 	}

@@ -36,7 +36,7 @@ func (g *Gate) keepSweeping(ctx context.Context) {
 			return
 		case <-timer.C:
 		case <-g.stale:
-			next = 0 // once more, for a connection that was being admitted as its token ended
+			next = 0 // sweep twice, to catch a connection that was being admitted as its token ended
 		}
 		if err := g.sweep(ctx); err != nil && ctx.Err() == nil {
 			g.log.Warn().Err(err).Msg("cannot check NATS connections against their tokens; trying again")
@@ -61,7 +61,7 @@ func (g *Gate) sweep(ctx context.Context) error {
 		route, tokenHash, ok := parseName(name)
 		if _, known := owned[route]; ok && !known {
 			lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
-			owned[route], _ = g.lookup(lookup, route) // without one, it is another server's to judge
+			owned[route], _ = g.lookup(lookup, route) // if this server does not write the workspace, another one judges its connections
 			cancel()
 		}
 		if owned[route] == nil {
@@ -76,7 +76,8 @@ func (g *Gate) sweep(ctx context.Context) error {
 			most = max(most, a.Data.Total)
 			for _, c := range a.Data.Connections {
 				if outdated(c.User) {
-					// The next sweep shows whether this arrived. It moves later connections to earlier pages, so one must follow.
+					// Another sweep must follow: it shows whether the kick arrived, and catches connections that
+					// the kick shifted to a page already read.
 					_ = g.conn.PublishRequest(natsauth.KickSubject+a.Server.ID, g.conn.NewInbox(), fmt.Appendf(nil, `{"cid":%d}`, c.CID))
 					g.requestSweep()
 				}

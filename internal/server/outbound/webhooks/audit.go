@@ -13,12 +13,12 @@ import (
 
 const (
 	auditEvery = time.Second
-	// Progress is noted this often while events are delivered. That bounds what is
-	// sent twice after a restore, which keeps the log and not the consumers.
+	// Progress is saved in the log this often while events are delivered. That bounds what is sent twice after a
+	// restore, which keeps the log but not the consumers.
 	noteEvery = time.Minute
-	// A subscription with nothing to send notes progress after this many events, so
-	// that it does not keep the log from being trimmed. It is far above the number
-	// of subscriptions, so their notes cannot keep each other going.
+	// A subscription with nothing to send saves its progress after this many events, so that it does not keep the
+	// log from being trimmed. Each save is itself an event, so the number is far above the number of
+	// subscriptions: otherwise their saves would trigger each other for ever.
 	noteAfterEvents = 100 * api.MaxSubscriptions
 )
 
@@ -26,7 +26,7 @@ const (
 // and replaces a consumer that has stalled, which NATS does not report.
 type auditor struct {
 	*sender
-	// saved is the sequence that the log has for the position, as of savedAt.
+	// saved is the position that was last saved in the log, and savedAt is when.
 	saved   uint64
 	savedAt time.Time
 	// owedSince is when the consumer was first seen to withhold an event, or zero.
@@ -80,7 +80,8 @@ func (a *auditor) audit(ctx context.Context) (at position, owed bool) {
 	return at, at.waiting && (info.NumAckPending == 0 || room && info.NumPending > 0)
 }
 
-// checkStall deletes a consumer that has long been asked for an event that it owes. The next pull makes another.
+// checkStall deletes a consumer that has withheld an event for too long while the sender was asking for one. The
+// next pull makes a new consumer.
 func (a *auditor) checkStall(ctx context.Context, owed bool) {
 	switch hungry := a.hungrySince.Load(); {
 	case !owed:

@@ -18,15 +18,16 @@ import (
 )
 
 const (
-	// ackWait is how soon an event that a dead server was sending comes again. A
-	// living one extends it for as long as the try takes.
+	// ackWait is how soon NATS hands out again an event that a dead server was sending. A live server extends it
+	// for as long as the try takes.
 	ackWait = 5 * time.Second
 	// maxUnsettled events of one subscription may wait for another try before new
 	// ones wait behind them. NATS rewrites the whole set when it changes.
 	maxUnsettled = 10_000
 )
 
-// consumerName has the generation, because a consumer's start cannot be changed.
+// consumerName includes the generation, because a consumer's start cannot be changed, so a replay that moves back
+// needs a new consumer.
 func consumerName(row *projections.Webhook) string {
 	return fmt.Sprintf("%s-%d", row.SubscriptionID, row.Generation)
 }
@@ -77,8 +78,8 @@ func (c *sender) open(ctx context.Context) (jetstream.Consumer, error) {
 	return consumer, nil
 }
 
-// sweep deletes the consumers that the log says are finished with. It goes by
-// nothing else, so a server that is behind does no harm.
+// sweep deletes the consumers of subscriptions that the log shows as deleted or moved back. It never deletes one
+// merely for having no row, so a server that is behind does no harm.
 func (s *Service) sweep(ctx context.Context, w *workspace.Workspace) error {
 	stream, err := s.cfg.JetStream.Stream(ctx, journal.StreamName(w.ID()))
 	if err != nil {
@@ -88,7 +89,7 @@ func (s *Service) sweep(ctx context.Context, w *workspace.Workspace) error {
 	names := stream.ConsumerNames(ctx)
 	for name := range names.Name() {
 		id, suffix, _ := strings.Cut(name, "-")
-		generation, _ := strconv.ParseUint(suffix, 10, 64) // another kind of consumer has no row either
+		generation, _ := strconv.ParseUint(suffix, 10, 64) // a consumer that is not a webhook's has no row, and is left alone
 		row, readErr := w.Store().Webhook(id)
 		if err = errors.Join(err, readErr); row != nil && (row.Deleted || generation < row.Generation) {
 			finished = append(finished, name)

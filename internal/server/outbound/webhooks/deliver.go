@@ -27,15 +27,16 @@ type verdict struct {
 	interrupted bool
 }
 
-// deliver makes one try, and records in the log whatever came of it that must
-// last. An error is muster's own, and leaves the event unsettled.
+// deliver makes one try at sending an event, and returns whether and when to retry. It records lasting results in
+// the log: a dead letter, the end of one, or a disabled subscription. An error is muster's own and not the
+// endpoint's, and leaves the event unsettled.
 func (s *subscription) deliver(ctx context.Context, sequence uint64, try int) (verdict, error) {
 	if awaitCommit(ctx, s.w, sequence) != nil || !s.awaitTurn(ctx) {
 		return verdict{interrupted: true}, nil // ctx has ended
 	}
 	ctx, cancel := linger(ctx, stopGrace)
 	defer cancel()
-	row, err := s.row() // now, so that no event is sent under a secret or to an endpoint that it came after
+	row, err := s.row() // read afresh, so that the try respects any rotation or disabling that came before it
 	if err != nil || row.Deleted || row.Disabled != "" {
 		return verdict{interrupted: true}, err
 	}
@@ -57,7 +58,7 @@ func (s *subscription) deliver(ctx context.Context, sequence uint64, try int) (v
 
 	v := s.cfg.judge(a, try)
 	if a.retryAfter > 0 && (a.status == http.StatusTooManyRequests || a.status == http.StatusServiceUnavailable) {
-		s.pause(time.Now().Add(a.retryAfter)) // these two speak for the endpoint, not for the event
+		s.pause(time.Now().Add(a.retryAfter)) // these two statuses concern the whole endpoint, so all its events wait
 	}
 	s.note(&attempt, a, v)
 	switch {
@@ -75,7 +76,7 @@ func (s *subscription) deliver(ctx context.Context, sequence uint64, try int) (v
 	})
 }
 
-// judge decides what follows an answer.
+// judge decides from an endpoint's answer whether the event is retried, and after how long.
 func (p Policy) judge(a answer, try int) verdict {
 	switch {
 	case a.status == http.StatusGone:
@@ -83,7 +84,7 @@ func (p Policy) judge(a answer, try int) verdict {
 	case a.err == nil, try == replayTry, try > len(p.Retries):
 		return verdict{}
 	}
-	// A fifth either way, so that events which failed together do not return together.
+	// Vary the wait by up to a fifth either way, so that events which failed together are not retried together.
 	wait := time.Duration(float64(p.Retries[try-1]) * (0.8 + 0.4*rand.Float64())) //nolint:gosec // it is only jitter
 	return verdict{retryIn: max(wait, a.retryAfter, time.Millisecond)}
 }

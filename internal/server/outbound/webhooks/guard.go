@@ -41,8 +41,8 @@ func (e refusedError) Error() string {
 	return fmt.Sprintf("%s is not a public address, and the server's --webhook-allow does not cover it", e.addr)
 }
 
-// control judges the address that a socket is about to connect to. A check of
-// the URL would not do: a name can resolve to one address then, and another now.
+// control checks the address that a socket is about to connect to. Checking the URL would not do: a name can
+// resolve to one address when it is checked, and to another when it is dialled.
 func (g guard) control(_, address string, _ syscall.RawConn) error {
 	to, err := netip.ParseAddrPort(address)
 	if err == nil && !g.permits(to.Addr()) {

@@ -7,8 +7,8 @@ import (
 	"github.com/muster/muster/api"
 )
 
-// keptAttempts is how many successes a history holds, and as many failures, so
-// that a busy endpoint's successes do not push out what is looked for.
+// keptAttempts is how many successes a history holds, and how many failures. They are kept apart so that a busy
+// endpoint's successes do not push out its failures.
 const keptAttempts = 100
 
 // history is a subscription's latest attempts. It is only in memory.

@@ -15,7 +15,8 @@ import (
 // position is a subscription's one cursor: how far in the log everything is settled.
 // The API shows it, webhook.progressed saves it, and a new consumer starts from it.
 type position struct {
-	// generation says which stretch of the subscription this is for. A replay that moves it back begins another.
+	// generation is the row's Generation that this position belongs to. A replay that moves the subscription back
+	// begins a new one.
 	generation uint64
 	// through is the sequence up to which no event is left to try.
 	through uint64
@@ -33,10 +34,10 @@ type bookmark struct {
 	position
 }
 
-// advance moves the position past the events that the subscription does not want, and
-// past those up to the sequence acknowledged. It goes by the log and not by the consumer's
-// word alone, because NATS steps over a damaged message in silence. Each event is read
-// once, so an endpoint that is dead for a day costs no reading meanwhile.
+// advance moves the position past the events that the subscription does not want, and past wanted ones up to the
+// sequence `acknowledged`. It reads the log instead of trusting the consumer alone, because NATS silently skips a
+// damaged message. It stops at the first unacknowledged event, so an endpoint that is dead for a day costs no
+// reading meanwhile.
 func (s *subscription) advance(ctx context.Context, row *projections.Webhook, acknowledged uint64) position {
 	s.bookmark.Lock()
 	defer s.bookmark.Unlock()

@@ -101,7 +101,7 @@ func (s *Service) setHeaders(h http.Header, row *projections.Webhook, m Message)
 		secrets = append(secrets, string(secret))
 	}
 	for _, old := range row.Retired {
-		// One that cannot be opened was rotated for that reason.
+		// Skip an old secret that cannot be decrypted: that is why it was rotated.
 		if secret, err := s.cfg.Key.Open(row.SubscriptionID, old.Sealed); err == nil && now.Before(old.Until.Time) {
 			secrets = append(secrets, string(secret))
 		}

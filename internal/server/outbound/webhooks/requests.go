@@ -90,7 +90,8 @@ func (s *Service) cleanEvents(format string, in api.NewSubscription) ([]string, 
 	} else if len(patterns) == 0 {
 		return nil, invalid(`events is required: give types such as agent.exited, prefixes such as node.*, or "*"`)
 	}
-	// Another format's callers may ask for events that only its own server has. The view lists those.
+	// Callers of other formats may name events that only Relaycast's own server sends. Those are accepted, and the
+	// view lists them as never sent.
 	if idle := s.cfg.Formats[format].neverSent(patterns); len(idle) > 0 && format == api.FormatCloudEvents {
 		return nil, invalid("events: %q fits no event that is sent to webhooks: give a type such as agent.exited, or a prefix such as node.*", idle[0])
 	}
@@ -140,8 +141,9 @@ func Secret(format, given string) (string, error) {
 	return given, nil
 }
 
-// PrepareReplay checks a replay against the log. Before a move back, it notes the
-// subscription's progress, so that what was delivered ahead of From is not sent too.
+// PrepareReplay checks a replay against the log. If the replay moves the subscription back, it first saves the
+// subscription's progress: delivery resumes from the lower of that and From, so stale progress would resend events
+// before From.
 func (s *Service) PrepareReplay(ctx context.Context, w *workspace.Workspace, row *projections.Webhook, in api.Replay) (dispatcher.ReplayWebhook, error) {
 	out, sequence := dispatcher.ReplayWebhook{ID: row.SubscriptionID, Replay: in}, max(in.Sequence, in.From)
 	switch tail, _ := w.Tail(); {
@@ -162,7 +164,7 @@ func (s *Service) PrepareReplay(ctx context.Context, w *workspace.Workspace, row
 			_, err = w.Do(ctx, dispatcher.NoteWebhookProgress{ID: row.SubscriptionID, Generation: row.Generation, Through: progress.Through}, events.Cause{})
 		}
 	}
-	if errors.Is(err, fault.OutcomeUnknown) { // of the note; the replay was not asked for
+	if errors.Is(err, fault.OutcomeUnknown) { // only the save is in doubt: the replay has not been requested
 		err = fault.New(fault.Unavailable, "the log did not answer")
 	}
 	return out, err

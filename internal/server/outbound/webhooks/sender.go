@@ -16,7 +16,7 @@ import (
 const (
 	// parallelism is how many requests one endpoint may have open.
 	parallelism = 32
-	// pullFor bounds a pull, and so the time to get over one that NATS has forgotten.
+	// pullFor bounds a pull, and so how long it takes to recover from one that NATS has forgotten.
 	pullFor = 5 * time.Second
 )
 
@@ -30,7 +30,8 @@ type sender struct {
 	sending sync.Map
 	slots   chan struct{}
 	tries   sync.WaitGroup
-	// hungrySince is when the sender began to ask for an event in vain. It is nil while it does not ask.
+	// hungrySince is since when the sender has been asking for an event without getting one. It is nil while it is
+	// not asking.
 	hungrySince atomic.Pointer[time.Time]
 }
 
@@ -123,8 +124,9 @@ func (c *sender) pull(ctx context.Context, consumer jetstream.Consumer) error {
 	return nil
 }
 
-// try delivers an event, and tells the consumer what became of it. If it tells
-// nothing, the event comes again after ackWait.
+// try delivers an event, and tells the consumer what became of it. This is where a retry is scheduled: the
+// consumer hands the event out again after the verdict's wait. If the consumer is told nothing, it does so after
+// ackWait.
 func (c *sender) try(ctx context.Context, msg jetstream.Msg, sequence uint64, try int) error {
 	release := hold(msg)
 	var v verdict
@@ -137,7 +139,7 @@ func (c *sender) try(ctx context.Context, msg jetstream.Msg, sequence uint64, tr
 	switch {
 	case err != nil:
 		return err
-	case v.interrupted: // it is due again at once, but not to this shift's last pull
+	case v.interrupted: // give it back soon, but only once this shift has stopped pulling
 		select {
 		case <-ctx.Done():
 		case <-time.After(ackWait / 2):
@@ -151,8 +153,8 @@ func (c *sender) try(ctx context.Context, msg jetstream.Msg, sequence uint64, tr
 	return msg.DoubleAck(ctx)
 }
 
-// hold keeps NATS from handing a message out again. Once release has returned,
-// nothing more is sent that could undo a delay.
+// hold keeps NATS from handing a message out again while it is being tried. Once `release` has returned it sends
+// nothing more, because a late extension would reset the delay of a retry.
 func hold(msg jetstream.Msg) (release func()) {
 	done := make(chan struct{})
 	go func() {

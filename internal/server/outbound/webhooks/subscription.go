@@ -90,7 +90,7 @@ func (s *subscription) run(ctx context.Context) {
 	}
 }
 
-// shift is a stretch in which a subscription is enabled and is not moved back.
+// shift is one period of delivery. It ends when the subscription is disabled, deleted or moved back.
 type shift struct {
 	stop    context.CancelFunc
 	working sync.WaitGroup

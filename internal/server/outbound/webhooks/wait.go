@@ -36,7 +36,7 @@ func persist(ctx context.Context, log zerolog.Logger, what string, do func() err
 		backoff.WithNotify(func(err error, _ time.Duration) { log.Warn().Err(err).Msg(what + " failed; trying again") }))
 }
 
-// linger returns a context that ends a while after ctx does.
+// linger returns a context that ends the duration `while` after ctx does.
 func linger(ctx context.Context, while time.Duration) (context.Context, context.CancelFunc) {
 	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	forget := context.AfterFunc(ctx, func() { time.AfterFunc(while, cancel) })
@@ -46,7 +46,7 @@ func linger(ctx context.Context, while time.Duration) (context.Context, context.
 	}
 }
 
-// nudge wakes the reader of a channel that has room for one.
+// nudge signals on a channel with a buffer of one, and never blocks.
 func nudge(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:

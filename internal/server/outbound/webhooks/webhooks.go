@@ -137,7 +137,7 @@ func (s *Service) Run(ctx context.Context, w *workspace.Workspace) {
 	}
 }
 
-// awaitChange returns once a subscription may have been told to do something after a sequence, or ctx ends.
+// awaitChange returns once an event after the given sequence may have changed a subscription, or when ctx ends.
 func awaitChange(ctx context.Context, w *workspace.Workspace, after uint64) {
 	for awaitCommit(ctx, w, after+1) == nil {
 		page, err := w.Events(ctx, after, api.MaxPage)
