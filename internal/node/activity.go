@@ -14,7 +14,7 @@ import (
 // This file carries each shim's observations to the server. The daemon keeps none: a shim
 // holds them until they are acknowledged, and every link starts over from what it holds.
 
-// relay is the carrying of one agent's observations over one link.
+// relay tracks the forwarding of one agent's observations over one link.
 type relay struct {
 	link *link
 	stop context.CancelFunc
@@ -22,8 +22,9 @@ type relay struct {
 	finished bool
 }
 
-// relayActivity is called when an agent's status or the link is new. For an agent that has
-// ended it sends the last observations at once, so that they come before the exit.
+// relayActivity starts forwarding an agent's observations on the present link. Call it when the agent's status or
+// the link changes. For an agent that has ended it sends the last observations at once, so that they arrive before
+// the exit.
 func (n *node) relayActivity(l *launch) {
 	link := n.link
 	if link == nil || !slices.Contains(link.features, wire.CapSteer) || l.status.PID == 0 {
@@ -49,7 +50,7 @@ func (n *node) relayActivity(l *launch) {
 func (n *node) followActivity(ctx context.Context, link *link, l *launch) {
 	for acknowledged := uint64(0); ctx.Err() == nil; {
 		outcome, err := l.Shim().Observe(ctx, acknowledged)
-		if outcome.Failure != nil { // A shim of the first release. The agent's activity stays unknown.
+		if outcome.Failure != nil { // A shim of the first release cannot observe, so the agent's activity stays unknown.
 			return
 		}
 		entries := outcome.Entries

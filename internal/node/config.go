@@ -121,7 +121,8 @@ func (c Config) complete() (Config, error) {
 	if c.uptime == nil {
 		c.uptime = proc.Uptime
 	}
-	// The directory that the node runs in can be deleted and made again, so it is known by its name.
+	// Each harness's directory is made absolute, because the node's own working directory can be deleted and made
+	// again.
 	c.Harnesses = maps.Clone(c.Harnesses)
 	for name, h := range c.Harnesses {
 		var err error

@@ -135,7 +135,8 @@ func checkKeys(unknown []toml.Key) error {
 	return fmt.Errorf("unknown key %q: the keys here are %s", key.String(), strings.Join(known, ", "))
 }
 
-// firstUnknown follows a key through the config's tables. It returns the part that is not there, and those that are.
+// firstUnknown follows a key through the config's tables. It returns the first part of the key that is not known,
+// and the keys that are valid in its place.
 func firstUnknown(key toml.Key) (name string, known []string) {
 	table := reflect.TypeFor[configFile]()
 	for _, part := range key {

@@ -21,22 +21,23 @@ type inbox struct {
 	// queue's first entry is being written.
 	queue []delivery
 	bytes int
-	// accepted and written are the highest sequence numbers queued, and given to the agent.
+	// accepted is the highest sequence number that has been queued, and `written` the highest that has been given
+	// to the agent.
 	accepted, written uint64
-	// overflowed says that one was dropped. So are all that follow on this link,
-	// because an acknowledgement covers everything before it.
+	// overflowed is true once a delivery has been dropped for lack of room. All later ones on this link are
+	// dropped too, because acknowledging one would also acknowledge those before it.
 	overflowed bool
 }
 
 type delivery struct {
 	seq      uint64
 	id, text string
-	// stale says that it came on an earlier link, where its number may have meant another message.
+	// stale is true if the delivery came on an earlier link, where its number may have meant another message.
 	stale bool
 }
 
-// startOver readies the inbox for a new link, on which the server repeats all that is
-// unacknowledged. It may have been restored from a backup, so no number is kept.
+// startOver resets the inbox for a new link, on which the server repeats all that is unacknowledged. The server
+// may have been restored from a backup, so the old sequence numbers are forgotten.
 func (in *inbox) startOver() {
 	*in = inbox{queue: slices.Clone(in.queue[:min(len(in.queue), 1)])}
 	for i := range in.queue {
@@ -67,8 +68,8 @@ func (n *node) deliver(f *wire.Deliver) {
 	}
 }
 
-// messageID tells a message from any other that has had its number. The id of a direct
-// message is made from that number, so the time at which it was sent is added.
+// messageID returns an id that tells a message from any other with the same sequence number, as after a restore. A
+// direct message's own id is made from that number, so the time at which it was sent is added.
 func messageID(f *wire.Deliver) string {
 	var message struct {
 		CreatedAt string `json:"created_at"`
@@ -77,8 +78,8 @@ func messageID(f *wire.Deliver) string {
 	return f.MsgID + message.CreatedAt
 }
 
-// writeNext gives the agent its oldest delivery, off the loop. The shim drops one
-// that it has written before, also for an earlier daemon.
+// writeNext gives the agent its oldest delivery, in the background. The shim drops a delivery that it has already
+// written, even one sent by an earlier daemon.
 func (n *node) writeNext(l *launch) {
 	in := &l.inbox
 	next := in.queue[0]

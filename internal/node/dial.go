@@ -42,9 +42,10 @@ type dialer struct {
 	formerOwner supervisor.Owner
 	receipt     *receipt
 	client      *http.Client
-	// next indexes the URL to try. It stays on one that works.
+	// next is the index of the URL to try. It does not move while that URL works.
 	next int
-	// untried says that the credential is fresh from enrolment, so a refusal of it is final.
+	// untried is true while the credential is fresh from enrolment. If it is refused then, enrolling again would
+	// not help.
 	untried bool
 }
 
@@ -56,8 +57,8 @@ func newDialer(cfg Config, folder *supervisor.Folder) (*dialer, error) {
 	return d, d.loadIdentity()
 }
 
-// dial tries until it has a registered link, ctx is done or there is no hope.
-// After a lost link it waits first, so that a fleet does not return all at once.
+// dial tries until it has a registered link, ctx ends, or it meets an error that retrying cannot mend. If `again`
+// is true a link was just lost, and it waits first, so that a fleet does not return all at once.
 func (d *dialer) dial(ctx context.Context, profile events.NodeProfile, again bool) (*link, error) {
 	// The first wait is 100 to 400 ms, and the longest under 5 s.
 	waits := backoff.ExponentialBackOff{InitialInterval: 250 * time.Millisecond, RandomizationFactor: 0.6, Multiplier: 1.6, MaxInterval: 3 * time.Second}
@@ -101,7 +102,7 @@ func (d *dialer) dial(ctx context.Context, profile events.NodeProfile, again boo
 // moveOn makes the next URL the one to try.
 func (d *dialer) moveOn() { d.next = (d.next + 1) % len(d.cfg.URLs) }
 
-// attempt makes a link that lasts no longer than life.
+// attempt tries once to make a link. The link ends when the context `life` does.
 func (d *dialer) attempt(life context.Context, url string, profile events.NodeProfile) (*link, error) {
 	ctx, cancel := context.WithTimeout(life, attemptTimeout)
 	defer cancel()
@@ -124,7 +125,8 @@ func (d *dialer) attempt(life context.Context, url string, profile events.NodePr
 	l := newLink(life, conn, url, d.cfg.Log)
 	_, l.workspace = token.Parse(d.id.Token)
 	l.registration = wire.Register{Request: wire.Request{ID: registerID}, Name: d.id.Name, NodeID: d.id.NodeID, NodeProfile: profile}
-	// The server counts silence from the registration on, so the node must give up first here too.
+	// The server counts silence from the registration on. As with heartbeats, the node must give up before the
+	// server does.
 	ctx, cancel = context.WithTimeout(ctx, max(2*d.cfg.Heartbeat, leastRegisterWait))
 	defer cancel()
 	if err := l.register(ctx, d.receipt); err != nil {

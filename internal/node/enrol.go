@@ -41,7 +41,8 @@ type credential struct {
 	Token  string `json:"token,omitempty"`
 }
 
-// loadIdentity reads who the node is. It has no credential afterwards if it has to enrol.
+// loadIdentity reads the node's identity, or makes a new one. If the node has to enrol, the credential is left
+// empty.
 func (d *dialer) loadIdentity() error {
 	cfg, id := d.cfg, &d.id
 	var err error
@@ -137,7 +138,8 @@ func (d *dialer) enrol(ctx context.Context, url string) error {
 
 func bearer(secret string) http.Header { return http.Header{"Authorization": {"Bearer " + secret}} }
 
-// refusal is the error in a response, or its status if it came from something in between.
+// refusal returns the error in a response. If the body is not muster's, as from a proxy, it reports the HTTP
+// status.
 func refusal(resp *http.Response) error {
 	var reply api.Envelope[struct{}]
 	if json.NewDecoder(io.LimitReader(resp.Body, wire.MaxFrameBytes)).Decode(&reply) == nil && reply.Error != nil {

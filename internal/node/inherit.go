@@ -6,8 +6,8 @@ import (
 	"syscall"
 )
 
-// sealDescriptors keeps from shims, checks and agents whatever the daemon was started
-// with beyond its three streams, such as a lock or a pipe that its own parent waits on.
+// sealDescriptors stops shims, checks and agents from inheriting any descriptor that the daemon was started with,
+// beyond the three standard streams. One might be a lock, or a pipe that the daemon's parent waits on.
 func sealDescriptors() {
 	open, _ := os.ReadDir("/dev/fd") // Where there is no list, they are passed on.
 	for _, entry := range open {

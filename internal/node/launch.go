@@ -18,7 +18,8 @@ type launch struct {
 	result *wire.Result
 	// releases are the invocations that wait for the stop in progress.
 	releases []string
-	// exitReported says that a report has the exit, and exitAcknowledged that the server has.
+	// exitReported is true once the exit is queued in a report, and exitAcknowledged once the server has answered
+	// that.
 	exitReported, exitAcknowledged bool
 	inbox                          inbox
 	worktreeReported               bool
@@ -78,7 +79,8 @@ func (n *node) observe(l *launch, status supervisor.Status) {
 	if status.Gone() || len(status.Survivors) > 0 {
 		n.answerReleases(l)
 	}
-	// With survivors, a released agent's exit is held back: it would read as the release's success.
+	// While processes survive, a released agent's exit is held back, because the server would take it for the
+	// release's success.
 	if status.Exit != nil && !l.exitReported && (status.Gone() || !status.Exit.Stopped) {
 		n.reportExit(l)
 	}

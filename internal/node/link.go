@@ -18,7 +18,7 @@ const sendQueue = 1 << 14
 // goroutine and never block. The rest belongs to the node's loop.
 type link struct {
 	url string
-	// workspace is the part of the node's token that names one.
+	// workspace is the part of the node's token that names its workspace.
 	workspace string
 	// ctx ends with the link, and its cause says why.
 	ctx   context.Context
@@ -29,9 +29,9 @@ type link struct {
 
 	// registration is the Register last sent.
 	registration wire.Register
-	// features are what the server said that it understands, in its answer.
+	// features lists what the server said that it understands, in its answer to the registration.
 	features []string
-	// early are the frames that came before the answer to it.
+	// early holds the frames that arrived before the answer to the registration.
 	early []wire.Frame
 
 	lastID int
@@ -41,7 +41,8 @@ type link struct {
 	unanswered bool
 	// attempts are the spawns that wait for their grant, by invocation.
 	attempts map[string]*attempt
-	// viewers are detached when the link ends. Each has the function that calls that off.
+	// viewers holds the terminal viewers to detach when the link ends. Each maps to the function that cancels
+	// that.
 	viewers map[string]func() bool
 }
 
@@ -103,7 +104,8 @@ func (l *link) send(frame wire.Frame) {
 	}
 }
 
-// request gives a frame an id, through the Request that is embedded in it, and sends it. answer may be nil.
+// request gives a frame a new id and sends it. `embedded` is the Request inside that frame. `answer` is called
+// with the server's answer, and may be nil.
 func (l *link) request(frame wire.Frame, embedded *wire.Request, answer answerFunc) {
 	l.lastID++
 	embedded.ID = strconv.Itoa(l.lastID)

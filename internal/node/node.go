@@ -43,7 +43,7 @@ type node struct {
 	sup     *supervisor.Supervisor
 	dialer  *dialer
 	witness events.Witness
-	// tempDir is the TMPDIR that the node keeps in being, or "".
+	// tempDir is the TMPDIR that the node makes again if it is removed, or "".
 	tempDir string
 
 	// ctx ends when Run returns, which waits for background.
@@ -59,12 +59,12 @@ type node struct {
 	link *link
 	// launches are by agent id.
 	launches map[string]*launch
-	// reports are unacknowledged, oldest first.
+	// reports holds the frames that the server has yet to acknowledge, oldest first.
 	reports []*report
 	// logReads and terminalCalls count the requests in progress.
 	logReads      int
 	terminalCalls int
-	// removals are of worktrees, by folder.
+	// removals holds the removals of worktrees that are in progress, by folder.
 	removals map[string]*removal
 	gauge    gauge
 	// cgroup is the one that was delegated to the node, if any.
@@ -77,11 +77,13 @@ type node struct {
 	leaving bool
 	// failure is why the node cannot go on.
 	failure error
-	// resigned says that the agents in its directory are another daemon's, and not its own to stop.
+	// resigned is true if the agents in the data directory belong to another daemon, so this one must not stop
+	// them.
 	resigned bool
 }
 
-// Run runs a node until ctx is done, when it returns nil, or until its server will not have it.
+// Run runs a node until ctx ends, and then returns nil. It returns an error if the node cannot start or the server
+// refuses it for good.
 func Run(ctx context.Context, cfg Config) error {
 	cfg, err := cfg.complete()
 	if err != nil {
@@ -171,7 +173,7 @@ func (n *node) runUntil(ctx context.Context, done func() bool) {
 	}
 }
 
-// onLoop has the loop run call, unless the node has ended.
+// onLoop runs `call` on the node's loop, unless the node has ended.
 func (n *node) onLoop(call func()) {
 	select {
 	case n.calls <- call:
@@ -180,7 +182,7 @@ func (n *node) onLoop(call func()) {
 }
 
 func (n *node) handle(frame wire.Frame) {
-	n.link.unanswered = false // On a slow link, the answer may be behind much else.
+	n.link.unanswered = false // Any frame shows that the link lives. On a slow one, the heartbeat's answer may be far behind.
 	switch f := frame.(type) {
 	case *wire.Reply:
 		n.answered(f.ID, f, nil)
@@ -255,15 +257,15 @@ func (n *node) unlinked() {
 	if !n.leaving {
 		n.log.Warn().Err(cause).Msg("link lost")
 	}
-	if errors.Is(cause, errUnanswered) { // A paused server takes connections too, and would hold the next attempt.
+	if errors.Is(cause, errUnanswered) { // A paused server still accepts connections, and would stall the next attempt too.
 		n.dialer.moveOn()
 	}
 	n.link = nil
 	n.relink(true)
 }
 
-// heartbeat beats, or leaves a link that has brought nothing since the last beat. The
-// server allows three periods of silence, so that leaves one in which to link again.
+// heartbeat sends a heartbeat, or closes the link if nothing has arrived since the last one. The server allows
+// three periods of silence, so that leaves one period in which to link again.
 func (n *node) heartbeat() {
 	l := n.link
 	if l == nil {
@@ -288,7 +290,8 @@ func (n *node) checkCutOff() {
 	}
 }
 
-// heard notes an answer from the server. One that comes just after a long sleep does not undo it.
+// heard notes an answer from the server. It checks for a cut-off first, so that an answer just after a long sleep
+// cannot hide one.
 func (n *node) heard() {
 	n.checkCutOff()
 	n.heardAt = n.cfg.uptime()
@@ -304,7 +307,7 @@ func (n *node) sendInventory() {
 	}
 }
 
-// leave stops the agents if it is to, and tells the server that the node is going.
+// leave stops the agents if StopAgentsOnExit is set, and tells the server that the node is going.
 func (n *node) leave() {
 	n.leaving = true
 	if n.cfg.StopAgentsOnExit && !n.resigned {

@@ -27,7 +27,8 @@ func describe(ctx context.Context, cfg Config, last events.NodeProfile) events.N
 	for i, name := range slices.Sorted(maps.Keys(cfg.Harnesses)) {
 		checks.Go(func() {
 			meta := cfg.Harnesses[name].Describe(ctx)
-			// Each new profile is an event, so a check that fails in other words each time keeps its first.
+			// Each change of profile is an event. So a check that keeps failing keeps its first message, even if
+			// the wording varies.
 			if meta.CheckFailed && i < len(last.Capabilities) && last.Capabilities[i].Metadata.CheckFailed {
 				meta = last.Capabilities[i].Metadata
 			}
@@ -38,7 +39,7 @@ func describe(ctx context.Context, cfg Config, last events.NodeProfile) events.N
 	for _, name := range []string{wire.CapRelease, wire.CapAccept, wire.CapExits, wire.CapProbe, wire.CapLogs, wire.CapSteer, wire.CapResults} {
 		profile.Capabilities = append(profile.Capabilities, events.Capability{Name: name})
 	}
-	// Every limit can be held everywhere, since memory can always be sampled.
+	// Every node can enforce every limit, because memory can be sampled where there is no cgroup.
 	for _, name := range []string{wire.CapMaxRun, wire.CapMaxIdle, wire.CapMaxMemory, wire.CapWorktrees} {
 		profile.Capabilities = append(profile.Capabilities, events.Capability{Name: name})
 	}

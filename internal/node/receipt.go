@@ -17,8 +17,8 @@ var fitsHeader = regexp.MustCompile(`^[!-~]+$`)
 
 const maxReceiptBytes = 1000
 
-// receipt is the server's latest word on how far its log had come. The node shows it on each
-// new link, so that a server which has lost the end of its log finds out before it acts.
+// receipt is the server's latest signed position in its log. The node presents it on each new link, so that a
+// server which has lost the end of its log finds out before it acts.
 type receipt struct {
 	path string
 
@@ -47,7 +47,7 @@ func (r *receipt) header() string {
 	return cmp.Or(r.latest, wire.NoReceipt)
 }
 
-// save does not sync: a receipt that is lost or torn only makes the node a poorer witness.
+// save writes the receipt without syncing. If it is lost or torn, the node is only less able to reveal a cut log.
 func (r *receipt) save() {
 	r.mu.Lock()
 	defer r.mu.Unlock()

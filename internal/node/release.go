@@ -17,7 +17,8 @@ func (n *node) release(f *wire.Invoke) {
 		n.reportFailure(f.InvocationID, fault.New(fault.ReleaseFailed, "the release names no agent"))
 		return
 	}
-	// What is declared absent must not start afterwards.
+	// An agent that we are about to report as absent must not start afterwards, so cancel any spawn of it that
+	// awaits its grant.
 	for id, a := range n.link.attempts {
 		if stop.AgentID != "" {
 			a.released[stop.AgentID] = true

@@ -27,7 +27,7 @@ type Repo struct {
 	PassEnv   []string      `toml:"pass_env"`
 }
 
-// resolved returns the repo with the paths that a config file gave starting at base.
+// resolved returns the repo with its relative paths resolved against `base`, the config file's directory.
 func (r Repo) resolved(base string) Repo {
 	r.Path, r.Worktrees = resolve(base, r.Path), resolve(base, r.Worktrees)
 	resolvePrograms(base, r.Setup, r.Teardown)
@@ -50,7 +50,8 @@ func completeRepos(repos map[string]Repo) (map[string]Repo, error) {
 		if r.Path, err = filepath.Abs(r.Path); err != nil {
 			return nil, err
 		}
-		// Beside the repository, work outlives the node's data directory and is where a person would look.
+		// The default is beside the repository, where work outlives the node's data directory and a person would
+		// look for it.
 		if r.Worktrees, err = filepath.Abs(cmp.Or(r.Worktrees, r.Path+".worktrees")); err != nil {
 			return nil, err
 		}
@@ -70,7 +71,8 @@ func (r Repo) tree(name, base string) (worktree.Tree, error) {
 		return worktree.Tree{}, err
 	}
 	t := worktree.Tree{Name: name, Base: base, Repo: r.Path, Dir: filepath.Join(r.Worktrees, worktree.Folder(name))}
-	// They run what is in the repository, so they get what an agent would, and none of the node's secrets.
+	// Git, setup and teardown run code from the repository, so they get an agent's environment, without the node's
+	// secrets.
 	env := harness.NodeEnv(r.PassEnv)
 	env["MUSTER_REPO"], env["MUSTER_WORKTREE"] = t.Repo, t.Dir
 	t.Env = env.List()

@@ -16,7 +16,7 @@ type report struct {
 	frame wire.Frame
 	// request is embedded in frame.
 	request *wire.Request
-	// acknowledged is told whether the last answer was a reply or a final refusal. It may be nil.
+	// acknowledged, if set, is called with true on a reply, or with false on a final refusal.
 	acknowledged func(granted bool)
 }
 
@@ -57,7 +57,8 @@ func (n *node) sendReport(r *report) {
 	})
 }
 
-// laterOn runs call after a pause, unless l has ended: a new link starts everything over.
+// laterOn runs `call` on the loop after a pause, unless the link has ended by then: a new link resends everything
+// anyway.
 func (n *node) laterOn(l *link, call func()) {
 	time.AfterFunc(resendAfter, func() {
 		n.onLoop(func() {

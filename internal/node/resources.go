@@ -15,7 +15,7 @@ const shortestMeasure = time.Second / 2
 
 // gauge measures all of a node's agents with one look at the process table.
 type gauge struct {
-	// meter belongs to the background while busy is set.
+	// Only the background goroutine may use `meter` while `busy` is set.
 	meter proc.Meter
 	busy  bool
 	last  time.Time
@@ -63,7 +63,7 @@ func (n *node) measured(uses map[*launch]proc.Use) {
 		if l.usage.at.IsZero() {
 			l.usage.at = l.status.StartedAt
 		}
-		// A process that ends during the look can be missed, and time does not run backwards for that.
+		// A process that ends during the scan can be missed, so never let the total CPU time fall.
 		cpu := max(use.CPU, l.usage.cpu)
 		share := float64(cpu-l.usage.cpu) / float64(max(now.Sub(l.usage.at), shortestMeasure))
 		resources[l.AgentID] = api.Resources{CPUPercent: int64(math.Round(100 * share)), CPUMs: cpu.Milliseconds(), MemoryMB: proc.MB(use.MemoryBytes)}
@@ -85,7 +85,7 @@ func (l *launch) addMeasured() {
 	}
 }
 
-// findCgroup returns the cgroup below which shims are to hold memory limits, or "" if they are to sample.
+// findCgroup returns the cgroup under which shims enforce memory limits, or "" if they must sample memory instead.
 func (n *node) findCgroup() string {
 	dir := cgroup.Delegated()
 	if dir == "" {

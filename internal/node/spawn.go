@@ -97,7 +97,8 @@ func (n *node) admit(f *wire.Invoke, harnessName string) (a *attempt, failure *f
 	return a, failure
 }
 
-// undecided are the refusals by which a server has not said no. It does not repeat a dispatch on the same link.
+// undecided lists the refusals that mean "not now". The node must ask for its grant again, because the server does
+// not repeat a dispatch on the same link.
 var undecided = []fault.Code{fault.WorkspaceBusy, fault.Unavailable, fault.OutcomeUnknown, fault.StorageFull}
 
 func (n *node) askForGrant(l *link, a *attempt) {
@@ -146,7 +147,7 @@ func (n *node) start(a *attempt, grant wire.Grant) {
 	if n.cfg.CAPEM != "" {
 		a.plan.Env["MUSTER_CA_FILE"] = n.sup.Path(caFile)
 	}
-	n.dialer.receipt.save() // so that no process exists of which a server could deny all knowledge
+	n.dialer.receipt.save() // first, so that a server which loses this grant from its log can be shown the loss
 	spec := a.spec()
 	spec.Cgroup, record.WorktreeDir = n.cgroup, a.worktree.Path()
 	agent, err := n.sup.Start(record, spec)

@@ -41,7 +41,7 @@ func (n *node) steer(f *wire.Invoke) {
 			<-before
 		}
 		outcome, ok := passAct(link.ctx, l.Shim(), act, markBegun)
-		if !ok || outcome.Failure == nil && act.Action == events.ActionPrompt { // A prompt ends by its turn.
+		if !ok || outcome.Failure == nil && act.Action == events.ActionPrompt { // A prompt that was taken gets no result: the end of its turn completes it.
 			return
 		}
 		result := wire.Result{InvocationID: act.InvocationID}

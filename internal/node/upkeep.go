@@ -21,7 +21,8 @@ const (
 	caFile    = "ca.pem"
 )
 
-// upkeep mends what it can of the things that every launch needs, and returns what is still wrong.
+// upkeep repairs what it can of the things that every launch needs, and returns what is still wrong. If `probe` is
+// true, it also tests that the disk can be written.
 func (n *node) upkeep(probe bool) error {
 	if err := n.sup.Mend(); err != nil {
 		return err
@@ -63,12 +64,12 @@ func (n *node) keepMending() {
 	}
 }
 
-// setTrouble tells the server why the node can start nothing, or with nil that it can again.
+// setTrouble tells the server why the node can start nothing. A nil error tells it that the node has recovered.
 func (n *node) setTrouble(err error) {
 	switch was := n.trouble.Load(); {
 	case errors.Is(err, supervisor.ErrLocked): // The lock was removed, and another daemon came first.
 		n.resign(err)
-	case err != nil && was == nil: // Each new profile is an event, so the first words are kept.
+	case err != nil && was == nil: // Each change of profile is an event, so only the first message is kept.
 		n.log.Error().Err(err).Msg("the node cannot start agents")
 		n.trouble.Store(new("the node cannot start agents: " + err.Error()))
 	case err == nil && was != nil:
@@ -80,7 +81,8 @@ func (n *node) setTrouble(err error) {
 	n.advertise()
 }
 
-// advertised is the profile with the node's witness, and with its trouble laid over each harness.
+// advertised returns the profile to send to the server. It adds the node's witness, and marks every harness as
+// failed while the node is in trouble.
 func (n *node) advertised() events.NodeProfile {
 	profile := n.profile
 	profile.Witness = n.witness

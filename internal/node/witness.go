@@ -16,14 +16,14 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-// newWitness says which installation this is, and which processes it can see. A copy of the
-// directory has the same machine id, but is another directory or is on another host.
+// newWitness returns what identifies this installation, and the process table that it can see. A copy of the data
+// directory has the same machine id, so the host and the directory's inode are added to tell them apart.
 func newWitness(machineID, dataDir string) (events.Witness, error) {
 	info, err := os.Stat(dataDir)
 	if err != nil {
 		return events.Witness{}, err
 	}
-	hostID, _ := host.HostID() // Without it, the directory's own number must do.
+	hostID, _ := host.HostID() // Without a host id, the inode alone must do.
 	const digits = 16
 	w := events.Witness{MachineID: machineID, Folder: token.Hash(fmt.Sprint(hostID, " ", info.Sys().(*syscall.Stat_t).Ino))[:digits]}
 	if table := proc.Table(); table != "" {
@@ -68,9 +68,9 @@ func (l *link) owner() supervisor.Owner {
 	return supervisor.Owner{Workspace: l.workspace, NodeID: l.registration.NodeID, NodeName: l.registration.Name}
 }
 
-// checkOwner refuses to serve as another node while agents run. That node's server would
-// not know them, and would have them stopped as strays. A launch that names no owner is
-// taken to be fallback's, and a part of now that is not known yet is not compared.
+// checkOwner refuses to serve as a different node while agents run. That node's server would not know them, and
+// would have them stopped as strays. A launch that records no owner is taken to belong to `fallback`. Fields of
+// `now` that are not known yet are not compared.
 func (n *node) checkOwner(now, fallback supervisor.Owner) error {
 	differ := func(a, b string) bool { return a != "" && b != "" && a != b }
 	var shims []int

@@ -16,7 +16,7 @@ import (
 // removalTimeout ends before the server's deadline, so that the node's account of a failure gets there first.
 const removalTimeout = api.RemovalDeadlineMs*time.Millisecond - 30*time.Second
 
-// removal is one that is in progress, with the invocations that wait for it.
+// removal is a worktree's removal in progress, with the invocations that wait for it.
 type removal struct {
 	force       bool
 	invocations []string
@@ -69,7 +69,7 @@ func (n *node) removeWorktree(f *wire.Invoke) {
 		return
 	}
 	tree.Made = in.Made
-	// The server does not count an agent that it gave up as lost, and that may still run here.
+	// The server no longer counts an agent that it declared lost, but that agent may still be running here.
 	for _, l := range n.launches {
 		if l.WorktreeDir == tree.Dir && !l.status.Gone() {
 			n.reportFailure(f.InvocationID, fault.New(fault.WorktreeInUse, "the agent %s still has processes in %s", l.Name, tree.Dir))

@@ -48,23 +48,23 @@ type Agent struct {
 	// shimGone is closed when nothing more can be written to the log.
 	shimGone chan struct{}
 
-	// unrecorded says that only the server knew of the launch.
+	// unrecorded is true if the node had no record of the launch, and learnt of it from the server.
 	unrecorded bool
 
-	// saving guards the launch's file, and saved, which is what belongs in it.
+	// saving guards the launch's file and `saved`, which is what the file should hold.
 	saving sync.Mutex
 	saved  Launch
 
 	mu sync.Mutex
 	// known is the part of state that other goroutines need.
 	known processes
-	// stop is the request that stands, if any. It is kept in case the shim dies with it.
+	// stop is the latest request to stop, if any. It is kept in case the shim dies before carrying it out.
 	stop *shim.Stop
 	// tookOver says that the daemon has stopped the agent without its shim, which then does not know why.
 	tookOver bool
-	// stopAsked has a token when stop has been set since the last attempt without a shim.
+	// stopAsked is signalled when `stop` is set, to wake standIn.
 	stopAsked chan struct{}
-	// unreachable has a token when a call to the shim has failed since the guard last looked.
+	// unreachable is signalled when a call to the shim fails, to wake guard.
 	unreachable chan struct{}
 }
 
@@ -101,7 +101,8 @@ func (a *Agent) save(change func(*Launch)) error {
 	return restore(filepath.Join(a.shim.Dir, launchFile), wire.JSON(a.saved))
 }
 
-// Running reports whether the launch is known to have a process, and gives the pid that ends it on TERM.
+// Running reports whether the launch is known to have a process, and returns the pid to which TERM can be sent to
+// end it.
 func (a *Agent) Running() (pid int, running bool) {
 	known, alive := a.noteIfAlive()
 	if known.Shim.Alive() {
@@ -176,7 +177,7 @@ func (a *Agent) followShim(ctx context.Context) bool {
 	for ctx.Err() == nil {
 		err := a.shim.Follow(ctx, func(state shim.State) {
 			a.learn(state)
-			// The last word waits for the shim's own end, so that gone means all of it.
+			// The final state is held back until the shim itself has ended, so that "gone" covers the shim too.
 			if state.Exit == nil && len(state.Survivors) == 0 {
 				a.publish(ctx)
 			}
@@ -218,7 +219,8 @@ func (a *Agent) learn(state shim.State) {
 	a.noteIfAlive()
 }
 
-// catchUp reads what the shim recorded and did not get to say. On a full disk it is the record that is behind.
+// catchUp reads any state that the shim recorded but did not get to send. It ignores a record that is older than
+// what was sent, as on a full disk.
 func (a *Agent) catchUp() {
 	recorded, err := a.shim.Recorded()
 	ofAnotherShim := recorded.Shim != a.state.Shim && a.state.Shim.Alive()

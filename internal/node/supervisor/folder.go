@@ -32,7 +32,7 @@ type Folder struct {
 // Path returns the absolute path of something in the directory.
 func (f *Folder) Path(names ...string) string { return filepath.Join(f.dir, filepath.Join(names...)) }
 
-// Keep writes a file, and has Mend write it again whenever it is lost or changed.
+// Keep writes a file, and remembers it so that [Folder.Mend] can restore it if it is lost or changed.
 func (f *Folder) Keep(name string, data []byte) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -81,7 +81,8 @@ func makeDir(path string) error {
 	return os.Mkdir(path, 0o700)
 }
 
-// holdLock takes the lock anew if its file is no longer the one that is held, which then keeps nobody out.
+// holdLock takes the lock again if its file was removed or replaced, because a lock on the old file keeps nobody
+// out.
 func (f *Folder) holdLock() error {
 	path := f.Path("lock")
 	named, err := os.Stat(path)

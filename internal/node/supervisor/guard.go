@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// guardEvery is how often an agent's shim and files are looked at. It must be
-	// well within the time for which package proc believes in a session.
+	// guardEvery is how often an agent's shim and files are checked. It must be well under the time for which
+	// package proc trusts a session that was last seen alive.
 	guardEvery = 3 * time.Second
 	// shimPatience is how long a shim with work to do may give no answer.
 	shimPatience = 5 * time.Second
 )
 
-// guard does not take a living shim on trust. It mends what other programs do to the shim
-// and its files, and does its work for it if it cannot be brought to answer.
+// guard watches over a shim that is alive but may not be working. It repairs what other programs do to the shim
+// and its files, and takes over its work if it cannot be made to answer.
 func (a *Agent) guard(ctx context.Context) {
 	for {
 		select {
@@ -47,8 +47,8 @@ func (a *Agent) guard(ctx context.Context) {
 	}
 }
 
-// noteIfAlive returns what is known of the processes, and whether the agent's own lives.
-// If it does, its session is still its own, which is noted.
+// noteIfAlive returns what is known of the processes, and whether the agent's own process is alive. If it is, the
+// time is recorded, since its session id cannot have been reused by then.
 func (a *Agent) noteIfAlive() (known processes, alive bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -70,7 +70,7 @@ func (a *Agent) filesIntact() bool {
 	return err == nil && a.shim.Intact()
 }
 
-// mend makes the agent's directory and launch again if need be, and has the shim see to the rest.
+// mend restores the agent's directory and launch file if need be, and nudges the shim to restore its own files.
 func (a *Agent) mend(itsShim proc.ID) {
 	_ = a.save(func(*Launch) {}) // The node reports a directory that cannot be written.
 	shim.Nudge(itsShim)
@@ -78,7 +78,7 @@ func (a *Agent) mend(itsShim proc.ID) {
 
 // shimAnswers reports false if the shim lives and cannot be brought to say anything.
 func (a *Agent) shimAnswers(ctx context.Context, id proc.ID) bool {
-	// Tries are counted, not time, which also passes while the daemon itself is held up.
+	// We count tries instead of time, because time also passes while the daemon itself is held up.
 	for range shimPatience / retryAfter / 2 {
 		attempt, cancel := context.WithTimeout(ctx, 2*retryAfter)
 		err := a.shim.Ping(attempt)

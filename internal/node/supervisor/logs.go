@@ -23,8 +23,8 @@ const (
 	keptLogBytes = 1 << 30
 )
 
-// ReadLog answers a request for part of a log. held is the agent, or nil if it
-// has been forgotten. Any goroutine may call it.
+// ReadLog answers a request for part of a log. `held` is the agent, or nil if it has been forgotten. Any goroutine
+// may call it.
 func (s *Supervisor) ReadLog(ctx context.Context, req wire.LogsRequest, held *Agent) *wire.LogsChunk {
 	missing := &wire.LogsChunk{ReadID: req.ReadID, Failure: fault.New(fault.NotFound, "the node has no log of agent %.64q: it keeps those of the last %d that exited", req.AgentID, keptLogs)}
 	if !validID.MatchString(req.AgentID) {

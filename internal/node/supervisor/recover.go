@@ -18,8 +18,8 @@ func markOf(machineID, agentID string) string {
 	return "MUSTER_LAUNCH=" + machineID + "." + agentID
 }
 
-// TakeBack says which installation this is, and returns the agents that the data directory
-// has. One agent's damaged files keep no other from being taken back.
+// TakeBack records which installation this is, and resumes watching the agents in the data directory. Damage to
+// one agent's files does not keep the others from being taken back.
 func (s *Supervisor) TakeBack(witness events.Witness) ([]*Agent, error) {
 	s.witness = witness
 	entries, err := os.ReadDir(s.agentDir(""))
@@ -36,7 +36,8 @@ func (s *Supervisor) TakeBack(witness events.Witness) ([]*Agent, error) {
 			return nil, err
 		}
 		if a.MarkGuessed && a.state.Shim.PID == 0 && a.state.Exit == nil && !a.shim.HasSocket() {
-			// Nothing here leads to a process. The server knows the true mark, and has the node look by that.
+			// These files lead to no process. Skip the agent: the server knows its true mark, and will ask the
+			// node to search by that.
 			_ = os.Remove(a.shim.Dir) // It stays if the agent has left files in it.
 			continue
 		}
@@ -89,7 +90,7 @@ func (s *Supervisor) Recover(launch Launch, trace wire.Trace) (*Agent, error) {
 	return a, nil
 }
 
-// MayHaveStarted reports whether a grant that is given again may have been used the first time.
+// MayHaveStarted reports whether a repeated grant may already have been used to start a process.
 func (s *Supervisor) MayHaveStarted(agentID string, trace wire.Trace) bool {
 	if trace.Witness != s.witness || checkID(agentID) != nil {
 		return true

@@ -23,7 +23,7 @@ func (a *Agent) standIn(ctx context.Context) {
 	foundRunning := a.state.Agent.Alive()
 	for !a.status().Gone() {
 		watched := a.state.Survivors
-		if len(watched) == 0 && confirmed && !a.state.Limited { // So is one whose limits nobody holds.
+		if len(watched) == 0 && confirmed && !a.state.Limited { // An agent with limits is ended too, as nothing enforces them now.
 			watched = []proc.ID{a.state.Agent}
 		}
 		a.awaitEndOrStop(ctx, watched)
@@ -37,7 +37,7 @@ func (a *Agent) standIn(ctx context.Context) {
 			a.state.Exit = a.lostExit(foundRunning)
 			a.state.Exit.Unproved = a.doubt(family)
 		}
-		_ = a.shim.Record(a.state) // Without it, the next daemon finds the same again.
+		_ = a.shim.Record(a.state) // If this fails, the next daemon reaches the same finding.
 		a.publish(ctx)
 	}
 }
@@ -51,7 +51,7 @@ func (a *Agent) identify() {
 	}
 }
 
-// family is every way that there is to know the agent's processes without its shim.
+// family returns everything by which the agent's processes can be found without its shim.
 func (a *Agent) family() proc.Family {
 	known, _ := a.noteIfAlive()
 	return proc.Family{Roots: []proc.ID{known.Agent}, Mark: proc.Mark(a.Mark), Session: proc.Session{Leader: known.Agent, SeenAt: known.SeenAt}}

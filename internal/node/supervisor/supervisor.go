@@ -38,7 +38,8 @@ type Launch struct {
 	InvocationID string `json:"invocation_id"`
 	// Mark is the environment entry that the agent's processes inherit.
 	Mark string `json:"mark"`
-	// Process is the agent's own, once its spawn is answered, in case the shim's state is lost.
+	// Process is the agent's own process. It is saved once the spawn is answered, in case the shim's state is
+	// lost.
 	Process proc.ID `json:"process,omitzero"`
 	// MarkGuessed says that the true mark was lost with the launch's files.
 	MarkGuessed bool  `json:"mark_guessed,omitempty"`
@@ -97,7 +98,7 @@ func Open(dir string, shimCommand []string, logCapBytes int64) (*Supervisor, err
 	return s, nil
 }
 
-// Changes carries the news of every agent. The last for each has Status.Gone.
+// Changes carries the news of every agent. In an agent's last Change, [Status.Gone] is true.
 func (s *Supervisor) Changes() <-chan Change { return s.changes }
 
 // validID admits the agent ids that are safe as a file's name.
@@ -138,7 +139,8 @@ func (s *Supervisor) Start(launch Launch, spec shim.Spec) (*Agent, error) {
 // Forget drops an agent that is gone, and keeps its log for as long as there is room.
 func (s *Supervisor) Forget(a *Agent) error {
 	s.archive.add(a.logDir)
-	// After a crash in between, the next daemon finds no process and reports an exit that the server has.
+	// If the daemon crashes before this, the next one finds no process and repeats an exit that the server already
+	// has.
 	return os.RemoveAll(a.shim.Dir)
 }
 
