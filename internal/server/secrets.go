@@ -101,7 +101,7 @@ func (s *Server) loadSealKey(ctx context.Context, js jetstream.JetStream, replic
 		revision = known.Revision()
 		s.cfg.Log.Warn().Msg("replacing the sealing key: secrets that the old one sealed can no longer be read")
 	}
-	if err := s.saveSecret(given); err != nil { // first, or a crash could leave a check that no key passes
+	if err := s.saveSecret(given); err != nil { // save the key first, or a crash could leave a check that no key passes
 		return nil, err
 	}
 	if _, err := bucket.Update(ctx, checkName, []byte(s.sealCheck), revision); err != nil {

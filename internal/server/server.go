@@ -45,18 +45,18 @@ type Server struct {
 	metrics  *metrics.Metrics
 	disk     *diskspace.Guard
 	ready    atomic.Bool
-	// sealCheck tells the sealing key from any other.
+	// sealCheck is a digest that identifies the sealing key without revealing it.
 	sealCheck string
 
 	// life ends when the server begins to stop, with the reason as its cause.
 	life context.Context
 	end  context.CancelCauseFunc
-	// closers undo the steps of the start, and run last first.
+	// closers undo the steps of the start, and run in reverse order.
 	closers []func()
 	done    chan struct{}
 }
 
-// Start returns once every workspace has read its log. ctx bounds only that.
+// Start returns once every workspace has read its log. ctx bounds only the start, not the server's life.
 func Start(ctx context.Context, cfg Config) (*Server, error) {
 	cfg.Listen = cmp.Or(cfg.Listen, DefaultListen)
 	cfg.WriteTimeout = cmp.Or(cfg.WriteTimeout, DefaultWriteTimeout)

@@ -24,7 +24,7 @@ func (s *Scheduler) advance(jobID string, st *standing) line {
 	}
 	j := s.rows.Job(jobID)
 	if st.line.reason != events.WaitNode {
-		s.leavePlace(j, st) // It was held for the last attempt. The next must take its turn.
+		s.leavePlace(j, st) // The place was held for the last attempt. The next one must queue for it.
 	}
 	switch {
 	case !j.Open():
@@ -39,7 +39,8 @@ func (s *Scheduler) advance(jobID string, st *standing) line {
 	return s.approach(j, st)
 }
 
-// approach passes the gates that stand before an attempt, in order, and stops at the first that is shut.
+// approach checks in order what must hold before an attempt (needs, approval, backoff, a place in the group), and
+// starts the attempt if all of it does. It returns the line that the job waits in.
 func (s *Scheduler) approach(j *jobrow.Job, st *standing) line {
 	if need, open := s.openNeed(j); open {
 		s.say(j, events.WaitNeeds, "job "+need.Name+" to end")
@@ -68,15 +69,15 @@ func (s *Scheduler) approach(j *jobrow.Job, st *standing) line {
 	return s.start(j)
 }
 
-// say records what a job waits for, if that is news.
+// say records what a job waits for, if that has changed.
 func (s *Scheduler) say(j *jobrow.Job, reason events.WaitReason, what string) {
 	if j.WaitReason != reason || j.WaitingFor != what {
 		s.tx.Emit(j.Cause, &events.JobWaiting{AgentJobRef: j.AgentJobRef, Reason: reason, WaitingFor: what})
 	}
 }
 
-// openNeed returns a need that has yet to end. It takes the last, since needs tend to
-// end in order, and the job is woken each time that the one it waits for does.
+// openNeed returns a needed job that has yet to end. It picks the last one listed: needs tend to end in order, and
+// this job is woken whenever the need that it waits for ends.
 func (s *Scheduler) openNeed(j *jobrow.Job) (events.JobNeed, bool) {
 	for _, need := range slices.Backward(j.Needs) {
 		if st := s.live[need.JobID]; st != nil && !st.ended {
@@ -86,8 +87,8 @@ func (s *Scheduler) openNeed(j *jobrow.Job) (events.JobNeed, bool) {
 	return events.JobNeed{}, false
 }
 
-// judgeNeeds says whether a job runs, given that its needs have ended. If it does not,
-// and a failure is to blame, it returns that, so that failure is passed on down a chain.
+// judgeNeeds reports whether a job should run, now that its needs have ended. If one of them failed, it also
+// returns that failure, so that a skipped job passes it on to the jobs that need it.
 func (s *Scheduler) judgeNeeds(j *jobrow.Job) (runs bool, why *fault.Error) {
 	if j.When == events.WhenAlways {
 		return true, nil
@@ -122,7 +123,7 @@ func cancelled(j *jobrow.Job) *fault.Error {
 // end is the only source of job.ended. It also ends a workflow that has no open job left.
 func end(tx *decide.Tx, j *jobrow.Job, status events.JobStatus, why *fault.Error) {
 	ended := &events.JobEnded{AgentJobRef: j.AgentJobRef, Status: status, Failure: why, Confirmed: j.Confirmed(), Labels: j.Labels}
-	if j.Spent > 0 { // or else the last attempt was before a retry
+	if j.Spent > 0 { // with none spent, the last attempt predates a retry, and its result is stale
 		ended.Result, ended.ResultCut = resultOf(tx, j.Last())
 	}
 	tx.Emit(j.Cause, ended)
@@ -149,7 +150,7 @@ const (
 	healthyRun = time.Minute
 )
 
-// backoff returns the pause after an attempt that lasted this long, and the streak that it makes.
+// backoff returns the pause after an attempt that ran for `lasted`, and the new length of the streak of failures.
 func backoff(j *jobrow.Job, lasted time.Duration) (pause time.Duration, streak int) {
 	pause, streak = decide.Ms(j.BackoffMs), j.Streak
 	if j.KeepAlive {

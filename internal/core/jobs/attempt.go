@@ -85,7 +85,7 @@ func failureOf(a *jobrow.Attempt, v *projections.Invocation, agent *projections.
 	exit := agent.Exit
 	why := fault.New(fault.AttemptFailed, "%s %s", agent.Name, howItFailed(a, exit))
 	why.InvocationID, why.NodeID, why.LogPath, why.LogTail = v.InvocationID, exit.NodeID, exit.LogPath, exit.LogTail
-	if a.Turn == nil { // or else these are of the stop that followed the turn
+	if a.Turn == nil { // after a turn, the exit status would only be that of our own stop
 		why.ExitCode, why.Signal = exit.ExitCode, exit.Signal
 	}
 	return why
@@ -120,7 +120,8 @@ func resultOf(tx *decide.Tx, a *jobrow.Attempt) (result string, cut bool) {
 	return "", false
 }
 
-// clear ends the wait for an attempt that ended unconfirmed, if it can, and reports whether it has.
+// clear tries to end the wait for an attempt that ended unconfirmed, by proof that its process is gone or by a
+// waiver. It reports whether it did.
 func (s *Scheduler) clear(j *jobrow.Job) bool {
 	a := j.Last()
 	proved, forced := s.provedGone(a), j.Cancel != nil && j.Cancel.Force

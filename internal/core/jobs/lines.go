@@ -17,7 +17,8 @@ type line struct {
 	name   string
 }
 
-// waitName is the reason of the lines for an agent's name, which the log counts as waiting for a node.
+// waitName marks the lines of jobs that wait for an agent's name to be free. The log records that as waiting for a
+// node.
 const waitName events.WaitReason = "name"
 
 func nameLine(agentName string) line { return line{waitName, agentName} }

@@ -29,7 +29,8 @@ func problem(field, format string, args ...any) *Problem {
 	return &Problem{Field: field, Refusal: fault.New(fault.InvalidRequest, format, args...)}
 }
 
-// at makes a Problem of a refusal, which may be nil. Most refusals begin with their field's name.
+// at turns a refusal into a Problem, or nil into nil. It takes the first word for the field's name, which is how
+// most refusals begin.
 func at(refusal *fault.Error) *Problem {
 	if refusal == nil {
 		return nil
@@ -50,7 +51,7 @@ type request struct {
 	key   string
 	terms events.JobTerms
 	spawn spec.Spawn
-	// labels are the spawn's. usesResults says that its texts have blanks left.
+	// labels are the spawn's labels. usesResults is true if its texts still have blanks for other jobs' results.
 	labels      events.Labels
 	usesResults bool
 	warnings    []string
@@ -88,7 +89,8 @@ func readJob(raw json.RawMessage) (request, *Problem) {
 	return r, cmp.Or(at(in.Failure()), at(spawnIn.Failure()), checkKey(given.Key), p)
 }
 
-// refuseExtras is strict, since a misspelt "approval" or "needs" would let work start that was to wait.
+// refuseExtras refuses any unknown field, because a misspelt "approval" or "needs" would let work start that was
+// meant to wait.
 func refuseExtras(in *input.Object, what, hint string) {
 	for _, extra := range slices.Sorted(maps.Keys(in.Extra())) {
 		if near := slices.IndexFunc(in.Absent(), func(field string) bool { alike, _ := names.LooksLike(extra, field); return alike }); near >= 0 {

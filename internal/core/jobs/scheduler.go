@@ -19,7 +19,7 @@ import (
 type Scheduler struct {
 	tx   *decide.Tx
 	rows jobrow.State
-	// wakeAt has a job's task run no later than a reading of tx.Now.
+	// wakeAt schedules a job's task to run no later than `at`, a reading of tx.Now.
 	wakeAt func(jobID string, at time.Duration)
 
 	live  map[string]*standing
@@ -28,12 +28,13 @@ type Scheduler struct {
 	places map[string]int
 }
 
-// standing is what is known of a live job beside the log.
+// standing is what the scheduler remembers of a live job. None of it is in the log.
 type standing struct {
 	// ended is set for a job that stays live only until its last attempt is cleared.
 	ended bool
 	line  line
-	// hasPlace says that it counts against its group: it has an uncleared attempt, or waits only for a node.
+	// hasPlace is true while the job counts against its group's limit: it has an uncleared attempt, or waits only
+	// for a node.
 	hasPlace bool
 	// notBefore is the end of its backoff.
 	notBefore time.Duration
@@ -120,7 +121,7 @@ func (s *Scheduler) reactToFleet(e events.Event) {
 	s.wake(s.rows.Attempting(refs.InvocationID))
 }
 
-// OfferNodes has the oldest job of each kind that waits for a node try again.
+// OfferNodes wakes the oldest job of each kind that waits for a node, so that it tries again.
 func (s *Scheduler) OfferNodes() {
 	for _, head := range s.lines.heads(events.WaitNode) {
 		s.wake(head)

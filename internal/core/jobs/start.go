@@ -69,13 +69,15 @@ func (s *Scheduler) spawnOf(j *jobrow.Job, number int) (spec.Spawn, *fault.Error
 	return asAttempt(spawn), err
 }
 
-// asAttempt sets what all attempts have in common. The job is owned, and its agents are not: it is the job that stops them.
+// asAttempt sets the fields that all attempts share. An attempt is never owned, even if its job is, because it is
+// the job that stops it.
 func asAttempt(spawn spec.Spawn) spec.Spawn {
 	spawn.StableMs, spawn.Queue, spawn.Owned = new(int64(0)), true, false
 	return spawn
 }
 
-// agentName is such as "review-7tq0w3xk-2". The middle is the end of the job's id.
+// agentName returns a name such as "review-7tq0w3xk-2": the job's name, the end of its id, and the attempt's
+// number.
 func agentName(j *jobrow.Job, number int) string {
 	const fromID = 8
 	return fmt.Sprintf("%.24s-%s-%d", cmp.Or(j.Name, "job"), strings.ToLower(j.JobID[len(j.JobID)-fromID:]), number)

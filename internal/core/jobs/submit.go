@@ -40,7 +40,7 @@ func (c Caller) submission(tx *decide.Tx, kind, content string) events.Submissio
 	return events.Submission{CallerID: c.ID, CallerName: c.Name, IdempotencyKey: c.hashedKey(tx, kind), Fingerprint: digest(tx, "job input", content)}
 }
 
-// content is equal for requests that ask the same, however they were spelt.
+// content returns a string that is equal for requests that ask for the same thing, however they were spelt.
 func (r *request) content() string {
 	return string(slices.Concat(wire.JSON(r.key), wire.JSON(r.terms), r.spawn.Shown(), wire.JSON(r.spawn.Env)))
 }

@@ -31,8 +31,8 @@ func mapTexts(s spec.Spawn, rewrite func(field, text string) string) spec.Spawn 
 	return s
 }
 
-// fill rewrites each text of a spawn with its blanks of one kind filled in. It
-// refuses before it builds what a request could not have held.
+// fill replaces the blanks of one kind in each text of a spawn. If the result would be larger than a request may
+// be, it refuses before building it.
 func fill(s spec.Spawn, kind blanks.Kind, value func(field, name string) string, write func(blanks.Text) string) (spec.Spawn, *Problem) {
 	var first *Problem
 	room := api.MaxBodyBytes
@@ -105,7 +105,8 @@ func (r *request) fillInputs(inputs map[string]string) (results map[string]strin
 	return results, checkSpawn(sample)
 }
 
-// checkOtherTexts refuses a blank where none is filled in, which would reach the agent as it is.
+// checkOtherTexts refuses a blank in a field whose blanks are never filled in, since it would reach the agent
+// literally.
 func (r *request) checkOtherTexts() *Problem {
 	others := mapTexts(r.spawn, func(string, string) string { return "" })
 	fields, _ := input.As[map[string]json.RawMessage](others.Shown())

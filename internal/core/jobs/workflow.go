@@ -92,7 +92,8 @@ type graph struct {
 	index map[string]int
 	// results has for each job the keys whose results it uses, with the field that names each.
 	results []map[string]string
-	// before has for each job that has been visited the set of all that must end before it, by index.
+	// before holds, for each job that has been visited, the jobs that must end before it, as a set of bits by
+	// index.
 	before []*big.Int
 }
 

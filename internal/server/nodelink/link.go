@@ -37,7 +37,7 @@ type Link struct {
 	hub    *Hub
 	socket *websocket.Conn
 	conn   *cork.Conn // under socket
-	// Ending ctx closes the socket with no farewell.
+	// Ending ctx closes the socket without a close frame.
 	ctx context.Context
 	cut context.CancelFunc
 	// wantsReceipts says that the node keeps the receipt of each reply.
@@ -51,7 +51,7 @@ type Link struct {
 	queued     int // bytes, those being written too
 	writing    bool
 	mail       mailState
-	// farewell follows the queue. Once it is set, nothing more is taken.
+	// farewell is the close frame to send after the queue. Once it is set, no more frames are queued.
 	farewell *websocket.CloseError
 }
 
@@ -67,7 +67,8 @@ func (l *Link) contain(work func()) {
 func (l *Link) run() {
 	defer l.socket.CloseNow()
 	defer l.cut()
-	// The socket is given no context that can end: it would watch that afresh for every frame.
+	// Reads and writes get a context that never ends, because the library would set up a watch on it for every
+	// frame. Closing the connection ends them instead.
 	context.AfterFunc(l.ctx, func() { l.conn.Close() })
 	attached, err := l.Node.Workspace.Attach(l.ctx, l.Node.Principal.ID, l.Node.Principal.TokenHash, l)
 	if err == nil {
@@ -178,7 +179,7 @@ func (l *Link) Send(f wire.Frame) {
 		return
 	}
 	l.wake()
-	if _, granted := f.(*wire.Reply); granted { // so the node has registered
+	if _, granted := f.(*wire.Reply); granted { // any reply shows that the node has registered
 		l.openMail()
 	}
 }
@@ -232,7 +233,7 @@ func (l *Link) write() {
 	}
 }
 
-// writeAll sends what one commit had for the node, as a rule in one packet.
+// writeAll sends a batch of messages, corked so that they usually travel in one packet.
 func (l *Link) writeAll(messages [][]byte) (sent int, err error) {
 	l.conn.Cork()
 	for i := 0; i < len(messages) && err == nil; i++ {

@@ -29,7 +29,7 @@ func (l *Link) openMail() {
 	}
 }
 
-// MailChanged has the mailboxes of the node's agents looked at again.
+// MailChanged makes the link check the mailboxes of its node's agents again.
 func (l *Link) MailChanged() {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -100,7 +100,8 @@ func (h *Hub) Close() {
 
 // Upgrade turns a request that carried a token into a WebSocket. With an error, nothing has been written.
 func Upgrade(w http.ResponseWriter, r *http.Request) (*websocket.Conn, error) {
-	// No cookie opens it, so a page of another origin has nothing to borrow.
+	// Skipping the origin check is safe: no cookie authenticates this socket, so a page of another origin gains
+	// nothing.
 	socket, err := websocket.Accept(upgradeOnly{w}, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
 	if err != nil {
 		return nil, fault.New(fault.InvalidRequest, "%.300s", err)

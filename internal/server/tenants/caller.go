@@ -46,7 +46,8 @@ func (c Caller) Recheck() error {
 	return err
 }
 
-// Refresh is Recheck that also returns the caller with the scopes and filters that its token has now.
+// Refresh is like [Caller.Recheck], but also returns the caller with the scopes and filters that its token has
+// now.
 func (c Caller) Refresh() (Caller, error) {
 	return authenticate(c.Workspace, c.Principal.Kind, c.Principal.TokenHash)
 }

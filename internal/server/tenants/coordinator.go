@@ -38,13 +38,15 @@ func startCoordinator(s *Set) *coordinator {
 	c.listed.Store(new([]string))
 	var ctx context.Context
 	ctx, c.stop = context.WithCancel(context.Background())
-	// The two streams elect apart, and a wait for one must not hold up the other.
+	// The directory and the leases are separate streams, each with its own elections, so a wait for one must not
+	// hold up the other.
 	c.running.Go(func() { everyBeat(ctx, c.list) })
 	c.running.Go(func() { everyBeat(ctx, c.beat) })
 	return c
 }
 
-// everyBeat never calls twice within a Beat, even to make up for a slow call.
+// everyBeat calls `do` once in each [lease.Beat]. It never calls it twice within one, even to make up for a slow
+// call.
 func everyBeat(ctx context.Context, do func(context.Context)) {
 	for ctx.Err() == nil {
 		next := time.After(lease.Beat)
@@ -101,8 +103,8 @@ func (c *coordinator) beat(ctx context.Context) {
 	c.changed.fire()
 }
 
-// neglected returns the vacant workspaces that have been so for too long, as when
-// the server that should claim one cannot open its read models.
+// neglected returns the workspaces that have been vacant for too long, as when the server that should claim one
+// cannot open its read models.
 func (c *coordinator) neglected(vacant []string) (overdue []string) {
 	since := map[string]time.Time{}
 	for _, id := range vacant {
@@ -121,7 +123,7 @@ func (c *coordinator) leave() {
 	c.stop()
 	c.running.Wait()
 	c.cfg.Leases.SetLeaving()
-	_ = c.cfg.Leases.Renew(context.Background()) // without it, they wait for the lease to run out
+	_ = c.cfg.Leases.Renew(context.Background()) // if this fails, the others wait for the lease to run out
 }
 
 // Reachable returns an error if this server has been cut off from its cluster for longer than an election takes.

@@ -18,7 +18,7 @@ const OwnerPatience = 8 * time.Second
 // that does not forward, it is fault.Unavailable.
 type Elsewhere struct {
 	WorkspaceID, URL string
-	// Lasts ends when that server is no longer the owner.
+	// Lasts is a context that ends when that server is no longer the owner.
 	Lasts context.Context
 }
 
@@ -61,7 +61,7 @@ func (t *tenant) locate(ctx context.Context) (*workspace.Workspace, error) {
 	defer cancel()
 	for {
 		changed := t.changed.next()
-		if err := t.Reachable(); err != nil { // what it knows of the owner is old too
+		if err := t.Reachable(); err != nil { // a server that is cut off does not know the present owner either
 			return nil, err
 		}
 		if other := t.elsewhere(); other != nil {

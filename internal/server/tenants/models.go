@@ -18,7 +18,7 @@ import (
 // damagedPrefix and a workspace's id name the folder of its last read models that were found damaged.
 const damagedPrefix = "damaged-"
 
-// errRefolding ends a life of the workspace whose read models have been set aside.
+// errRefolding ends a run of the workspace after its damaged read models have been set aside.
 var errRefolding = fault.New(fault.Unavailable, "the workspace's read models were damaged, and are being folded again from its log")
 
 func (t *tenant) dir() string { return filepath.Join(t.cfg.Dir, t.entry.ID) }
@@ -42,8 +42,8 @@ func (t *tenant) openModels() (store *projections.Store, _ error) {
 	return store, err
 }
 
-// setModelsAside keeps damaged read models, which must be closed. If the log turns
-// out to be damaged too, they are all that is left of what it held.
+// setModelsAside moves damaged read models, which must be closed, to another folder. They are kept because, if the
+// log turns out to be damaged too, they are all that is left of what it held.
 func (t *tenant) setModelsAside() error {
 	aside := filepath.Join(t.cfg.Dir, damagedPrefix+t.entry.ID)
 	if err := os.RemoveAll(aside); err != nil {

@@ -22,7 +22,7 @@ type role struct {
 	mu sync.Mutex
 	// wanted says that this server should claim the workspace.
 	wanted bool
-	// endTerm is set while it holds the claim.
+	// endTerm is set while this server owns the workspace. Calling it stops the writer.
 	endTerm context.CancelFunc
 
 	// owner is the other server that holds it, and ownerLasts ends when that changes.
@@ -31,9 +31,10 @@ type role struct {
 	forgetOwner context.CancelFunc
 }
 
-// assign is the coordinator's word after each renewal.
+// assign tells the tenant whether to claim its workspace or to give it up. The coordinator calls it after each
+// renewal.
 func (t *tenant) assign(wanted, stepDown bool) {
-	_ = t.elsewhere() // it ends what is being forwarded to an owner that has been replaced
+	_ = t.elsewhere() // called for its side effect: it ends the forwarding to an owner that has been replaced
 	t.role.mu.Lock()
 	defer t.role.mu.Unlock()
 	t.role.wanted = wanted
@@ -42,7 +43,7 @@ func (t *tenant) assign(wanted, stepDown bool) {
 	}
 }
 
-// runInCluster stands by, and writes the workspace for as long as this server owns it, by turns.
+// runInCluster alternates between standing by and, while this server owns the workspace, writing it.
 func (t *tenant) runInCluster(cfg workspace.Config) error {
 	leases, id := t.cfg.Leases, t.entry.ID
 	cfg.MayWrite = func(ctx context.Context) error {

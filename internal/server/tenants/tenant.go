@@ -25,7 +25,7 @@ type tenant struct {
 	*Set
 	entry directory.Entry
 	log   zerolog.Logger
-	// state is nil, and tried open, until the first start has ended.
+	// Until the first start has succeeded or failed, `state` is nil and the channel `tried` is open.
 	state atomic.Pointer[state]
 	tried chan struct{}
 	role  role
@@ -33,7 +33,7 @@ type tenant struct {
 	lacksHistory atomic.Bool
 }
 
-// state is a writer, or what callers are told in its place.
+// state is a running writer, or the error that callers get instead.
 type state struct {
 	writer *workspace.Workspace
 	err    error
@@ -52,7 +52,8 @@ func (t *tenant) set(now state) {
 	}
 }
 
-// supervise runs the workspace until the Set closes or there is no hope for it.
+// supervise runs the workspace, and restarts it after a failure, until the Set closes or the failure is one that a
+// restart cannot mend.
 func (t *tenant) supervise() {
 	waits := backoff.NewExponentialBackOff()
 	for {
@@ -73,7 +74,7 @@ func (t *tenant) supervise() {
 			t.set(state{err: err})
 			t.log.Error().Err(err).Str("name", t.entry.Name).Str("read_models", t.dir()).Msg("the workspace is stopped")
 			if t.cfg.Leases == nil {
-				return // in a cluster, the word may have been that of a NATS server that was behind
+				return // only a cluster tries again, where the report may have come from a NATS server that was behind
 			}
 		case errors.Is(err, errRefolding):
 			t.set(state{err: err})
@@ -94,7 +95,7 @@ func isDiskFailure(err error) bool {
 	return errno == syscall.EIO || errno == syscall.ENOSPC || errno == syscall.EDQUOT || errno == syscall.EROFS
 }
 
-// inTurn does work that reads a log or its read models, of which only so much is done at once.
+// inTurn runs work that reads a log or its read models, waiting first if too many tenants are doing so.
 func (t *tenant) inTurn(work func() error) error {
 	t.starting <- struct{}{}
 	defer func() { <-t.starting }()
@@ -144,7 +145,7 @@ func (t *tenant) checkLog(cfg workspace.Config) error {
 	return nil
 }
 
-// write is one life of the workspace's writer and its services.
+// write runs the workspace's writer and its services once, until they stop.
 func (t *tenant) write(ctx context.Context, cfg workspace.Config) error {
 	var w *workspace.Workspace
 	if err := t.inTurn(func() (err error) { w, err = workspace.Start(ctx, cfg); return err }); err != nil {

@@ -59,7 +59,8 @@ type Attempt struct {
 	Cleared bool `json:"cleared,omitempty"`
 }
 
-// KeptAttempts is how many of its attempts a job remembers. A job that is kept alive has no end of them.
+// KeptAttempts is how many of its attempts a job remembers. The bound is needed because a job that is kept alive
+// makes attempts without limit.
 const KeptAttempts = 20
 
 // Open reports whether the job has yet to end.
@@ -139,7 +140,7 @@ func (w *Workflow) View(jobs ...*Job) api.Workflow {
 	return out
 }
 
-// Count returns the place in counts of the jobs that have a status.
+// Count returns a pointer to the field of `counts` that counts the jobs with this status.
 func Count(counts *api.JobCounts, status events.JobStatus) *int {
 	switch status {
 	case events.StatusWaiting:
