@@ -10,7 +10,7 @@ import (
 // TooDeep reports whether JSON nests beyond api.MaxDepth before any error of syntax.
 func TooDeep(body []byte) bool { return deeper(body, api.MaxDepth) }
 
-// FrameTooDeep is TooDeep for a frame, and MaxFrameDepth.
+// FrameTooDeep reports whether a frame nests beyond [MaxFrameDepth].
 func FrameTooDeep(frame []byte) bool { return deeper(frame, MaxFrameDepth) }
 
 func deeper(body []byte, most int) bool {

@@ -6,7 +6,8 @@ import (
 	"github.com/muster/muster/events"
 )
 
-// AboveHighest names a limit that is asked for above the highest that a harness allows, or returns "". Zero is no highest.
+// AboveHighest describes the first requested limit that is above what a harness allows, or returns "". A zero in
+// `highest` allows any value.
 func AboveHighest(asked, highest events.Limits) string {
 	for _, limit := range []struct {
 		name           string

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Family is a set of processes with all their descendants, less the caller. Its
-// zero value has no members, and neither does a field that is zero add any.
+// Family is a set of processes with all their descendants, never including the caller. A field that is zero adds
+// no members, so the zero Family is empty.
 type Family struct {
 	Roots []ID
 	// Parent is a process whose descendants are members. It is not one itself.
@@ -17,7 +17,7 @@ type Family struct {
 	Mark Mark
 	// Session finds those that have lost the mark as well.
 	Session Session
-	// Told is a member that has been sent TERM, and must not hear it twice.
+	// Told is a member that has already been sent TERM, and must not be sent it again.
 	Told ID
 }
 
@@ -33,7 +33,7 @@ type Session struct {
 	SeenAt Tick
 }
 
-// reuseTakes is less than the time that a system needs to go through all its pids.
+// reuseTakes is a time within which no system goes through all its pids, so a pid cannot be reused sooner.
 const reuseTakes = 5 * time.Second
 
 // has reports whether a process is in a session with this one's id.

@@ -34,7 +34,8 @@ type traits struct {
 	env []string
 	// number is the limit that Imprint sets.
 	number uint64
-	// hidden says that the system does not show the environment of this process of the caller's user.
+	// hidden is true if the process belongs to the caller's user, and yet the system does not show its
+	// environment.
 	hidden bool
 }
 

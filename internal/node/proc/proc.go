@@ -61,7 +61,7 @@ func (id ID) Suspended() bool {
 	return err == nil && e.id == id && e.suspended
 }
 
-// OfThisBoot returns what is known of a process from its pid alone. It matches no process.
+// OfThisBoot returns a partial ID for a pid of this boot. It has no start time, so it matches no process.
 func OfThisBoot(pid int) ID { return ID{Boot: bootID(), PID: pid} }
 
 // ThisBoot reports whether the process was started since the machine last booted.

@@ -25,7 +25,7 @@ const (
 	clockWithSleep = unix.CLOCK_MONOTONIC
 )
 
-// Now is the Start of a process that would start now.
+// Now returns the present time in the unit of [ID.Start].
 func Now() Tick { return Tick(time.Now().UnixNano()) }
 
 func container() string { return "" }

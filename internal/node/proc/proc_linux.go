@@ -35,15 +35,16 @@ func (m Mark) Imprint() {
 func UnblockSignals() { _ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil) }
 
 const (
-	// tick is USER_HZ, in which /proc gives a start on the clock that counts sleep.
+	// tick is USER_HZ, the unit in which /proc gives a process's start, on the clock that counts sleep.
 	tick           = 10 * time.Millisecond
 	clockWithSleep = unix.CLOCK_BOOTTIME
 )
 
-// Now is the Start of a process that would start now.
+// Now returns the present time in the unit of [ID.Start].
 func Now() Tick { return Tick(Uptime() / tick) }
 
-// container tells pid namespaces apart. Their numbers are reused, but not with the same start of init.
+// container identifies the caller's pid namespace. Namespaces' numbers are reused, so the start time of its init
+// is added.
 func container() string {
 	namespace, _ := os.Readlink("/proc/self/ns/pid")
 	first, _ := lookup(1)
@@ -103,7 +104,7 @@ func list() ([]entry, error) {
 
 func readTraits(p procfs.Proc) traits {
 	env, _ := p.Environ()   // Another user's is unreadable.
-	limits, _ := p.Limits() // Anyone's is, until the process has gone.
+	limits, _ := p.Limits() // Any user's limits are readable, until the process has gone.
 	return traits{env: marksIn(env), number: limits.FileLocks}
 }
 

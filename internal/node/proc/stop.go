@@ -26,8 +26,8 @@ func (id ID) signalAndWake(sig syscall.Signal) {
 	_ = id.Signal(syscall.SIGCONT) // A suspended process cannot act on TERM.
 }
 
-// Stop sends TERM to the family and, once grace is done, KILL. It returns when
-// a look at the process table finds no member, or with those that outlived KILL.
+// Stop sends TERM to the family, and KILL once the context `grace` ends. It returns nil when the process table
+// shows no member, or else the members that outlived KILL.
 func (f Family) Stop(grace context.Context) (survivors []ID) {
 	if f.signalUntilGone(grace, syscall.SIGTERM) == nil {
 		return nil

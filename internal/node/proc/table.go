@@ -13,7 +13,7 @@ type entry struct {
 	parent            int
 	session           int
 	zombie, suspended bool
-	// traits reads them when they are first needed.
+	// traits reads the process's environment and limits on first use.
 	traits func() traits
 }
 

@@ -17,8 +17,9 @@ type Bytes struct {
 // NewBytes returns a bound of so many bytes for each workspace, and for all.
 func NewBytes(each, all int64) *Bytes { return &Bytes{each: each, all: semaphore.NewWeighted(all)} }
 
-// Take counts n bytes for a workspace until release is called, which may be done more than once. It waits its turn
-// until ctx ends, and then returns nil. More than a workspace may hold counts as all that it may, so that it can pass alone.
+// Take counts `n` bytes against a workspace until `release` is called, which is safe to do more than once. It
+// waits for room, and returns nil if ctx ends first. A request above the workspace's limit counts as exactly that
+// limit, so that it can still pass alone.
 func (b *Bytes) Take(ctx context.Context, workspaceID string, n int64) (release func()) {
 	n = min(n, b.each)
 	found, _ := b.workspaces.LoadOrStore(workspaceID, semaphore.NewWeighted(b.each))

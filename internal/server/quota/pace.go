@@ -11,7 +11,7 @@ import (
 // patience is the longest that anything waits for its turn.
 const patience = time.Second
 
-// Pace spreads one kind of thing over time, for each workspace apart. It is safe for concurrent use.
+// Pace limits the rate of one kind of operation, separately for each workspace. It is safe for concurrent use.
 type Pace struct {
 	perSecond, burst int
 	limiters         sync.Map // workspace id → *rate.Limiter

@@ -54,8 +54,8 @@ func (c *Connections) Take(workspaceID string, kind Kind) (release func(), _ err
 	}, nil
 }
 
-// fits keeps any one kind from taking all: a third of InAll is the most for waits
-// and for requests, and a tenth is kept for requests. A large fleet can have the rest.
+// fits keeps any one kind from taking every connection. Waits and requests may each have a third of InAll, and a
+// tenth is reserved for requests. Links may have all the rest, which a large fleet needs.
 func (c *Connections) fits(held *[len(kinds)]int, kind Kind) bool {
 	lasting := held[Link] + held[Wait]
 	return lasting+held[Request] < c.InAll && (kind == Link || held[kind] < c.InAll/3) && (kind == Request || lasting < c.InAll*9/10)

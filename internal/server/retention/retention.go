@@ -45,7 +45,7 @@ func (p Policy) Run(ctx context.Context, w *workspace.Workspace) {
 	}
 }
 
-// Trim drops what is too old at a time, and no longer needed.
+// Trim drops the events that are too old as of `now`, unless something still needs them.
 func (p Policy) Trim(ctx context.Context, w *workspace.Workspace, now time.Time) error {
 	log := w.Log()
 	first, err := log.First(ctx)
@@ -79,8 +79,8 @@ func (p Policy) Trim(ctx context.Context, w *workspace.Workspace, now time.Time)
 	return p.report(ctx, w, first)
 }
 
-// cover stores a snapshot unless the last one reaches keep. It is of the
-// present, so it serves every trim for a whole period of retention.
+// cover stores a new snapshot unless the last one reaches the sequence `keep`. A snapshot is of the present, so it
+// serves every trim for a whole period of retention.
 func (p Policy) cover(ctx context.Context, w *workspace.Workspace, keep uint64) error {
 	snapshot, _, err := w.Log().Snapshot(ctx)
 	if err != nil || snapshot.At.Sequence >= keep {
@@ -96,7 +96,7 @@ func (p Policy) cover(ctx context.Context, w *workspace.Workspace, keep uint64) 
 	})
 }
 
-// report logs a trim, and whoever asked for old events in the instant before it.
+// report logs a trim. It also logs an error if something asked for the trimmed events just before they went.
 func (p Policy) report(ctx context.Context, w *workspace.Workspace, before uint64) error {
 	first, err := w.Log().First(ctx)
 	if err != nil || first == before {

@@ -61,7 +61,7 @@ type Extent struct {
 type workspace struct {
 	Extent
 	Snapshot *journal.Snapshot `json:"snapshot,omitempty"`
-	// Consumers are as JetStream's API takes them. Each starts at the first event that it had not had acknowledged.
+	// Consumers are in the form that JetStream's API takes. Each starts at its first unacknowledged event.
 	Consumers []jetstream.ConsumerConfig `json:"consumers,omitempty"`
 }
 
@@ -90,7 +90,7 @@ func newWriter(to io.Writer) *writer {
 
 func (w *writer) write(l line) error { return json.NewEncoder(w.lines).Encode(l) }
 
-// event goes round encoding/json, which would change how the event's text is escaped.
+// event writes an event's line without encoding/json, which would change how the event's text is escaped.
 func (w *writer) event(stored []byte) error {
 	_, err := fmt.Fprintf(w.lines, "{\"event\":%s}\n", stored)
 	return err

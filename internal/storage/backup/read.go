@@ -30,8 +30,8 @@ func Check(from io.Reader) (Summary, error) {
 	return read(from, func(*reader, *workspace) error { return nil })
 }
 
-// read calls each for every workspace. It may read the workspace's snapshot, and
-// then its events. What it leaves is read, and so checked, after it.
+// read calls `each` for every workspace. `each` may read the workspace's snapshot, and then its events. Whatever
+// it leaves unread is read afterwards, so that the whole file is checked.
 func read(from io.Reader, each func(*reader, *workspace) error) (Summary, error) {
 	r, err := newReader(from)
 	if err != nil {
@@ -73,7 +73,7 @@ type reader struct {
 	line   line
 
 	in *workspace
-	// next is the sequence of the event that is due, and commitEnd that of the last one's commit.
+	// next is the sequence that the next event must have. commitEnd is where the previous event's commit ends.
 	next, commitEnd uint64
 }
 
@@ -84,7 +84,8 @@ func newReader(from io.Reader) (*reader, error) {
 	}
 	r := &reader{lines: bufio.NewScanner(unpacked), sum: sha256.New()}
 	r.lines.Buffer(nil, maxLineBytes)
-	// A later format may change anything but this number's place, so it is looked at before the error is.
+	// A later format may change anything except where its number is, so check the number before any decoding
+	// error.
 	switch err := r.advance(); {
 	case r.line.Backup != nil && r.line.Backup.Format > format:
 		return nil, fault.New(fault.NotSupported, "the backup has format %d, and this muster reads up to %d: upgrade it", r.line.Backup.Format, format)

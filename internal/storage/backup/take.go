@@ -38,8 +38,8 @@ func (s Source) Take(ctx context.Context, to io.Writer) error {
 	return errors.Join(err, w.close(err))
 }
 
-// copy reads in the order in which positions in the log were reached, so that
-// neither a consumer nor the snapshot can be past the last event.
+// copy writes one workspace. It reads the consumers and the snapshot before the log's end, so that neither can be
+// past the last event in the backup.
 func (s Source) copy(ctx context.Context, w *writer, entry directory.Entry) error {
 	log, err := journal.Open(ctx, s.JetStream, entry.ID)
 	if err != nil {

@@ -116,8 +116,8 @@ func (d *Directory) list(ctx context.Context, e Entry) error {
 	}
 }
 
-// settle looks for an entry whose publish got no answer. Finding it saves the
-// key, without which the workspace would hold its name and be of no use.
+// settle checks whether an entry whose publish got no answer was stored. If it was, Create can still return the
+// key. Otherwise the workspace would hold its name with a key that nobody has.
 func (d *Directory) settle(ctx context.Context, e Entry, cause error) error {
 	if d.catchUp(context.WithoutCancel(ctx)) == nil {
 		if _, listed := d.known(d.byID, e.ID); listed {

@@ -54,7 +54,7 @@ type Directory struct {
 	stream   jetstream.Stream
 	replicas int
 
-	// turn is held to read or write the stream, and guards the two times.
+	// turn is a lock that is held to read or write the stream. It also guards triedAt and currentAt.
 	turn      chan struct{}
 	triedAt   time.Time // when the last refresh began
 	currentAt time.Time // when the last one that succeeded began
@@ -153,7 +153,7 @@ func (d *Directory) takeTurn(ctx context.Context) error {
 
 func (d *Directory) endTurn() { <-d.turn }
 
-// refresh returns after a catch-up that began after the call. Callers that wait together share one.
+// refresh returns once a catch-up that began after this call has finished. Callers that wait together share one.
 func (d *Directory) refresh(ctx context.Context) error {
 	askedAt := time.Now()
 	if err := d.takeTurn(ctx); err != nil {

@@ -39,7 +39,7 @@ const (
 	expiryBeats = int(Term / Beat)
 	// settledBeats is how long a server must have been up before work is moved to it.
 	settledBeats = int(10 * time.Second / Beat)
-	// forgetBeats is when a dead server's lease is removed.
+	// forgetBeats is how many beats of silence pass before a dead server's lease is removed.
 	forgetBeats = int(time.Minute / Beat)
 
 	streamName  = "KV_" + Bucket
@@ -67,7 +67,7 @@ type Table struct {
 	// revision is that of the last renewal. Only Renew uses it.
 	revision uint64
 
-	// reading is held from asking for entries until they are folded, and guards read.
+	// reading is held from requesting entries until they are folded, and guards the field `read`.
 	reading sync.Mutex
 	read    uint64 // the last revision folded
 
@@ -76,7 +76,7 @@ type Table struct {
 	view      *view
 	renewedAt time.Time // when the last renewal that succeeded was sent
 	renewals  int
-	usurped   int // how often another run has written this server's lease since its own first
+	usurped   int // how often another run has overwritten this server's lease since this run first wrote it
 }
 
 // Join opens the bucket, which it makes if need be, as the server at url. That
@@ -113,7 +113,7 @@ func (t *Table) Renew(ctx context.Context) error {
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	revision, err := t.bucket.Update(call, t.key, value, t.revision)
-	if journal.IsWrongSequence(err) { // an earlier run wrote it, or a twin, or an answer was lost
+	if journal.IsWrongSequence(err) { // the key was last written by an earlier run, by a twin, or by a renewal whose answer was lost
 		if err = t.refresh(ctx); err == nil {
 			revision, err = t.bucket.Put(call, t.key, value)
 		}
@@ -128,7 +128,7 @@ func (t *Table) Renew(ctx context.Context) error {
 	t.mu.Lock()
 	t.renewedAt = sent
 	t.renewals++
-	// Of two twins, the newcomer gives up first.
+	// Twins are two servers with the same URL. The threshold grows with age, so the newer one gives up first.
 	twin := t.usurped > min(1+t.renewals/2, expiryBeats)
 	var forgotten string
 	for key, p := range t.view.peers {
@@ -227,14 +227,14 @@ func (t *Table) next(ctx context.Context, after uint64) (e entry, found bool, er
 	return e, false, answer.Error
 }
 
-// SetWarm has later renewals say that this server's read models have caught up.
+// SetWarm makes later renewals announce that this server's read models have caught up.
 func (t *Table) SetWarm() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.self.Warm = true
 }
 
-// SetLeaving has later renewals say that this server is stopping.
+// SetLeaving makes later renewals announce that this server is stopping.
 func (t *Table) SetLeaving() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -277,7 +277,7 @@ func (t *Table) Claim(ctx context.Context, workspaceID string) error {
 	})
 }
 
-// Keep is Claim that never takes: it fails with ErrTaken if any other server has
+// Keep confirms this server's claim, and never takes a new one. It fails with [ErrTaken] if any other server has
 // had the workspace since this one claimed it.
 func (t *Table) Keep(ctx context.Context, workspaceID string) error {
 	return t.swap(ctx, workspaceID, t.view.self, t.isMine)
@@ -290,7 +290,7 @@ func (t *Table) Release(ctx context.Context, workspaceID string) error {
 
 func (t *Table) isMine(held claim) bool { return held.run == t.view.self }
 
-// swap sets a claim, if allowed says so of the one that it replaces.
+// swap replaces a workspace's claim by compare-and-set, if `allowed` returns true for the present claim.
 func (t *Table) swap(ctx context.Context, workspaceID, run string, allowed func(claim) bool) error {
 	for {
 		t.mu.Lock()

@@ -20,7 +20,8 @@ type Server struct {
 
 type peer struct {
 	Server
-	// silent counts this server's renewals since the peer's last, and age those since it was first seen.
+	// silent counts this server's renewals since the peer last renewed. `age` counts them since the peer was first
+	// seen.
 	silent, age int
 }
 
@@ -40,8 +41,8 @@ func newView(self string) *view {
 	return &view{self: self, peers: map[string]*peer{}, claims: map[string]claim{}}
 }
 
-// renewed folds a renewal. This server's own are its only clock: they stop while
-// it is paused or cut off, or while NATS elects, and so does the count of silence.
+// renewed folds a renewal. This server's own renewals are its only clock. They stop while it is paused or cut off,
+// or while NATS holds an election, so no silence is counted against its peers then.
 func (v *view) renewed(key string, s Server) {
 	if s.Run == v.self {
 		for _, p := range v.peers {
@@ -80,9 +81,9 @@ func (v *view) owner(workspaceID string) (Server, bool) {
 
 // Plan is what one server should do about the workspaces.
 type Plan struct {
-	// Own are those that it holds or should claim.
+	// Own lists the workspaces that the server holds or should claim.
 	Own []string
-	// Vacant have no owner, and are another server's to claim first.
+	// Vacant lists the workspaces that have no owner, and that another server should claim.
 	Vacant []string
 	// Shed is one of Own that it should hand over, to even the load.
 	Shed string
