@@ -185,7 +185,7 @@ func (l *jobLedger) unsettled() string {
 
 func (l *jobLedger) rightlyWaits(j *job) bool {
 	if j.attempt != nil { // No proof comes from a machine that is gone, or that was written off with its stops.
-		return j.waits == events.WaitProof && (j.unproved || len(l.w.ledger.everRemoved) > 0) || l.stranded(j)
+		return j.waits == events.WaitProof && (j.unproved || l.stopOwed(j) || len(l.w.ledger.everRemoved) > 0) || l.stranded(j)
 	}
 	if owner := l.w.ledger.agents[j.CallerID]; j.cancelled || j.Owned && owner.exit != nil && !j.hasEnded {
 		return false
@@ -203,6 +203,17 @@ func (l *jobLedger) rightlyWaits(j *job) bool {
 		return held >= j.GroupLimit
 	case events.WaitNode:
 		return !slices.ContainsFunc(l.w.hosts, func(h *host) bool { return l.couldRun(h, j) })
+	}
+	return false
+}
+
+// stopOwed reports whether a node owes a stop for a job's attempt, perhaps one that the spawn was taken back from.
+// Whether that node could have paid it is for unsettledWork to say.
+func (l *jobLedger) stopOwed(j *job) bool {
+	for _, stop := range l.w.ledger.owed {
+		if stop.InvocationID == j.attempt.InvocationID {
+			return true
+		}
 	}
 	return false
 }
