@@ -17,14 +17,16 @@ func Weight(e events.Event) int {
 	switch d := e.Data.(type) {
 	case *events.InvocationRequested:
 		if bytes = len(d.Input); d.Spawn != nil {
-			bytes += len(d.Spawn.SealedEnv) + size(d.Spawn.Metadata)
+			bytes += len(d.Spawn.SealedEnv) + size(d.Spawn.Metadata) + size(d.Spawn.Labels)
 		}
 	case *events.InvocationCompleted:
 		bytes = len(d.Output)
 	case *events.AgentExited:
-		bytes = len(d.Result)
+		if bytes = len(d.Result) + len(d.LogTail); d.Labels != nil {
+			bytes += size(*d.Labels)
+		}
 	case *events.AgentDeferred:
-		bytes = len(d.Input) + len(d.SealedEnv)
+		bytes = len(d.Input) + len(d.SealedEnv) + size(d.Labels)
 	case *events.IdentityRegistered:
 		bytes = len(d.Persona) + size(d.Metadata)
 	case *events.AgentUpdated:
@@ -40,17 +42,18 @@ func Weight(e events.Event) int {
 	case *events.DMSent:
 		bytes = len(d.Text) + size(d.Metadata)
 	case *events.JobSubmitted:
-		bytes = len(d.Spawn) + len(d.SealedEnv) + 64*len(d.Needs)
+		bytes = len(d.Spawn) + len(d.SealedEnv) + 64*len(d.Needs) + size(d.Labels)
 	case *events.JobEnded:
-		bytes = len(d.Result)
+		bytes = len(d.Result) + size(d.Labels)
 	case *events.ActionRegistered:
 		bytes = len(d.InputSchema) + len(d.OutputSchema)
 	}
 	return 1 + bytes/bytesPerWeight
 }
 
-func size(metadata map[string]json.RawMessage) (bytes int) {
-	for name, value := range metadata {
+// size adds up the names and values of metadata or labels.
+func size[Value string | json.RawMessage](byName map[string]Value) (bytes int) {
+	for name, value := range byName {
 		bytes += len(name) + len(value)
 	}
 	return bytes

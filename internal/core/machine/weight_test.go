@@ -43,3 +43,18 @@ func TestLargeEventsMakeShortCommits(t *testing.T) {
 		t.Errorf("the last commit ends at %d, with a backlog of %d", last, groups.backlog)
 	}
 }
+
+func TestLabelsCountInEveryEventThatCopiesThem(t *testing.T) {
+	labels := events.Labels{"name": strings.Repeat("x", bytesPerWeight)}
+	for _, e := range []events.Event{
+		{Data: &events.InvocationRequested{Spawn: &events.SpawnTerms{Labels: labels}}},
+		{Data: &events.AgentDeferred{Labels: labels}},
+		{Data: &events.AgentExited{Labels: &labels}},
+		{Data: &events.JobSubmitted{Labels: labels}},
+		{Data: &events.JobEnded{Labels: labels}},
+	} {
+		if got := Weight(e); got != 2 {
+			t.Errorf("%T weighs %d, want 2", e.Data, got)
+		}
+	}
+}
