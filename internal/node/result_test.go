@@ -24,6 +24,7 @@ func TestResultFile(t *testing.T) {
 		{name: "cut-in-a-character", script: `{ ` + letters("65534") + `; printf '\342\202\254'; } >"$MUSTER_RESULT"`, result: strings.Repeat("a", most-2), cut: true},
 		{name: "latin-1", script: `printf 'caf\351!' >"$MUSTER_RESULT"`, result: "caf\uFFFD!", problem: "not UTF-8"},
 		{name: "link", script: `echo secret >"$MUSTER_RESULT.other"; ln -s "$MUSTER_RESULT.other" "$MUSTER_RESULT"`, problem: "symbolic link"},
+		{name: "linked-folder", script: `echo secret >"$MUSTER_RESULT"; d=${MUSTER_RESULT%/*}; mv "$d" "$d.other"; ln -s "$d.other" "$d"`, problem: "folder was replaced"},
 		{name: "pipe", script: `mkfifo "$MUSTER_RESULT"`, problem: "not a regular file"},
 		{name: "folder", script: `mkdir "$MUSTER_RESULT"`, problem: "not a regular file"},
 	} {

@@ -61,6 +61,10 @@ func (h Handle) ReadResult(exit *wire.Exit) bool {
 // A link could publish a file that the agent's sandbox hides from it, and a pipe
 // would block for ever.
 func readHead(path string) ([]byte, error) {
+	// O_NOFOLLOW sees only the last part of a path. The agent has ended, so it cannot swap the folder after this look.
+	if folder, err := os.Lstat(filepath.Dir(path)); err == nil && !folder.IsDir() {
+		return nil, errors.New("its folder was replaced")
+	}
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, syscall.ELOOP) {
 		return nil, errors.New("it is a symbolic link")
