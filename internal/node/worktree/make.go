@@ -56,6 +56,12 @@ func (t Tree) branch(ctx context.Context) (made bool, err error) {
 	if tip, err := t.branchTip(ctx); tip != "" || err != nil {
 		return false, err
 	}
+	// A branch called "origin/main" would make that name ambiguous for everybody who uses the clone.
+	if other, err := t.ask(ctx, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", t.Name); err != nil {
+		return false, err
+	} else if other != "" {
+		return false, fmt.Errorf("its name already means %s to git: choose another, and give this one as the base", other)
+	}
 	if _, err := t.git(ctx, t.Repo, "branch", "--no-track", "--", t.Name, cmp.Or(t.Base, "HEAD")); err != nil {
 		return false, err
 	}

@@ -1,10 +1,10 @@
 package worktree
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/fault"
@@ -51,23 +51,48 @@ func (t Tree) Remove(ctx context.Context, force bool) (tip string, err error) {
 	if err := t.removeFolder(ctx, force); err != nil {
 		return "", err
 	}
-	own, err := t.ask(ctx, "config", "--get", t.ownBranchKey())
-	if own != "" && tip != "" {
+	if tip == "" {
+		return "", nil
+	}
+	return tip, t.removeBranch(ctx)
+}
+
+// removeBranch deletes the branch if muster made it. One that somebody has since
+// checked out elsewhere becomes theirs, as git would refuse to delete it.
+func (t Tree) removeBranch(ctx context.Context) error {
+	if own, err := t.ask(ctx, "config", "--get", t.ownBranchKey()); own == "" {
+		return err
+	}
+	checkouts, err := t.git(ctx, t.Repo, "worktree", "list", "--porcelain")
+	if err != nil {
+		return err
+	}
+	if slices.Contains(strings.Split(checkouts, "\n"), "branch "+t.ref()) {
+		_, err = t.git(ctx, t.Repo, "config", "--unset", t.ownBranchKey())
+	} else {
 		_, err = t.git(ctx, t.Repo, "branch", "-D", "--", t.Name)
 	}
-	return tip, err
+	return err
 }
 
 func (t Tree) tearDown(ctx context.Context) error {
 	if admin, err := t.adminDir(ctx); admin == "" || len(t.Teardown) == 0 {
 		return err
 	}
-	var output bytes.Buffer
+	var output lastBytes
 	if err := t.run(ctx, t.Dir, t.Teardown, &output, &output); err != nil {
-		end := output.Bytes()[max(output.Len()-quotedBytes, 0):]
-		return fmt.Errorf("teardown failed: %w: %s", err, oneLine(agentlog.Text(end)))
+		return fmt.Errorf("teardown failed: %w: %s", err, oneLine(agentlog.Text(output)))
 	}
 	return nil
+}
+
+// lastBytes keeps the last quotedBytes of what is written to it, so that a teardown cannot fill the daemon's memory.
+type lastBytes []byte
+
+func (b *lastBytes) Write(p []byte) (int, error) {
+	*b = append(*b, p...)
+	*b = slices.Delete(*b, 0, max(len(*b)-quotedBytes, 0))
+	return len(p), nil
 }
 
 func (t Tree) removeFolder(ctx context.Context, force bool) error {

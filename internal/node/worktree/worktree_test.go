@@ -85,6 +85,16 @@ func TestAFailedMakeGivesGitsWordsAndLeavesNothing(t *testing.T) {
 	prints(t, tree.Repo, branches+`; git worktree list --porcelain | grep -c '^worktree '`, "main\n1")
 }
 
+func TestANewBranchDoesNotShadowAnotherRef(t *testing.T) {
+	tree := newTree(t)
+	short := gittest.Sh(t, tree.Repo, `git tag v1; git update-ref refs/remotes/origin/main HEAD; git rev-parse --short HEAD`)
+	for name, means := range map[string]string{"origin/main": "refs/remotes/origin/main", "v1": "refs/tags/v1", "heads/main": "refs/heads/main"} {
+		failsWith(t, tree.named(name).Make(t.Context()), "already means "+means)
+	}
+	prints(t, tree.Repo, branches, "main")
+	made(t, tree.named(short)) // A ticket's number may happen to begin a commit's hash.
+}
+
 func TestAnInterruptedCheckoutIsMadeAgain(t *testing.T) {
 	tree := newTree(t)
 	gittest.Sh(t, tree.Repo, `git worktree add -q --no-checkout --lock --reason '`+unfinished+`' -b T1 '`+tree.Dir+`'`)
@@ -186,6 +196,22 @@ func TestABranchThatMusterDidNotMakeIsUsedAndKept(t *testing.T) {
 	prints(t, tree.Repo, branches, "T1 main")
 }
 
+func TestABranchThatIsCheckedOutElsewhereOutlivesItsWorktree(t *testing.T) {
+	tree := made(t, newTree(t))
+	gittest.Sh(t, tree.Dir, `git checkout -q --detach`)
+	gittest.Sh(t, tree.Repo, `git checkout -q T1`)
+	_, err := tree.Remove(t.Context(), false)
+	if must(t, err); exists(tree.Dir) {
+		t.Error("the folder is left")
+	}
+	// It is no longer muster's, so a later worktree of that name does not take it along.
+	gittest.Sh(t, tree.Repo, `git checkout -q main`)
+	tree.Made = false
+	_, err = made(t, tree).Remove(t.Context(), false)
+	must(t, err)
+	prints(t, tree.Repo, branches, "T1 main")
+}
+
 func TestOfTwoWorktreesThatHoldEachOthersCommitsOnlyOneIsRemoved(t *testing.T) {
 	first := made(t, newTree(t))
 	gittest.Sh(t, first.Dir, commit)
@@ -205,9 +231,11 @@ func TestOfTwoWorktreesThatHoldEachOthersCommitsOnlyOneIsRemoved(t *testing.T) {
 
 func TestAFailedTeardownStopsOnlyARemovalWithoutForce(t *testing.T) {
 	tree := made(t, newTree(t))
-	tree.Teardown = shell(`echo the database is busy; exit 1`)
+	tree.Teardown = shell(`seq 100000; echo the database is busy; exit 1`)
 	_, err := tree.Remove(t.Context(), false)
-	failsWith(t, err, "the database is busy")
+	if failsWith(t, err, "100000 the database is busy"); len(err.Error()) > 2*quotedBytes {
+		t.Errorf("the error has %d bytes", len(err.Error()))
+	}
 	prints(t, tree.Dir, `cat README`, "hello")
 	_, err = tree.Remove(t.Context(), true)
 	must(t, err)
