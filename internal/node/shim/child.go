@@ -62,9 +62,9 @@ func (s *shim) startChild() (*child, error) {
 	return c, nil
 }
 
-// reap collects the agent and every orphan that the shim has adopted. Before it
-// tells of the agent's end it asks whether any child is left. As a rule none is,
-// and the exit is then reported with no search of the process table.
+// reap waits for the agent and for every orphan that the shim has adopted. Before it announces the agent's end, it
+// checks whether any child is left. Usually none is, and the exit can then be reported without a search of the
+// process table.
 func (c *child) reap() {
 	announce := sync.OnceFunc(func() { close(c.exited) })
 	defer announce()

@@ -33,8 +33,8 @@ func (h Handle) listen() (listener *net.UnixListener, err error) {
 	return listener, err
 }
 
-// Start runs program as the shim for spec, with the words of command and then the directory
-// as its arguments. The socket listens before the shim exists, and closes when it ends.
+// Start runs `program` as the shim for `spec`. Its arguments are `command` and then the directory. The socket is
+// listening before the shim starts, and closes when it ends.
 func (h Handle) Start(program string, command []string, spec Spec) error {
 	listener, err := h.listen()
 	if err != nil {
@@ -50,7 +50,7 @@ func (h Handle) Start(program string, command []string, spec Spec) error {
 	spec.Format = Format
 	cmd := exec.Command(program)
 	cmd.Args, cmd.Dir = slices.Concat(command, []string{h.Dir}), "/"
-	cmd.Env = []string{"GOMAXPROCS=2", string(MarkOfShim(spec.Mark))} // Nothing of the daemon's, which has its token there.
+	cmd.Env = []string{"GOMAXPROCS=2", string(MarkOfShim(spec.Mark))} // None of the daemon's environment is passed on, since that holds its token.
 	cmd.Stdin = bytes.NewReader(wire.JSON(spec))
 	cmd.ExtraFiles = []*os.File{socket}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -71,7 +71,8 @@ const (
 	shortTempDir = "/tmp"
 )
 
-// withSocketPath gives use a path to the socket that is short enough, through a passing link if need be.
+// withSocketPath calls `use` with a path to the socket that is short enough to bind or dial, through a temporary
+// symlink if need be.
 func (h Handle) withSocketPath(use func(path string) error) error {
 	if path := filepath.Join(h.Dir, socketFile); len(path) <= maxSocketPath {
 		return use(path)
@@ -88,13 +89,14 @@ func (h Handle) withSocketPath(use func(path string) error) error {
 	return use(filepath.Join(link, socketFile))
 }
 
-// Absent reports whether an error from a Handle says that no shim listens there. One whose socket was removed may live all the same.
+// Absent reports whether an error from a Handle means that nothing listens on the socket. The shim may still be
+// alive, if its socket was removed.
 func Absent(err error) bool {
 	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT) ||
 		errors.Is(err, syscall.ENOTSOCK) || errors.Is(err, syscall.ENOTDIR)
 }
 
-// call sends a request and hands each answer to more, until that returns false.
+// call sends a request and passes each answer to `more`, until that returns false.
 func (h Handle) call(ctx context.Context, req request, more func(State) bool) error {
 	var conn net.Conn
 	err := h.withSocketPath(func(path string) (err error) {
@@ -151,7 +153,8 @@ func (h Handle) Recorded() (State, error) {
 	return state, err
 }
 
-// owns reports whether a state is this agent's. That of an earlier release names none, and has a shim or an exit.
+// owns reports whether a state is this agent's. A state from an earlier release has no agent id, and is accepted
+// if it has a shim or an exit.
 func (h Handle) owns(state State) bool {
 	return state.AgentID == filepath.Base(h.Dir) || state.AgentID == "" && (state.Shim.PID != 0 || state.Exit != nil)
 }

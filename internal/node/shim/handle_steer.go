@@ -20,7 +20,7 @@ const DirVariable = "MUSTER_SHIM"
 // lastEntriesFile has what the server had not acknowledged when the agent ended.
 const lastEntriesFile = "observed.json"
 
-// steering has one field set.
+// steering is a request to see or steer the agent. Exactly one field is set.
 type steering struct {
 	// ObserveAfter acknowledges the entries up to this number, and is answered when there are later ones.
 	ObserveAfter *uint64 `json:"observe_after,omitempty"`
@@ -49,10 +49,10 @@ type Outcome struct {
 	Ended       bool             `json:"ended,omitempty"`
 }
 
-// steer returns an error only if the shim gave no last answer.
+// steer sends a steering request. It returns an error only if the shim gave no final answer.
 func (h Handle) steer(ctx context.Context, req steering, begun func()) (outcome Outcome, err error) {
-	// A shim of the first release hangs up on a request that it does not know, just as one
-	// that is dying would. This makes it answer at once instead, with no outcome.
+	// A shim of the first release hangs up on a request that it does not know, just as a dying one would. So we
+	// add an AwaitOutput, which such a shim does know and answers at once, with no outcome.
 	anyOutput := int64(-1)
 	err = h.call(ctx, request{Steer: &req, AwaitOutput: &anyOutput}, func(answer State) bool {
 		if answer.Outcome == nil {
@@ -67,12 +67,14 @@ func (h Handle) steer(ctx context.Context, req steering, begun func()) (outcome 
 	return outcome, err
 }
 
-// Observe acknowledges the entries up to a number, and waits for later ones. After 0 they begin with the present state.
+// Observe acknowledges the entries up to a number, and waits for later ones. If the number is 0, the entries begin
+// with the present state.
 func (h Handle) Observe(ctx context.Context, acknowledged uint64) (Outcome, error) {
 	return h.steer(ctx, steering{ObserveAfter: &acknowledged}, nil)
 }
 
-// Act calls begun once the act has its place among others, and returns how it went. A repeat gets the first's outcome.
+// Act sends a prompt, an answer or an interrupt, and returns its outcome. It calls `begun` once the shim has
+// queued the act. A repeat gets the outcome of the first.
 func (h Handle) Act(ctx context.Context, act Act, begun func()) (Outcome, error) {
 	return h.steer(ctx, steering{Act: &act}, begun)
 }

@@ -20,7 +20,8 @@ const maxWaitingTexts = 256
 type input struct {
 	driver  driver.Driver
 	tracker *activity.Tracker
-	// terminal says that the driver takes the last look itself, just before Enter.
+	// terminal is true if the agent has a terminal. Its driver then checks for itself, just before Enter, that the
+	// agent is still free.
 	terminal bool
 	escapes  []escape
 
@@ -37,7 +38,8 @@ type text struct {
 	body     string
 	mailSeq  uint64
 	promptID string
-	// wanted ends when the text is no longer wanted. Mail that has begun to be typed is finished all the same.
+	// wanted is a context that ends when the text is no longer wanted. Mail that has begun to be typed is finished
+	// all the same.
 	wanted context.Context
 	// outcome gets nil once the agent has the text, or why not.
 	outcome chan error
@@ -120,8 +122,8 @@ func (in *input) give(t *text) error {
 	return nil
 }
 
-// deliver reports whether d has been submitted, now or before. Mail that the agent
-// cannot be given waits here until the daemon hangs up, and so stays in the mailbox.
+// deliver reports whether the mail has been submitted, now or before. If the agent cannot be given mail, it blocks
+// until the daemon hangs up, so that the mail stays in the mailbox.
 func (s *shim) deliver(ctx context.Context, d delivery) bool {
 	select {
 	case <-s.connected:

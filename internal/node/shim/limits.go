@@ -32,8 +32,8 @@ func (s *shim) timeOut(format string, limit time.Duration) {
 	s.stops <- Stop{GraceMs: DefaultGraceMs, Limit: events.ExitTimedOut, Detail: fmt.Sprintf(format, limit)}
 }
 
-// awaitIdle returns once the agent has gone for this long with no output and no change
-// of activity. The end of a question is such a change, so the time at it never counts.
+// awaitIdle returns once the agent has gone for `limit` with no output and no change of activity. Time spent
+// waiting at a question never counts, because closing the question is such a change.
 func (s *shim) awaitIdle(limit time.Duration) {
 	for left := limit; left > 0; {
 		time.Sleep(left)

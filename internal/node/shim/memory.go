@@ -29,7 +29,7 @@ func (s *shim) sampleMemory() {
 	for limit := s.maxMemoryBytes(); ; {
 		_ = meter.LookBelowSelf() // Out of descriptors, say. The last picture still serves.
 		began, held := time.Now(), meter.Below(os.Getpid()).MemoryBytes
-		if held > limit { // That sum counts a shared page once for each process, and nobody is killed for it.
+		if held > limit { // That sum counts a shared page once for each process, so measure exactly before killing.
 			held = meter.ExactMemoryBelow(os.Getpid())
 		}
 		s.usage.peakBytes.Store(max(s.usage.peakBytes.Load(), held))
@@ -44,8 +44,8 @@ func (s *shim) sampleMemory() {
 	}
 }
 
-// confine has the agent start in a cgroup of its own, if it has a memory limit and
-// the node has been delegated one. release is to be called once it has started.
+// confine makes the agent start in a cgroup of its own, if it has a memory limit and the node has been delegated a
+// cgroup. Call `release` once the agent has started.
 func (s *shim) confine(attr *syscall.SysProcAttr) (release func()) {
 	if s.spec.Cgroup == "" || s.spec.Limits.MaxMemoryMB == 0 {
 		return func() {}

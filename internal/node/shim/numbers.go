@@ -8,12 +8,12 @@ import (
 // rememberedDeliveries is more than a mailbox holds, and so more than a server can repeat.
 const rememberedDeliveries = 1024
 
-// numbers gives each delivery a number that rises for as long as the shim lives. The
-// server's own numbers start again from an earlier point when it is restored from a
-// backup, so there a repeat is told from a new message by its id.
+// numbers gives each delivery a number that rises for as long as the shim lives. The server's own numbers will not
+// do, because they go back when it is restored from a backup. So a repeat is recognised by its number and its id
+// together.
 type numbers struct {
 	mu sync.Mutex
-	// recent are the last deliveries, oldest first. The newest has the number last.
+	// recent holds the latest deliveries, oldest first. `last` is the number given to the newest.
 	recent []deliveryKey
 	last   uint64
 }

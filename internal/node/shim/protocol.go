@@ -62,7 +62,8 @@ type Spec struct {
 
 	// ReadyActivity makes the agent ready once it is first known to be idle or working.
 	ReadyActivity bool `json:"ready_activity,omitempty"`
-	// With none of these, and no Protocol, a process is ready once it has started.
+	// If none of ReadyActivity, ReadyPattern, ReadyNotify and Protocol is set, a process is ready once it has
+	// started.
 	ReadyPattern string `json:"ready_pattern,omitempty"`
 	ReadyNotify  bool   `json:"ready_notify,omitempty"`
 	// ReadyMs is 0 for no limit.
@@ -93,7 +94,8 @@ type Spec struct {
 // State is what a shim knows of its agent.
 type State struct {
 	Format int `json:"format"`
-	// AgentID and Mark are the launch's. They tell this file from another agent's, and stand in for a launch that is lost.
+	// AgentID and Mark are copied from the launch. They tell this file from another agent's, and are used if the
+	// launch's own file is lost.
 	AgentID   string    `json:"agent_id,omitempty"`
 	Mark      string    `json:"mark,omitempty"`
 	Shim      proc.ID   `json:"shim"`
@@ -111,7 +113,7 @@ type State struct {
 	Exit *wire.Exit `json:"exit,omitempty"`
 	// Survivors outlived KILL. If the agent is one of them, there is no Exit.
 	Survivors []proc.ID `json:"survivors,omitempty"`
-	// Outcome stands alone, in the answer to a steering request. It is never on disk.
+	// Outcome is set only in the answer to a steering request, which has no other field. It is never on disk.
 	Outcome *Outcome `json:"outcome,omitempty"`
 }
 
@@ -128,7 +130,7 @@ type Stop struct {
 	// Released says that the server asked. Otherwise Detail says why.
 	Released bool   `json:"released,omitempty"`
 	Detail   string `json:"detail,omitempty"`
-	// Limit is set if the agent has passed one.
+	// Limit names the limit that the agent has passed, if that is why it is stopped.
 	Limit events.ExitReason `json:"limit,omitempty"`
 }
 
@@ -143,7 +145,7 @@ const (
 	SweepGraceMs = 2_000
 )
 
-// request has one field set.
+// request is what the daemon sends on a connection to the shim. The shim acts on only one field.
 type request struct {
 	// Follow asks for the State now and at each change.
 	Follow bool  `json:"follow,omitempty"`

@@ -54,7 +54,8 @@ func (spec Spec) waitsForTask() bool {
 	return spec.Task != "" && !spec.CloseStdin && (spec.Terminal || spec.Protocol != "")
 }
 
-// watchStart makes the agent ready by its activity, and fails its spawn at a question that no agent can work behind.
+// watchStart watches a starting agent's activity. It marks the agent ready if readiness goes by activity, and
+// fails the spawn if the agent asks for a login or for trust in its folder.
 func (s *shim) watchStart() {
 	byActivity := s.spec.ReadyActivity || s.spec.Protocol != "" && s.spec.ReadyPattern == "" && !s.spec.ReadyNotify
 	_, _ = s.tracker.Await(context.Background(), func(v activity.View) bool {
@@ -94,7 +95,7 @@ func (s *shim) wasUnderWay() bool {
 	}
 }
 
-// atStart marks a cause that fails a spawn, and that an agent which is already at work may get over.
+// atStart marks an error that fails a spawn, but is ignored once the agent is stable, since it may then recover.
 type atStart struct{ error }
 
 // findUnfit has the agent stopped, because it cannot work. Only the first cause counts.
@@ -105,7 +106,7 @@ func (s *shim) findUnfit(cause error) {
 	}
 }
 
-// whyNotReady says what an agent that is out of time has not done.
+// whyNotReady explains what an agent had still not done when its time to become ready ran out.
 func (s *shim) whyNotReady() string {
 	switch view := s.tracker.View(); {
 	case view.Dialog != nil:

@@ -28,11 +28,11 @@ type shim struct {
 	ready  chan struct{}
 	// becomeReady closes ready, once.
 	becomeReady func()
-	// underWay is closed once the agent is ready and has its task. unfit gets the reason if it cannot work.
+	// underWay is closed once the agent is ready and has its task. `unfit` receives the reason if it cannot work.
 	underWay chan struct{}
 	unfit    chan error
 
-	// connected is closed once the three below are set. terminal is nil for an agent on pipes.
+	// connected is closed once `tracker`, `terminal` and `input` are set. `terminal` is nil for an agent on pipes.
 	connected chan struct{}
 	tracker   *activity.Tracker
 	terminal  *terminal.Terminal
@@ -136,7 +136,8 @@ func (s *shim) failToStart(cause error) {
 	s.update(func(st *State) { st.Exit = &exit })
 }
 
-// isMachines reports whether an error is the machine's own, whatever the caller asked for.
+// isMachines reports whether an error is the machine's fault, such as a full disk, and not the fault of what the
+// caller asked for.
 func isMachines(err error) bool {
 	errno, _ := errors.AsType[syscall.Errno](err)
 	return slices.Contains([]syscall.Errno{
@@ -145,8 +146,8 @@ func isMachines(err error) bool {
 	}, errno)
 }
 
-// notifySignals catches the signals that Go leaves ignored if the daemon was started so, as by
-// nohup. An agent would inherit that, while a signal that is caught goes back to its default.
+// notifySignals catches the signals that stay ignored if the daemon was started with them ignored, as by nohup. An
+// agent would inherit an ignored signal, whereas a caught one returns to its default in a child.
 func notifySignals() <-chan os.Signal {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM)
@@ -177,8 +178,8 @@ func (s *shim) record(output []byte) {
 	wake(&s.grown)
 }
 
-// tail is the end of the log. A program that draws only what changes can be read only from its
-// start, so for one with a long log it is the screen, unless the program has cleared that.
+// tail returns the end of the log. The output of a program that redraws only what changes makes sense only from
+// its start. So if such a log is long, tail returns the screen instead, unless that is blank.
 func (s *shim) tail() string {
 	if s.terminal != nil && agentlog.Size(s.spec.LogDir) > agentlog.TailWindow {
 		if text := agentlog.End(s.terminal.Text(), wire.MaxTextBytes); text != "" {

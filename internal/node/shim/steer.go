@@ -25,7 +25,8 @@ const (
 	keysWait = 10 * time.Second
 )
 
-// acts are the latest prompts, answers and interrupts. One runs once, whatever becomes of the daemon that asked for it.
+// acts remembers the latest prompts, answers and interrupts, so that each runs once, even if the daemon that asked
+// for it restarts.
 type acts struct {
 	mu    sync.Mutex
 	byID  map[string]*act
@@ -38,7 +39,8 @@ type act struct {
 	outcome Outcome
 }
 
-// once calls begin unless the invocation is known. begin returns the part of the work that waits.
+// once starts an act by calling `begin`, unless its invocation is already known. `begin` must not block: it
+// returns the part of the work that does.
 func (a *acts) once(invocationID string, begin func() (finish func() Outcome)) *act {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -61,7 +63,7 @@ func (a *acts) once(invocationID string, begin func() (finish func() Outcome)) *
 	return started
 }
 
-// steer serves a request that only a shim with a tracker knows. It calls reply once, or for an act twice.
+// steer serves a steering request, once the agent is connected. It calls `reply` once, or twice for an act.
 func (s *shim) steer(ctx context.Context, req steering, reply func(Outcome)) {
 	select {
 	case <-s.connected:

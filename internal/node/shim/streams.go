@@ -69,7 +69,8 @@ func (s *shim) connect() (*streams, error) {
 	return st, nil
 }
 
-// taskAtOnce reports whether the task is written without waiting for the agent. Only a plain pipe keeps what comes early.
+// taskAtOnce reports whether the task is written without waiting for the agent to be ready. That needs a pipe,
+// which keeps early input until it is read.
 func (spec Spec) taskAtOnce() bool {
 	return spec.Task != "" && !spec.Terminal && (spec.Protocol == "" && !spec.TaskWhenReady || spec.Protocol != "" && spec.CloseStdin)
 }

@@ -130,8 +130,8 @@ func (s *shim) sweep(c *child, family proc.Family, grace time.Duration) []proc.I
 	if !c.id.Alive() {
 		<-c.exited // By then it is known whether any other child is left.
 	}
-	// Every descendant is the shim's child or under one, so the kernel's word that
-	// there is no child is proof. A look at the process table can miss one that forks.
+	// Every descendant is the shim's child or below one, so when the kernel says that there is no child, that is
+	// proof. A scan of the process table could miss a process that forks meanwhile.
 	for !closed(c.childless) {
 		if survivors := family.Stop(ctx); len(survivors) > 0 {
 			return survivors

@@ -12,7 +12,8 @@ import (
 // usage counts what the agent's processes use. The shim waits for every one of
 // them, or for its parent, so the kernel does the adding up.
 type usage struct {
-	// before is what the shim's children had used when the agent started, in making its worktree.
+	// before is what the shim's children, such as git and the worktree's setup, had already used when the agent
+	// started.
 	before syscall.Rusage
 	// peakBytes is the most memory that the whole family was seen to hold.
 	peakBytes atomic.Int64

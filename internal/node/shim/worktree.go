@@ -61,7 +61,7 @@ func (s *shim) prepareWorktree(ctx context.Context) error {
 	if err := tree.SetUp(ctx, logWriter(s.record)); err != nil {
 		return err
 	}
-	// Starting a process there would blame the missing folder on its program.
+	// Check the folder now, because starting a process in a missing one gives an error that blames the program.
 	_, err := os.Stat(s.spec.Cwd)
 	return err
 }
