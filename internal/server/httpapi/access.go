@@ -73,7 +73,7 @@ func (c *Call) authorise(access Access) (err error) {
 	if bearer == "" {
 		return fault.New(fault.Unauthorized, "no token was given: send the header \"Authorization: Bearer TOKEN\"")
 	}
-	if c.Workspace == nil { // or an interceptor has found the caller
+	if c.Workspace == nil { // an interceptor may have authenticated the caller already
 		if c.Caller, err = c.api.cfg.Tenants.Authenticate(c.Context(), bearer); err != nil {
 			return err
 		}

@@ -63,7 +63,7 @@ func attach(c *Call) error {
 	return nil
 }
 
-// usable cuts a size to the limits. It returns nil for that of a terminal which does not know its own.
+// usable clamps a size to the limits. It returns nil if the viewer's terminal does not know its own size.
 func usable(size api.Size) *api.Size {
 	if size.Cols <= 0 || size.Rows <= 0 {
 		return nil
@@ -154,7 +154,7 @@ func (v *viewer) pass(ctx context.Context, kind websocket.MessageType, piece []b
 	if _, err := v.terminal.Call(ctx, request); !errors.Is(err, fault.AgentGone) {
 		return err
 	}
-	return nil // showOutput ends the viewer, after the agent's last words
+	return nil // showOutput ends the viewer, once the agent's last output is sent
 }
 
 // keepAlive keeps proxies from closing a quiet socket, and has TCP find a viewer that has vanished.

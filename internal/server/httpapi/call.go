@@ -34,7 +34,8 @@ type Call struct {
 	query url.Values
 	// warnings go into the reply.
 	warnings []string
-	// body returns the request's body, and the same again to a route behind an interceptor.
+	// body returns the request's body. It is read once, so that an interceptor and the route behind it can both
+	// have it.
 	body func() ([]byte, error)
 	// bodyRoom gives back the memory that was reserved for a large body.
 	bodyRoom func()
@@ -77,7 +78,7 @@ func (c *Call) Within(d time.Duration) (context.Context, context.CancelFunc) {
 func (c *Call) Do(command decide.Command) (decide.Outcome, error) {
 	cause := events.Cause{RequestID: c.RequestID, TraceParent: traceParent(c.Request.Header.Get("Traceparent"))}
 	out, err := c.Workspace.Do(c.Context(), command, cause)
-	c.freeBody() // the writer bounds what it holds while the caller waits
+	c.freeBody() // from here the writer's own limits bound the memory, however long the caller waits
 	if out.Replayed {
 		c.Writer.Header().Set("Idempotency-Replayed", "true")
 	}
@@ -128,7 +129,7 @@ func reply[T any](c *Call, status int, envelope api.Envelope[T]) {
 	_, _ = c.Writer.Write(body) // a caller that has gone cannot be told
 }
 
-// allowWrite gives the caller its time to read what is written next.
+// allowWrite restarts the time that the caller has to read what is written next.
 func (c *Call) allowWrite() {
 	// It fails only for a connection that is closed, and then so does the write.
 	_ = http.NewResponseController(c.Writer).SetWriteDeadline(time.Now().Add(c.api.cfg.WriteTimeout))
@@ -171,7 +172,8 @@ func (c *Call) Log(level zerolog.Level) *zerolog.Event {
 	return entry
 }
 
-// unread marks a failure to read what a command has just committed. As it is, it would pass for a refusal, which changes nothing.
+// unread wraps a failure to read what a command has just committed. Unwrapped, it would look like a refusal, and
+// the caller would think that nothing had changed.
 func unread(err error) error {
 	if err == nil {
 		return nil

@@ -120,8 +120,8 @@ func getConsumer(c *Call) (api.Consumer, error) {
 	return api.Consumer{}, fault.New(fault.ConsumerNotFound, "no consumer is called %.128q", wanted)
 }
 
-// consumerView does not fail: a token is shown only once, and the workspace's
-// owner goes on trying to make a consumer that JetStream lacks.
+// consumerView never fails, because its reply may carry a token that is shown only once. If JetStream lacks the
+// consumer, the workspace's owner goes on trying to make it.
 func (c *Call) consumerView(row *projections.Consumer) api.Consumer {
 	view := api.Consumer{
 		ID: row.ConsumerID, Name: row.Name, EventTypes: row.EventTypes, StartedAfter: row.After, CreatedAt: row.CreatedAt,

@@ -69,7 +69,7 @@ func readEvents(c *Call) error {
 }
 
 func startOf(c *Call) (events.Cursor, error) {
-	// A browser reconnects to the same URL, so the header has the later word.
+	// A browser reconnects to the same URL, so the header is newer than ?after=, and wins.
 	switch given := cmp.Or(c.Request.Header.Get("Last-Event-ID"), c.Query("after"), earliest); given {
 	case latest:
 		tail, _ := c.Workspace.Tail()

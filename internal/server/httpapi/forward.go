@@ -24,13 +24,13 @@ import (
 )
 
 const (
-	// forwardedHeader marks a request that has made its one hop. Servers can
-	// disagree for a moment on who owns a workspace, and would pass it back and forth.
+	// forwardedHeader marks a request that has been forwarded, and must not be again. Servers can disagree for a
+	// moment on who owns a workspace, and would pass it back and forth.
 	forwardedHeader = "Muster-Forwarded"
 	// notOwnerHeader marks the refusal of such a request.
 	notOwnerHeader = "Muster-Not-Owner"
-	// stopGrace is how long a server that is stopping goes on forwarding. It hands
-	// its own workspaces over only after that, so it cannot sit out a ?wait=.
+	// stopGrace is how long a stopping server goes on forwarding. It is short because the server hands over its
+	// own workspaces only afterwards, and so cannot wait for a long ?wait= to end.
 	stopGrace = 250 * time.Millisecond
 )
 
@@ -101,8 +101,8 @@ func (c *Call) readWhole() ([]byte, error) {
 	return body, nil
 }
 
-// forward relays a request and its reply, stream or WebSocket. With an error the
-// caller has been told nothing, and sent says whether the owner may have acted.
+// forward relays a request and its reply, stream or WebSocket. If it returns an error, nothing has been written to
+// the caller, and `sent` says whether the owner may have acted.
 func (c *Call) forward(owner *tenants.Elsewhere, body []byte) (sent bool, err error) {
 	target, err := url.Parse(owner.URL)
 	if err != nil {
@@ -146,7 +146,7 @@ func (c *Call) forward(owner *tenants.Elsewhere, body []byte) (sent bool, err er
 	return connected.Load() && !errors.Is(err, errNotOwner), err
 }
 
-// timedWriter holds the caller of a forwarded request to the same time for each write as any other.
+// timedWriter applies the usual write timeout to each write of a forwarded or streamed reply.
 type timedWriter struct {
 	http.ResponseWriter
 	call *Call

@@ -159,7 +159,7 @@ func (c *Call) job(idOrKey string) (api.AgentJob, error) {
 	return j.View(), nil
 }
 
-// workflow is job for a workflow.
+// workflow returns a workflow and its jobs once it has ended, or as it stands after the request's wait.
 func (c *Call) workflow(idOrKey string) (api.Workflow, error) {
 	rows := c.Workspace.Store().JobRows()
 	if w, err := rows.Workflow(idOrKey); err == nil && c.Wait() > 0 {

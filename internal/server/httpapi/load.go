@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// A workspace is told at once that it is busy, this often a second. Further
-	// refusals come after slowRefusal, so that callers who ignore Retry-After cannot spin on them.
+	// quickRefusals is how many times a second a workspace is told at once that it is busy. Further refusals are
+	// delayed by slowRefusal, so that callers who ignore Retry-After cannot spin on them.
 	quickRefusals = 50
 	slowRefusal   = time.Second
 )
@@ -21,14 +21,14 @@ const (
 // load bounds what each workspace asks of the server.
 type load struct {
 	connections *quota.Connections
-	// Each of the first two paces is this many a second, or is not used if this is 0.
+	// rate is how many requests a second `requests` and `urgent` each allow. If it is 0, neither is used.
 	rate             int
 	requests, urgent *quota.Pace
 	refusals         *quota.Pace
 }
 
 func newLoad(connections *quota.Connections, rate int) load {
-	// Requests that come together are spread out: it is a burst that other workspaces would feel.
+	// The burst is kept small, because bursts are what other workspaces would feel.
 	burst := 1 + rate/100
 	return load{connections, rate, quota.NewPace(rate, burst), quota.NewPace(rate, burst), quota.NewPace(quickRefusals, quickRefusals)}
 }
@@ -54,7 +54,7 @@ func (l load) admit(c *Call, route *Route) (release func(), _ error) {
 	return l.connections.Take(c.Workspace.ID(), kind)
 }
 
-// holdRefusal returns when a call may be told that its workspace is busy.
+// holdRefusal delays a workspace_busy refusal if the workspace has had too many of them lately.
 func (l load) holdRefusal(c *Call) {
 	if c.Workspace != nil && !l.refusals.Allow(c.Workspace.ID()) {
 		wait, cancel := c.Within(slowRefusal)

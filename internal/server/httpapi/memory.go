@@ -49,8 +49,9 @@ func (c *Call) freeBody() {
 	}
 }
 
-// reserveReply finds room for a reply until release is called, or returns nil. Only
-// a read is ever refused: the reply to a change is owed, and is no larger than a few bodies.
+// reserveReply reserves memory for a reply until `release` is called. It returns nil if there is no room. Only a
+// read is ever refused: a change has already happened and must be answered, and its reply is no larger than a few
+// bodies.
 func (c *Call) reserveReply(size int) (release func()) {
 	if size <= smallReplyBytes || c.Request.Method != http.MethodGet {
 		return func() {}
