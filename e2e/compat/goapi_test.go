@@ -48,6 +48,9 @@ func goAPI(t *testing.T, source string) (lines []string) {
 func facts(object types.Object) []string {
 	switch object := object.(type) {
 	case *types.Const:
+		if object.Name() == "Format" { // The version of a stored format is there to rise.
+			return []string{" const " + show(object.Type())}
+		}
 		return []string{" const " + show(object.Type()) + " = " + object.Val().ExactString()}
 	case *types.TypeName:
 		return typeFacts(object.Type())

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/api"
@@ -55,7 +56,13 @@ for as long as that takes. Interrupting this command only stops the wait.`,
 
 // addKeyFlag adds --key. It has no variable: MUSTER_KEY would make all runs one, and may well hold a secret.
 func addKeyFlag(cmd *cobra.Command, kind string) func() string {
-	key := cmd.Flags().String("key", "", "make every run with this `key` one "+kind)
+	key := new(string)
+	cmd.Flags().Func("key", "make every run with this `key` one "+kind, func(given string) error {
+		if *key = given; given == "" { // An unset variable in a script would otherwise do the work twice.
+			return errors.New("it is empty: give a key, or leave the flag out")
+		}
+		return nil
+	})
 	return func() string { return when(typed(cmd.Flags(), "key"), *key) }
 }
 

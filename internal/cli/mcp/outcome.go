@@ -2,6 +2,8 @@ package mcp
 
 import (
 	"encoding/json"
+	"fmt"
+	"strings"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
@@ -87,10 +89,10 @@ func ofAgent(a api.Agent) outcome {
 	switch {
 	case a.Exit != nil:
 		out.Status, out.Confirmed, out.Result, out.ResultCut = statusCompleted, &a.Exit.Confirmed, a.Exit.Result, a.Exit.ResultCut
-		out.Detail = "it has exited: " + string(a.Exit.Reason)
+		out.Detail = strings.TrimSpace(fmt.Sprintf("It has exited (%s). %s", a.Exit.Reason, a.Exit.ResultProblem))
 		if a.Exit.Reason == events.ExitReleased {
 			out.Status = statusCancelled
-		} else if a.Exit.ExitCode == nil || *a.Exit.ExitCode != 0 {
+		} else if a.Exit.Reason != events.ExitCompleted { // One that is stopped at a limit may still exit with status 0.
 			gone := fault.New(fault.AgentGone, "%s exited (%s): the tool why tells how", a.Name, a.Exit.Reason)
 			gone.LogTail, out.Status = a.Exit.LogTail, statusFailed
 			out.fail(gone)

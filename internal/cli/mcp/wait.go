@@ -3,6 +3,7 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
 )
 
 const (
@@ -31,7 +33,7 @@ func (p Patience) duration() time.Duration {
 }
 
 type waitInput struct {
-	Handle string `json:"handle" jsonschema:"The handle of an earlier call, or an agent's name or id."`
+	Handle string `json:"handle" jsonschema:"The handle of an earlier call, an agent's name or id, or a job's key."`
 	Offset int    `json:"offset,omitempty" jsonschema:"Where in a long result to start."`
 	Patience
 }
@@ -40,6 +42,11 @@ type waitInput struct {
 // seen that one, and may have left it to a person.
 func (t tools) wait(ctx context.Context, call *sdk.CallToolRequest, in waitInput) (outcome, error) {
 	first, err := t.look(ctx, in.Handle)
+	if errors.Is(err, fault.AgentNotFound) {
+		if j, jobErr := t.client.Job(ctx, in.Handle); jobErr == nil {
+			first, err = t.look(ctx, j.ID)
+		}
+	}
 	if err != nil {
 		return outcome{Status: statusFailed}, err
 	}

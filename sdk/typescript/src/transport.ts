@@ -122,6 +122,8 @@ export class Transport {
     if (bad !== undefined) throw fault("invalid_request", `"${bad}" is not a name or an id`);
     const query = new URLSearchParams();
     for (const [name, values] of Object.entries({ ...call.query, wait: call.waitMs })) {
+      // An empty filter is most likely an unset variable, and the server would take it to mean everything.
+      if (values === "") throw fault("invalid_request", `${name} is empty: give a value, or leave it out`);
       for (const value of [values].flat()) if (value) query.append(name, String(value));
     }
     const target = `/v1/${call.path.map(encodeURIComponent).join("/")}${query.size > 0 ? `?${query}` : ""}`;

@@ -19,6 +19,8 @@ test("a spawn and a release give their proof, and events resume by cursor", live
     ["sleeper"],
   );
   await assert.rejects(muster.agents({ labels: {} }), { code: "invalid_request" });
+  await assert.rejects(muster.jobs({ workflow: "" }), { code: "invalid_request" });
+  await assert.rejects(muster.events({ types: [] }).next(), { code: "invalid_request" });
   const released = await muster.release("sleeper");
   assert.ok(spawned.confirmed && released.confirmed && released.process_absent);
 

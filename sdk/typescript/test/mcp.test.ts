@@ -79,7 +79,15 @@ test("a long result comes in parts, and a failure is a typed error", live, async
     (await call("spawn", { ...script("exit 7"), name: "brief", stable_ms: 50_000 })).error?.code,
     "spawn_failed",
   );
-  assert.equal((await call("run_job", script("exit 7"))).status, "failed");
+  assert.equal((await call("run_job", { ...script("exit 7"), key: "fails" })).status, "failed");
+  assert.equal((await call("wait", { handle: "fails" })).error?.code, "attempt_failed");
+  await call("spawn", {
+    ...script('trap "exit 0" TERM; sleep 600 & wait'),
+    name: "late",
+    stable_ms: 0,
+    max_run_ms: 1000,
+  });
+  assert.equal((await call("wait", { handle: "late" })).status, "failed");
   assert.equal((await call("release", { agent: "nobody" })).error?.code, "agent_not_found");
   assert.equal((await call("logs", { agent: "nobody" })).error?.code, "agent_not_found");
 });
