@@ -34,6 +34,8 @@ type dialog struct {
 	// answering says that an answer is on its way, and keysAt when raw keys were last pressed.
 	answering bool
 	keysAt    time.Time
+	// echo says that it may be only the last question, with the answer's text typed into one of its options.
+	echo bool
 	// described is the question as it was last known.
 	described wire.Dialog
 	source    events.ActivitySource
@@ -77,7 +79,9 @@ func (t *Tracker) asking() (order uint64) {
 
 // followDialog keeps a dialog open exactly while the agent is blocked.
 func (t *Tracker) followDialog(next *alarm) {
+	echo := false
 	if d := t.dialog; d != nil && (t.state != blocked || t.showsAnother(d) || t.keysSettled(d, next)) {
+		echo = d.answering && d.described.Kind == events.KindQuestion && d.shown != nil && d.shown.Text == t.sight.Question.Text
 		t.endDialog(next.now)
 	}
 	if t.state != blocked {
@@ -85,7 +89,7 @@ func (t *Tracker) followDialog(next *alarm) {
 	}
 	if t.dialog == nil {
 		t.dialogs++
-		t.dialog, t.since = &dialog{number: t.dialogs, since: next.now}, next.now
+		t.dialog, t.since = &dialog{number: t.dialogs, since: next.now, echo: echo}, next.now
 	}
 	d := t.dialog
 	if d.shown == nil && (t.sight.drawn() || t.journal.told.dialog.Number != d.number) {
@@ -136,7 +140,9 @@ func (t *Tracker) describe(d *dialog) wire.Dialog {
 
 // knownAt is when enough is known of a dialog to record it.
 func (t *Tracker) knownAt(d *dialog) time.Time {
-	if t.opts.DrawsDialogs && d.shown == nil && t.source == events.SourceTerminal && t.status.question.Text == "" {
+	// The status may have only a title, where the dialog has the command. A refused login draws none.
+	undrawn := t.opts.DrawsDialogs && d.shown == nil && t.source == events.SourceTerminal && d.described.Kind != events.KindAuth
+	if undrawn || d.echo {
 		return d.since.Add(drawWait)
 	}
 	return d.since.Add(settle)

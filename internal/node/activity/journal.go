@@ -145,7 +145,7 @@ func (t *Tracker) publish(next *alarm) {
 // recordBrief records a question that ended before it settled, if the agent itself asked it.
 func (t *Tracker) recordBrief(d *dialog, now time.Time) {
 	j := &t.journal
-	if !j.finished && d.number != j.told.dialog.Number && d.source != events.SourceScreen && j.briefs.AllowN(now, 1) {
+	if !j.finished && !d.echo && d.number != j.told.dialog.Number && d.source != events.SourceScreen && j.briefs.AllowN(now, 1) {
 		j.add(wire.Observation{State: blocked, Source: d.source, Dialog: new(d.described)}, d.since)
 	}
 }

@@ -47,6 +47,10 @@ func play(t *testing.T, tr *Tracker, words []string) {
 		tr.Status(Status{State: idle, Outcome: events.TurnCompleted})
 	case "screen":
 		tr.See(Sight{State: state, Question: driver.Question{Text: text}, Bottom: text})
+	case "options":
+		tr.See(Sight{State: blocked, Question: driver.Question{Options: words[1:3]}, Bottom: words[2]})
+	case "answering":
+		tr.Claim(tr.View().Dialog.Number)
 	case "keys":
 		tr.Keys()
 	case "output":
@@ -123,6 +127,18 @@ func TestTheSourcesCombine(t *testing.T) {
 		{
 			name: "the screen lags behind the status", script: "terminal blocked a, screen blocked a, terminal working, screen working",
 			want: "blocked terminal #1 a, working terminal",
+		},
+		{
+			name: "the dialog says more than the status", opts: Options{DrawsDialogs: true}, script: "terminal blocked title, screen blocked rm",
+			want: "blocked terminal #1 rm",
+		},
+		{
+			name: "a typed answer is no new question", script: "terminal blocked which!, options red other, answering, options red green, terminal working",
+			want: "blocked terminal #1 which, working terminal",
+		},
+		{
+			name: "but the next of a form is", script: "terminal blocked which!, options red other, answering, options big small, wait",
+			want: "blocked terminal #1 which, blocked terminal #2 which",
 		},
 		{name: "a brief question", script: "terminal idle, terminal blocked rm!, terminal idle", want: "idle terminal, blocked terminal #1 rm, idle terminal", free: true},
 	} {
