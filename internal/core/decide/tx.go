@@ -66,8 +66,8 @@ type Tx struct {
 	Policy Policy
 	Key    *seal.Key
 
-	// Wall only stamps events. Timers use Now, which is monotonic and stands
-	// still while the server is not listening.
+	// Wall stamps events, and is compared with the times of stored ones. Timers use
+	// Now, which is monotonic and stands still while the server is not listening.
 	Wall time.Time
 	Now  time.Duration
 	// Request is the cause of the command being decided.
