@@ -80,6 +80,7 @@ func (s *steered) attach(c *client.Client, opts client.AttachOptions) (*client.T
 	s.node.Send(&wire.TerminalReply{CallID: opening.CallID})
 	viewer, err := attached()
 	must(s.t, err)
+	s.t.Cleanup(func() { viewer.Close() }) // The server would otherwise wait for its farewell.
 	return viewer, s.asked(wire.OpRead)
 }
 
