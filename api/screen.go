@@ -3,7 +3,8 @@ package api
 // Limits on the use of a terminal.
 const (
 	// MaxCols and MaxRows bound a terminal's size. A larger one is cut to them.
-	MaxCols, MaxRows = 500, 200
+	MaxCols = 500
+	MaxRows = 200
 	// MaxKeys bounds one Press.
 	MaxKeys = 256
 )

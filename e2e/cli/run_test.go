@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,7 +21,7 @@ func TestRunDrawsATableOnATerminalAndAnInterruptOnlyDetaches(t *testing.T) {
 	w.Node("alpha")
 	file := w.WriteFile("slow.toml", "[job.slow]\nharness = 'sh'\nargs = ['-c', 'exec sleep 600']\n[job.after]\nharness = 'sh'\nneeds = 'slow'\n")
 	run := exec.CommandContext(w.Context(), rig.Binary(t), "run", file, "--key", "k")
-	run.Env = append(w.Muster().Env, "NO_COLOR=1")
+	run.Env = slices.Concat(w.Muster().Env, []string{"NO_COLOR=1"})
 	terminal, err := pty.StartWithSize(run, &pty.Winsize{Rows: 24, Cols: 36})
 	if err != nil {
 		t.Fatal(err)

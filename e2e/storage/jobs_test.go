@@ -70,7 +70,7 @@ func TestJobsSurviveTrimmingARebuildAndARestore(t *testing.T) {
 	w := rig.Start(t, "--retain", "1s")
 	node := jobNode(w)
 	finish := halfway(w)
-	trimAllSoFar(w, "marker")
+	trimAllSoFar(w)
 	before, key := jobAnswers(w), sealKey(w)
 	restart := func(meanwhile func()) {
 		t.Helper()

@@ -13,7 +13,7 @@ import (
 )
 
 // trimAllSoFar empties the mailbox, and waits until all that has happened has been trimmed.
-func trimAllSoFar(w *rig.Workspace, label string) {
+func trimAllSoFar(w *rig.Workspace) {
 	w.T.Helper()
 	mail, err := w.Client.Deliveries(w.Context(), client.DeliveryQuery{})
 	check(w.T, err)
@@ -21,7 +21,7 @@ func trimAllSoFar(w *rig.Workspace, label string) {
 		check(w.T, w.Client.AckThrough(w.Context(), mail[len(mail)-1].ID))
 	}
 	end := w.Now()
-	addIdentities(w, label, 1)
+	addIdentities(w, "marker", 1)
 	w.Eventually("the log to be trimmed", func() bool {
 		start, err := w.Client.Earliest(w.Context()) // a trim can overtake it
 		return err == nil && start.Sequence >= end.Sequence
@@ -36,7 +36,7 @@ func TestATrimmedLogStillHoldsEverything(t *testing.T) {
 	_, err := w.Client.Release(w.Context(), api.ReleaseInput{Name: "gone"}, nil)
 	check(t, err)
 	w.Spawn("survivor", "sleep 600")
-	trimAllSoFar(w, "marker")
+	trimAllSoFar(w)
 	before, key, models := answers(w), sealKey(w), filepath.Join(w.Server.Data, "projections")
 	restart := func(meanwhile func()) {
 		t.Helper()
@@ -79,7 +79,7 @@ func TestAStandbyThatMissedATrimTakesOver(t *testing.T) {
 	standby := c.Servers[1]
 	standby.Stop()
 	addIdentities(w, "missed", 3)
-	trimAllSoFar(w, "marker")
+	trimAllSoFar(w)
 	before := answers(w)
 	ends(t, backUp(w, "muster.bak"), 0)
 
@@ -99,7 +99,7 @@ func TestATrimmedLogIsRestoredIntoACluster(t *testing.T) {
 	t.Parallel()
 	w := rig.Start(t, "--retain", "1s")
 	addIdentities(w, "trimmed", 3)
-	trimAllSoFar(w, "marker")
+	trimAllSoFar(w)
 	before := answers(w)
 	ends(t, backUp(w, "muster.bak"), 0)
 	w.Server.Stop()

@@ -32,7 +32,7 @@ func in(worktree, agent, script string) api.SpawnInput {
 }
 
 // run runs a script in a worktree to its end.
-func run(w *rig.Workspace, worktree, agent, script string) events.AgentExited {
+func run(w *rig.Workspace, worktree, agent, script string) {
 	w.T.Helper()
 	_, err := w.Client.Spawn(w.Context(), in(worktree, agent, script), nil)
 	must(w.T, err)
@@ -40,7 +40,6 @@ func run(w *rig.Workspace, worktree, agent, script string) events.AgentExited {
 	if exit.Reason != events.ExitCompleted {
 		w.T.Fatalf("%s: %+v", agent, exit)
 	}
-	return exit
 }
 
 func must(t testing.TB, err error) {

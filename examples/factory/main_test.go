@@ -136,7 +136,7 @@ func (f *factory) check(asked map[events.QuestionKind]int, commits ...string) {
 		commits = append(commits, "fixed "+ticket)
 	}
 	merged := strings.Split(strings.TrimSpace(f.shell("git -C origin log --format=%s main")), "\n")
-	if want := append(commits, "start"); !slices.Equal(slices.Sorted(slices.Values(merged)), slices.Sorted(slices.Values(want))) {
+	if want := slices.Concat(commits, []string{"start"}); !slices.Equal(slices.Sorted(slices.Values(merged)), slices.Sorted(slices.Values(want))) {
 		t.Errorf("main has %q, want each of %q once", merged, want)
 	}
 	if overlaps, _ := os.ReadFile(f.Path("notes/overlaps")); len(overlaps) > 0 {

@@ -8,7 +8,7 @@ import (
 
 // This file holds what a node and the server exchange to see and steer an agent.
 
-// CapSteer: the node reports its agents' activity, takes the actions prompt, answer and
+// CapSteer says that the node reports its agents' activity, takes the actions prompt, answer and
 // interrupt, and answers TerminalRequest. A server that takes Observed lists it in Registered.
 const CapSteer = "muster:steer"
 

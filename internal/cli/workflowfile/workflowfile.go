@@ -117,9 +117,10 @@ var dottedKey = regexp.MustCompile(`(?:(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*\.[ \
 func tooDeep(source string) int {
 	depth := 0
 	for i, c := range source {
-		if c == '}' {
+		switch c {
+		case '}':
 			depth = max(0, depth-1)
-		} else if c == '{' {
+		case '{':
 			depth++
 		}
 		if depth > maxNesting {

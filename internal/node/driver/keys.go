@@ -49,7 +49,7 @@ func encodeKey(name string, application bool) string {
 		return "\x1bO" + final
 	case isCursor:
 		return "\x1b[" + final
-	case (modifier == "ctrl" || modifier == "c") && len(rest) == 1 && strings.Contains(`abcdefghijklmnopqrstuvwxyz@[\]^_`, rest):
+	case (modifier == "ctrl" || modifier == "c") && len(rest) == 1 && strings.ContainsAny(rest, `abcdefghijklmnopqrstuvwxyz@[\]^_`):
 		return string(rune(rest[0] & 0x1f))
 	case modifier == "alt" && !strings.Contains(rest, "+"):
 		if key := encodeKey(rest, application); key != "" {

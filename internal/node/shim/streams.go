@@ -41,7 +41,7 @@ func (w logWriter) Write(output []byte) (int, error) {
 func (s *shim) connect() (*streams, error) {
 	spec := s.spec
 	self, _ := os.Executable() // Without it, a hook must find muster on its PATH.
-	s.spec.Env = append(spec.Env, DirVariable+"="+s.handle.Dir, "MUSTER_BIN="+cmp.Or(self, "muster"))
+	s.spec.Env = append(s.spec.Env, DirVariable+"="+s.handle.Dir, "MUSTER_BIN="+cmp.Or(self, "muster"))
 	s.tracker = activity.New(activity.Options{
 		TellsIdle:     spec.Rules.Reports || spec.Rules.Idle != "" || spec.ReadyActivity || spec.Protocol != "",
 		ReportsResult: spec.Rules.ReportsResult,
@@ -106,7 +106,7 @@ func (s *shim) giveInput(st *streams) {
 		}
 		close(s.underWay)
 		if task != nil && spec.CloseStdin {
-			<-task
+			<-task //nolint:errcheck // The input is closed whether or not the task was taken.
 			st.pipe.Close()
 		}
 	}()

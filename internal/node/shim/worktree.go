@@ -42,7 +42,7 @@ func (s *shim) enterWorktree() error {
 		return nil
 	}
 	if interrupt(); done != nil {
-		<-done
+		<-done //nolint:errcheck // It was interrupted, so its error says nothing new.
 	}
 	grace, cancel := context.WithTimeout(context.Background(), SweepGraceMs*time.Millisecond)
 	defer cancel()

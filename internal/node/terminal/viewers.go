@@ -133,7 +133,7 @@ func (t *Terminal) Read(ctx context.Context, id string) (update []byte, ended bo
 		if len(update) > 0 || ended || ctx.Err() != nil {
 			v.forget.Reset(forgetAfter)
 			t.mu.Unlock()
-			return update, ended, nil
+			return update, ended, nil //nolint:nilerr // A wait that runs out gives an empty update, and the viewer asks again.
 		}
 		t.mu.Unlock()
 		if tooSoon > 0 {

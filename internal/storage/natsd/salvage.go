@@ -121,7 +121,7 @@ func (b block) salvage(log zerolog.Logger) error {
 		if !errors.Is(err, fs.ErrNotExist) { // else it has been trimmed since it was listed
 			log.Error().Err(err).Str("stream", b.stream).Msg("a file of the log cannot be read")
 		}
-		return nil //nolint:nilerr // There are no bytes to keep, and the other streams can still be served.
+		return nil // There are no bytes to keep, and the other streams can still be served.
 	}
 	sound := b.soundBytes(records)
 	if sound == len(records) {

@@ -36,7 +36,7 @@ func Ask(question string, options ...string) Reply {
 
 // Call calls a tool by a name from [Request.Tools].
 func Call(tool string, input map[string]any) Reply {
-	return Reply{call: func(d dialect) call {
+	return Reply{call: func(dialect) call {
 		if namespace, name, grouped := strings.Cut(tool, "/"); grouped {
 			return call{namespace: namespace, name: name, input: input}
 		}

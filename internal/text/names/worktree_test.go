@@ -7,7 +7,7 @@ import (
 )
 
 func TestWorktreeNames(t *testing.T) {
-	for typed, want := range map[string]string{"T12": "T12", " fix-1.2_b ": "fix-1.2_b", "feature/login": "feature/login", "cafe\u0301": "café", "7": "7"} {
+	for typed, want := range map[string]string{"T12": "T12", "  fix-1.2_b  ": "fix-1.2_b", "feature/login": "feature/login", "cafe\u0301": "café", "7": "7"} {
 		if got, err := Worktree("name", typed); got != want || err != nil {
 			t.Errorf("%q gave %q, %v", typed, got, err)
 		}
