@@ -32,6 +32,7 @@ func (r *Reconciler) observed(n *projections.Node, f *wire.Observed) *fault.Erro
 		if seen.Seq <= r.activity(a.ID).Report {
 			continue
 		}
+		seen = r.tx.MaskObservation(a, seen)
 		if seen.Turn != nil {
 			r.recordTurn(a, seen)
 		}

@@ -85,6 +85,7 @@ func (r *Reconciler) moveOn(v *projections.Invocation, why string) {
 
 func (r *Reconciler) spawnResult(v *projections.Invocation, n *projections.Node, f *wire.Result) *fault.Error {
 	if why := failure(f, fault.SpawnFailed, fault.SpawnNotReady, fault.InputNotAllowed, fault.NodeCapacityExceeded); why != nil {
+		r.tx.MaskFailure(v, why)
 		if f.Failure != nil && f.Failure.NodeFault {
 			decide.BlameNode(why)
 		}

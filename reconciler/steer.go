@@ -81,6 +81,7 @@ func (r *Reconciler) steeringResult(v *projections.Invocation, f *wire.Result) *
 	switch a := r.attempts[v.InvocationID]; {
 	case a.taken: // a repeat
 	case why != nil:
+		r.tx.MaskFailure(v, why)
 		r.tx.Fail(v, why)
 	case v.Action == events.ActionAnswer:
 		a.answering = answering{true, r.tx.Now}

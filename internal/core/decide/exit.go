@@ -76,7 +76,7 @@ func (tx *Tx) Gone(launch events.AgentRef, end Ending) {
 // Exit takes an agent off the roster. It is the only source of agent.exited,
 // and it settles the agent's spawn first if that is still open.
 func (tx *Tx) Exit(a *projections.Agent, end Ending) {
-	exit := cmp.Or(end.Exit, &wire.Exit{RanMs: max(0, tx.Wall.Sub(a.CreatedAt.Time).Milliseconds())})
+	exit := tx.maskExit(a, cmp.Or(end.Exit, &wire.Exit{RanMs: max(0, tx.Wall.Sub(a.CreatedAt.Time).Milliseconds())}))
 	if spawn := tx.OpenInvocation(a.SpawnID); spawn != nil && exit.Stable {
 		tx.ConfirmSpawn(spawn, Start{Confirmed: true, PID: exit.PID, LogPath: exit.LogPath})
 		a = tx.Agent(a.ID)

@@ -70,6 +70,7 @@ func Read(in *input.Object, action string) (s Spawn) {
 	s.Harness = oneHarness(in, action, capability, s.Harness)
 	s.Extra, s.leftOut = in.Extra(), in.Absent()
 	s.explainLabels(in)
+	s.warnOfUnsealed(in)
 	in.Suggest("max_idle_ms", "idle", "inactiv")
 	in.Suggest("max_memory_mb", "memory", "maxmem", "memlimit", "memmb", "rammb", "maxrss")
 	in.Suggest("max_run_ms", "timeout", "timelimit", "maxrun", "runtimelimit", "maxtime", "maxduration", "lifetime", "ttlms")

@@ -56,17 +56,24 @@ func (s *Spawn) RedactedEnv() map[string]string {
 // Open returns the spawn that was stored. Its input was accepted once, and is not judged again.
 func Open(key *seal.Key, ownerID string, shown json.RawMessage, sealedEnv string) (Spawn, *fault.Error) {
 	s := Read(input.Read(shown), events.ActionSpawn)
-	if s.Env = nil; sealedEnv == "" {
-		return s, nil
-	}
-	text, err := key.Open(ownerID, sealedEnv)
-	if err == nil {
-		err = json.Unmarshal(text, &s.Env)
-	}
+	env, err := OpenEnv(key, ownerID, sealedEnv)
 	if err != nil {
 		return Spawn{}, fault.New(fault.SpawnFailed, "env cannot be read: %v", err)
 	}
+	s.Env = env
 	return s, nil
+}
+
+// OpenEnv is [Open] for the env alone.
+func OpenEnv(key *seal.Key, ownerID, sealedEnv string) (env map[string]string, err error) {
+	if sealedEnv == "" {
+		return nil, nil
+	}
+	text, err := key.Open(ownerID, sealedEnv)
+	if err == nil {
+		err = json.Unmarshal(text, &env)
+	}
+	return env, err
 }
 
 // Inherit fills the fields that the input of s left out with those of an earlier spawn.
