@@ -28,6 +28,8 @@ const (
 	ScopeAgents   = "agents:read"
 	ScopeActivity = "activity:read"
 	ScopeStream   = "stream:read"
+	// ScopeLogs shows what agents wrote, in whatever the other scopes show: logs, tails, results and questions.
+	ScopeLogs = "logs:read"
 )
 
 // NewObserverToken is the body of POST /v1/observer-tokens.

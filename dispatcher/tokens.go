@@ -63,8 +63,8 @@ func cleanObserver(tx *decide.Tx, t *events.TokenIssued) *fault.Error {
 	case err != nil:
 		return err
 	case len(scopes) == 0 || slices.ContainsFunc(scopes, func(s string) bool { return !strings.HasSuffix(s, ":read") }):
-		return fault.New(fault.InvalidRequest, "scopes must list one or more of %s, %s, %s and %s",
-			api.ScopeNodes, api.ScopeAgents, api.ScopeActivity, api.ScopeStream)
+		return fault.New(fault.InvalidRequest, "scopes must list one or more of %s, %s, %s, %s and %s",
+			api.ScopeNodes, api.ScopeAgents, api.ScopeActivity, api.ScopeStream, api.ScopeLogs)
 	case !t.ExpiresAt.IsZero() && !t.ExpiresAt.After(tx.Wall):
 		return fault.New(fault.InvalidRequest, "expires_at is in the past")
 	case namesake != nil && namesake.TokenID != t.TokenID:

@@ -59,7 +59,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&in.Scopes, "scope", []string{api.ScopeNodes, api.ScopeAgents, api.ScopeActivity, api.ScopeStream}, "what it may read (repeatable)")
+	flags.StringSliceVar(&in.Scopes, "scope", []string{api.ScopeNodes, api.ScopeAgents, api.ScopeActivity, api.ScopeStream}, "what it may read (repeatable); only "+api.ScopeLogs+" shows agents' output")
 	flags.StringSliceVar(&in.Filters.EventTypes, "type", nil, "show it only events of this `type` (repeatable)")
 	flags.StringVar(&in.Description, "description", "", "what it is for")
 	flags.Var(&ttl, "ttl", "how long it lasts (default for ever)")

@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
 	"github.com/muster/muster/internal/server/tenants"
+	"github.com/muster/muster/internal/server/withhold"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -107,10 +108,14 @@ func (c *Call) IdempotencyKey() (key string, err error) {
 	return key, nil
 }
 
-// reply writes an envelope. Its HTML is not escaped, and nosniff keeps it from being a page.
+// reply writes an envelope, without the output that its caller may not read.
+// Its HTML is not escaped, and nosniff keeps it from being a page.
 func reply[T any](c *Call, status int, envelope api.Envelope[T]) {
 	if len(c.warnings) > 0 {
 		envelope.Warnings = &c.warnings
+	}
+	if withhold.Applies(c.Principal) {
+		envelope.Data = withhold.From(c.Principal, c.Workspace.Store(), envelope.Data)
 	}
 	body := append(wire.AppendJSON(nil, &envelope), '\n')
 	release := c.reserveReply(len(body))

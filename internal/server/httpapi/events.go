@@ -94,7 +94,7 @@ func pageEvents(c *Call, reader *feed.Reader) error {
 	page, limit, size := encodedPage{Events: []json.RawMessage{}}, c.Page().Limit, 0
 	for {
 		err := reader.Read(c.Context(), func(e events.Event) bool {
-			encoded := c.api.encodings.of(e)
+			encoded := c.api.encodings.of(e, reader.Withholds())
 			page.Events, size = append(page.Events, encoded), size+len(encoded)
 			return len(page.Events) < limit && size < pageBytes
 		})
@@ -144,7 +144,7 @@ func (s *stream) follow(reader *feed.Reader) error {
 	defer cancel()
 	for s.err == nil && ctx.Err() == nil {
 		err := reader.Read(s.Context(), func(e events.Event) bool {
-			s.send("id: %s\ndata: %s\n\n", e.Cursor(), s.api.encodings.of(e))
+			s.send("id: %s\ndata: %s\n\n", e.Cursor(), s.api.encodings.of(e, reader.Withholds()))
 			return s.err == nil && ctx.Err() == nil
 		})
 		if err != nil {

@@ -24,7 +24,7 @@ func whyRoutes() []Route {
 			return teller.Tell(c.Context(), c.Path("subject"), c.Query("kind"))
 		}),
 		Data(Route{
-			Pattern: "GET /v1/agents/{agent}/logs", Name: "get-agent-logs", Access: Members,
+			Pattern: "GET /v1/agents/{agent}/logs", Name: "get-agent-logs", Access: Members.OrScope(api.ScopeLogs),
 			Summary: "Read part of an agent's output from its node, also after its exit",
 			Query: []Param{
 				{Name: "offset", Doc: "The first byte to read, as a rule the \"next\" of the last answer. A negative one counts back from the end."},

@@ -114,7 +114,7 @@ func (c *chronicle) read(ctx context.Context, trail projections.Trail, from, unt
 		case err != nil:
 			return err
 		default:
-			c.events = slices.Insert(c.events, at, e)
+			c.events = slices.Insert(c.events, at, shown(c.Teller, e))
 		}
 	}
 	return nil

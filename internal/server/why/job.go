@@ -23,7 +23,7 @@ func (t Teller) findWork(wanted, kind string) (api.Story, []projections.Trail, e
 	rows := t.Store.JobRows()
 	if kind != api.StoryWorkflow {
 		if j, err := rows.Job(wanted); err == nil {
-			return jobNow(j), []projections.Trail{j.Trail}, nil
+			return jobNow(shown(t, j)), []projections.Trail{j.Trail}, nil
 		} else if !errors.Is(err, fault.JobNotFound) {
 			return api.Story{}, nil, err
 		}
@@ -38,7 +38,7 @@ func (t Teller) findWork(wanted, kind string) (api.Story, []projections.Trail, e
 	for _, j := range members {
 		trails = append(trails, j.Trail[len(j.Trail)-1:]) // The job's own story has the rest.
 	}
-	return workflowNow(w, members), trails, nil
+	return workflowNow(w, shown(t, members)), trails, nil
 }
 
 // tellWork returns the story of a job or a workflow, or fails with fault.NotFound.

@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/server/withhold"
 	"github.com/muster/muster/internal/storage/journal"
 	"github.com/muster/muster/projections"
 )
@@ -53,6 +54,7 @@ func (t Teller) Tell(ctx context.Context, nameOrID, kind string) (api.Story, err
 	if s, err = t.join(s); err != nil {
 		return api.Story{}, err
 	}
+	s.agent, s.invocation = shown(t, s.agent), shown(t, s.invocation)
 	story := s.present()
 	c := chronicle{Teller: t, nodes: map[string]*projections.Node{}}
 	if err := c.gather(ctx, s); err != nil {
@@ -61,6 +63,9 @@ func (t Teller) Tell(ctx context.Context, nameOrID, kind string) (api.Story, err
 	story.Steps, story.Incomplete = c.steps(), c.incomplete
 	return story, nil
 }
+
+// shown returns a row or an event as the reader may see it. Output cannot be taken out once it is in a sentence.
+func shown[T any](t Teller, v T) T { return withhold.From(t.Reader, t.Store, v) }
 
 func (t Teller) mayRead(kind string) bool {
 	return t.Reader.Kind != events.TokenObserver || slices.Contains(t.Reader.Scopes, scopes[kind])

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/server/tenants"
+	"github.com/muster/muster/internal/server/withhold"
 	"github.com/muster/muster/internal/server/workspace"
 )
 
@@ -83,7 +84,7 @@ func (r *Reader) Read(ctx context.Context, take func(events.Event) (more bool)) 
 		r.filter.learn(w.Store(), run)
 		for _, e := range run {
 			r.at = e.Cursor()
-			if r.filter.matches(e) && r.visible(e) && !take(e) {
+			if r.filter.matches(e) && r.visible(e) && !take(withhold.From(r.caller.Principal, w.Store(), e)) {
 				return nil
 			}
 		}
@@ -93,6 +94,9 @@ func (r *Reader) Read(ctx context.Context, take func(events.Event) (more bool)) 
 	}
 	return nil
 }
+
+// Withholds reports whether the events that Read now gives are without agents' output.
+func (r *Reader) Withholds() bool { return withhold.Applies(r.caller.Principal) }
 
 // refresh takes up any change to the caller's token.
 func (r *Reader) refresh() error {
