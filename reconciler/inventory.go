@@ -89,7 +89,7 @@ func (r *Reconciler) findings(held holdings, since mark) (acts []func()) {
 		}
 		judged[stop.AgentID] = true
 		if held.find(stop.AgentRef) == nil {
-			acts = append(acts, func() { r.tx.Gone(stop.AgentRef, missing) })
+			acts = append(acts, func() { r.missed(stop.AgentRef) })
 		} else if len(r.tx.ReleasesOf(stopKey)) > 0 {
 			why := fault.New(fault.ReleaseIncomplete, "node %s said that it released %s, and still lists it", held.node.Name, stop.AgentName)
 			acts = append(acts, func() { r.tx.FailReleases(stopKey, why) })
