@@ -14,6 +14,8 @@ type Worktree struct {
 	events.WorktreeRef
 	// Path is set once the node has made it.
 	Path string `json:"path,omitempty"`
+	// Witness identifies the installation that made it or, until then, the one that was first asked to.
+	Witness *events.Witness `json:"witness,omitempty"`
 	// SetUp says that an agent has started in it, so its setup has succeeded.
 	SetUp bool `json:"set_up,omitempty"`
 	// InDoubt says that an agent which may have made it exited unconfirmed.
@@ -76,7 +78,7 @@ func (s *State) foldWorktree(e events.Event) {
 		}
 
 	case *events.WorktreeCreated:
-		worktrees.edit(s, worktreeKey(d.Repo, d.Name), func(w *Worktree) { w.Path = d.Path })
+		worktrees.edit(s, worktreeKey(d.Repo, d.Name), func(w *Worktree) { w.Path, w.Witness = d.Path, s.witnessOf(d.NodeID) })
 	case *events.WorktreeLost:
 		worktrees.edit(s, worktreeKey(d.Repo, d.Name), func(w *Worktree) { w.Lost = true })
 	case *events.NodeOnline:
@@ -102,10 +104,18 @@ func (s *State) worktreeOf(ref events.InvocationRef) *events.Worktree {
 	return nil
 }
 
+func (s *State) witnessOf(nodeID string) *events.Witness {
+	if n := s.Node(nodeID); n != nil {
+		return n.Witness()
+	}
+	return nil
+}
+
 func (s *State) enterWorktree(e events.Event, named *events.Worktree, user events.AgentRef) {
 	id := worktreeKey(named.Repo, named.Name)
 	if worktrees.getLive(s, id) == nil {
-		worktrees.put(s, id, &Worktree{WorktreeRef: events.WorktreeRef{Repo: named.Repo, Name: named.Name, NodeID: user.NodeID}, CreatedAt: e.Time})
+		ref := events.WorktreeRef{Repo: named.Repo, Name: named.Name, NodeID: user.NodeID}
+		worktrees.put(s, id, &Worktree{WorktreeRef: ref, Witness: s.witnessOf(user.NodeID), CreatedAt: e.Time})
 	}
 	worktrees.edit(s, id, func(w *Worktree) { w.Users = append(slices.Clip(w.Users), user) })
 }

@@ -51,11 +51,23 @@ func (r *Reconciler) removalResult(v *projections.Invocation, f *wire.Result) *f
 		return err
 	case !gone.Removed:
 		r.tx.Fail(v, fault.New(fault.WorktreeFailed, "node %s answered without saying that it removed the worktree", v.NodeName))
+	case gone.Missing && !r.tx.SpeaksFor(r.tx.Worktree(v.Removal.Repo, v.Removal.Name)):
+		r.removalUnproved(v)
 	default:
 		gone.Commit = clip(gone.Commit, api.MaxNameBytes)
 		r.tx.RemoveWorktree(v, &gone)
 	}
 	return nil
+}
+
+// removalUnproved ends a removal whose node found no folder, but may not be the machine that has it.
+func (r *Reconciler) removalUnproved(v *projections.Invocation) {
+	if v.Removal.Force {
+		r.tx.RemoveWorktree(v, nil)
+		return
+	}
+	r.tx.Fail(v, fault.New(fault.WorktreeUnavailable, "node %s does not have %s/%s, but another installation made it, so it may exist on another machine. force frees the name",
+		v.NodeName, v.Removal.Repo, v.Removal.Name))
 }
 
 // worktreesToLose returns those of a node's worktrees that have not been reported as lost.

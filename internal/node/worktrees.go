@@ -89,12 +89,13 @@ func (n *node) removeWorktree(f *wire.Invoke) {
 	n.background.Go(func() {
 		ctx, cancel := context.WithTimeout(n.ctx, removalTimeout)
 		defer cancel()
+		missing := !tree.Exists()
 		tip, err := tree.Remove(ctx, in.Force)
-		n.onLoop(func() { n.removed(tree.Dir, tip, err) })
+		n.onLoop(func() { n.removed(tree.Dir, wire.WorktreeGone{Removed: true, Missing: missing, Commit: tip}, err) })
 	})
 }
 
-func (n *node) removed(dir, tip string, err error) {
+func (n *node) removed(dir string, gone wire.WorktreeGone, err error) {
 	n.log.Info().Str("worktree", dir).Err(err).Msg("removal of a worktree ended")
 	failure, typed := errors.AsType[*fault.Error](err)
 	if err != nil && !typed {
@@ -104,7 +105,7 @@ func (n *node) removed(dir, tip string, err error) {
 		if failure != nil {
 			n.reportFailure(id, failure)
 		} else {
-			n.reportResult(wire.Result{InvocationID: id, Output: wire.JSON(wire.WorktreeGone{Removed: true, Commit: tip})}, nil)
+			n.reportResult(wire.Result{InvocationID: id, Output: wire.JSON(gone)}, nil)
 		}
 	}
 	delete(n.removals, dir)

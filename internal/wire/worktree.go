@@ -23,6 +23,8 @@ type RemoveWorktree struct {
 // WorktreeGone is the output of events.ActionRemoveWorktree.
 type WorktreeGone struct {
 	Removed bool `json:"removed"`
+	// Missing says that the node found no folder to remove.
+	Missing bool `json:"missing,omitempty"`
 	// Commit is where the worktree's branch was.
 	Commit string `json:"commit,omitempty"`
 }

@@ -22,6 +22,14 @@ func (tx *Tx) Trace(launch events.AgentRef) *wire.Trace {
 // table.
 func looks(w *events.Witness) bool { return w != nil && w.Folder != "" }
 
+// sameMachine reports whether two witnesses are known to be on one machine: they are one installation, or they see
+// one process table.
+func sameMachine(then, now *events.Witness) bool {
+	sameInstallation := then.MachineID == now.MachineID && then.Folder == now.Folder
+	sameTable := then.Table == now.Table && now.Table != ""
+	return sameInstallation || sameTable
+}
+
 // unproved returns why a node's report that a launch has no process is not proof, or "" if it is proof.
 func (tx *Tx) unproved(launch events.AgentRef, exit *wire.Exit) string {
 	switch {
@@ -40,9 +48,7 @@ func (tx *Tx) unproved(launch events.AgentRef, exit *wire.Exit) string {
 	const another = "another installation launched it, so this one cannot tell whether it runs"
 	switch then, now := a.Witness, tx.Node(launch.NodeID).Witness(); {
 	case looks(then) && looks(now):
-		sameInstallation := then.MachineID == now.MachineID && then.Folder == now.Folder
-		sameTable := then.Table == now.Table && now.Table != ""
-		if !sameInstallation && !sameTable {
+		if !sameMachine(then, now) {
 			return another
 		}
 	case looks(now) && exit == nil:

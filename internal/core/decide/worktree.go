@@ -16,3 +16,10 @@ func (tx *Tx) RemoveWorktree(v *projections.Invocation, gone *wire.WorktreeGone)
 	tx.Emit(v.Cause, removed)
 	tx.Complete(v, wire.JSON(removed))
 }
+
+// SpeaksFor reports whether a worktree's node is still the machine that was given the worktree. If it may not be,
+// as after its data directory was copied, a folder that it does not find may still exist.
+func (tx *Tx) SpeaksFor(w *projections.Worktree) bool {
+	now := tx.Node(w.NodeID).Witness()
+	return !looks(w.Witness) || looks(now) && sameMachine(w.Witness, now)
+}

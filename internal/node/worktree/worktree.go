@@ -168,6 +168,9 @@ func lock(ctx context.Context, path string) (unlock func(), err error) {
 // oneLine fits a program's words into a message.
 func oneLine(words string) string { return strings.Join(strings.Fields(words), " ") }
 
+// Exists reports whether the worktree's folder is there.
+func (t Tree) Exists() bool { return exists(t.Dir) }
+
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, os.ErrNotExist)
