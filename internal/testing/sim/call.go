@@ -11,6 +11,7 @@ import (
 
 // call is one request on its way through a server. It wraps the command, to see what deciding it did.
 type call struct {
+	w       *world
 	id      string
 	command decide.Command
 	reply   func(machine.Reply)
@@ -20,6 +21,9 @@ type call struct {
 
 // Decide implements [decide.Command].
 func (c *call) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
+	if c.before != c.after && c.w.log.holds(c.after) {
+		c.w.failf("%s is decided again, and its first decision is in the log", c.id)
+	}
 	c.before = tx.Head()
 	defer func() { c.after = tx.Head() }()
 	return c.command.Decide(tx)
@@ -28,7 +32,7 @@ func (c *call) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 // request sends a command to the owner and returns its request id. reply, which may be nil, is called at most once.
 func (w *world) request(command decide.Command, reply func(machine.Reply)) string {
 	w.requests++
-	c, s := &call{id: fmt.Sprint("req_", w.requests), command: command, reply: reply}, w.owner
+	c, s := &call{w: w, id: fmt.Sprint("req_", w.requests), command: command, reply: reply}, w.owner
 	s.after(w.between(0, w.netLatency), func() {
 		s.lastTicket++
 		s.calls[s.lastTicket] = c

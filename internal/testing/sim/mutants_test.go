@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -57,6 +58,7 @@ var mutants = []mutant{
 	{"every removal of a worktree is forced", "reconciler/worktree.go", "Force: v.Removal.Force,", "Force: v.Removal.Force || BUG,"},
 	{"a worktree is removed under its agents", "dispatcher/worktree_removal.go", "case len(w.Users) > 0:", "case len(w.Users) > 0 && !BUG:"},
 	{"an unreachable worktree is given up without force", "dispatcher/worktree_removal.go", "unreachable != nil && !c.in.Force {", "unreachable != nil && !c.in.Force && !BUG {"},
+	{"a copy's want of a worktree is proof", "reconciler/worktree.go", "case gone.Missing &&", "case gone.Missing && !BUG &&"},
 	{"a slow log counts against nodes", "internal/core/machine/machine.go", "|| m.groups.inFlight &&", "|| !BUG && m.groups.inFlight &&"},
 	{"a node's want of a record is proof", "reconciler/inventory.go", "if trace == nil {", "if trace == nil || BUG {"},
 	{"a stop gives nothing to look for", "reconciler/stop.go", "Trace: r.tx.Trace(stop.AgentRef)}\n", "Trace: r.tx.Trace(stop.AgentRef)}\nif BUG { input.Trace = nil }\n"},
@@ -90,7 +92,7 @@ func TestMutants(t *testing.T) {
 	verdict := regexp.MustCompile(`seed (\d+) failed .*`)
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
-			out, err := run(m.name, "-seeds=2000")
+			out, err := run(m.name, fmt.Sprint("-seeds=", cmp.Or(*seeds, 2000)))
 			caught := verdict.FindSubmatch(out)
 			if caught == nil {
 				t.Fatalf("not caught: %v\n%s", err, out)

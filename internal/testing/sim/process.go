@@ -26,8 +26,8 @@ type process struct {
 	// survivor says that a descendant outlives it.
 	survivor bool
 
-	// inWorktree says that its shim has made or found its worktree.
-	inWorktree bool
+	// worktree is the path of the worktree that its shim has made or found, if any.
+	worktree string
 	// answered and forgotten are what an exact node keeps on its disk.
 	answered, forgotten bool
 	// recordLost says that another program deleted that, and machineID is the mark by which it can be found.
@@ -71,8 +71,8 @@ func (h *host) start(ref events.AgentRef, in wire.Launch) *process {
 	case h.kind == exact && w.oneIn(4):
 		w.after(decide.Ms(in.ReadyMs), func() { p.ifAlive(func() { p.stuck = true }) })
 		return p
-	default: // it dies at once, or within a second of the window's end
-		w.after(pick(w, 0, w.between(max(0, window-second), window+second)), exit)
+	default: // it dies at once, at the window's last moment, or within a second of its end
+		w.after(pick(w, 0, max(0, window-ms), w.between(max(0, window-second), window+second)), exit)
 	}
 	w.after(window, func() { p.ifAlive(func() { p.stable = !p.stopping }) })
 	return p

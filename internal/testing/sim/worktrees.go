@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,8 +15,11 @@ import (
 // repo is the one repository, which every exact node lists.
 const repo = "app"
 
+var worktreeNames = []string{"t0", "t1", "t2"}
+
 // checkout is a worktree that really exists on a machine.
 type checkout struct {
+	path string
 	// unsaved says that it has work which no other place has.
 	unsaved bool
 	users   []*process
@@ -24,6 +28,8 @@ type checkout struct {
 // worktrees has what exists on the machines, and what the log and the operator have said.
 type worktrees struct {
 	onDisk map[*host]map[string]*checkout
+	// machines has the machine of each path. No path is used twice, so it tells a clone from its original.
+	machines map[string]*host
 	// homes are the machines on which the log says that each was made.
 	homes map[string]*host
 	// forced are the ids of the requests, and then of the invocations, for which the operator said force.
@@ -33,16 +39,32 @@ type worktrees struct {
 // Agents work in a few worktrees. The operator saves their work, and removes them with and without force.
 func init() {
 	extend(func(w *world) {
-		w.worktrees = worktrees{onDisk: map[*host]map[string]*checkout{}, homes: map[string]*host{}, forced: map[string]bool{}}
+		w.worktrees = worktrees{onDisk: map[*host]map[string]*checkout{}, machines: map[string]*host{}, homes: map[string]*host{}, forced: map[string]bool{}}
 		w.sometimes("worktree: agents work in one, and it is removed", 15, func() {
-			name := fmt.Sprint("t", w.rand.IntN(3))
+			name := pick(w, worktreeNames...)
 			for range pick(w, 1, 1, 3) {
 				w.spawnInto(name)
 			}
 			w.after(w.between(0, 20*second), func() { w.removeWorktree(name, w.oneIn(4)) })
 		})
-		w.onEvent = append(w.onEvent, w.checkWorktreeEvent)
+		w.onEvent = append(w.onEvent, w.checkWorktreeEvent, w.askAtABadMoment)
 	})
+}
+
+// askAtABadMoment uses or removes the worktrees of a node that has just left, or returned as what may be a clone.
+func (w *world) askAtABadMoment(e entry) {
+	if e.Type() != events.TypeNodeOffline && e.Type() != events.TypeNodeOnline {
+		return
+	}
+	for _, name := range worktreeNames {
+		switch home := w.worktrees.homes[name]; {
+		case home == nil || home.family() != w.hostOf(e.Refs().NodeID) || !w.mishap(0.7):
+		case w.oneIn(2):
+			w.spawnInto(name)
+		default:
+			w.removeWorktree(name, w.oneIn(4))
+		}
+	}
 }
 
 func (w *world) spawnInto(worktree string) {
@@ -70,12 +92,12 @@ func (w *world) checkWorktreeEvent(e entry) {
 			trees.forced[d.InvocationID] = true
 		}
 	case *events.WorktreeCreated:
-		trees.homes[d.Name] = w.hostOf(d.NodeID)
+		trees.homes[d.Name] = trees.machines[d.Path]
 	case *events.WorktreeLost:
 		w.reach("worktree: lost with its node")
 	case *events.WorktreeRemoved:
 		w.reach(fmt.Sprint("worktree: removed, confirmed ", d.Confirmed))
-		if trees.onDisk[w.hostOf(d.NodeID)][d.Name] != nil && (d.Confirmed || !trees.forced[d.InvocationID]) {
+		if trees.onDisk[cmp.Or(trees.homes[d.Name], w.hostOf(d.NodeID))][d.Name] != nil && (d.Confirmed || !trees.forced[d.InvocationID]) {
 			w.failf("the worktree %s is called removed, and still exists", d.Name)
 		}
 		delete(trees.homes, d.Name)
@@ -89,28 +111,31 @@ func (d *exactDaemon) enterWorktree(p *process, in wire.Launch) {
 		return
 	}
 	name := in.Worktree.Name
-	if a := w.ledger.agents[p.AgentID]; a.exit == nil && trees.homes[name] != nil && trees.homes[name] != d.host {
-		w.failf("%s works in %s on %s, and that worktree is on %s", p, name, d.name, trees.homes[name].name)
+	c, home := trees.onDisk[d.host][name], trees.homes[name]
+	if w.ledger.agents[p.AgentID].exit == nil && home != nil && home != d.host {
+		// A clone that has the link is sent its original's spawns. It must find nothing, and make nothing.
+		if refuses := home.family() == d.family() && c == nil && in.WorktreeMade; !refuses {
+			w.failf("%s works in %s on %s, and that worktree is on %s", p, name, d.name, home.name)
+		}
 	}
 	if trees.onDisk[d.host] == nil {
 		trees.onDisk[d.host] = map[string]*checkout{}
 	}
-	c := trees.onDisk[d.host][name]
 	if c == nil && (in.WorktreeMade || w.mishap(w.badProgram/2)) {
 		p.end(wire.Exit{Detail: "the process did not start: its worktree is gone, or git failed"})
 		return
 	} else if c == nil {
-		c = &checkout{}
-		trees.onDisk[d.host][name] = c
+		c = &checkout{path: w.unique("/worktree")}
+		trees.onDisk[d.host][name], trees.machines[c.path] = c, d.host
 	}
-	c.users, c.unsaved, p.inWorktree = append(c.users, p), c.unsaved || !w.oneIn(3), true
+	c.users, c.unsaved, p.worktree = append(c.users, p), c.unsaved || !w.oneIn(3), c.path
 	d.reportWorktree(p)
 }
 
 func (d *exactDaemon) reportWorktree(p *process) {
-	if p.inWorktree {
+	if p.worktree != "" {
 		d.report(func() (wire.Frame, *wire.Request) {
-			f := &wire.WorktreeMade{AgentID: p.AgentID, Path: "/worktree"}
+			f := &wire.WorktreeMade{AgentID: p.AgentID, Path: p.worktree}
 			return f, &f.Request
 		}, nil)
 	}
@@ -130,6 +155,6 @@ func (d *exactDaemon) removeWorktree(id string, in wire.RemoveWorktree) {
 		w.failf("the work in %s on %s was thrown away, and nobody said force", in.Name, d.name)
 	default:
 		delete(w.worktrees.onDisk[d.host], in.Name)
-		d.reportResult(succeeded(id, wire.WorktreeGone{Removed: true}), nil)
+		d.reportResult(succeeded(id, wire.WorktreeGone{Removed: true, Missing: c == nil}), nil)
 	}
 }
