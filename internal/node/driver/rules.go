@@ -29,6 +29,8 @@ type Rules struct {
 	AllowKeys     Keys `toml:"allow_keys" json:"allow_keys,omitempty"`
 	DenyKeys      Keys `toml:"deny_keys" json:"deny_keys,omitempty"`
 	InterruptKeys Keys `toml:"interrupt_keys" json:"interrupt_keys,omitempty"`
+	// AnswerDelayMs is for a program that ignores keys just after it has drawn a dialog.
+	AnswerDelayMs int64 `toml:"answer_delay_ms" json:"answer_delay_ms,omitempty"`
 	// ClearKeys empty the input box. They are pressed before text if something may have been left there.
 	ClearKeys Keys `toml:"clear_keys" json:"clear_keys,omitempty"`
 

@@ -18,7 +18,7 @@ const (
 	// drawWait is how long an answer waits for its dialog to be drawn.
 	drawWait = 3 * time.Second
 	// takeWait is how long the agent has to show that it took an answer. If it asks the very
-	// same again, a screen that has changed counts for that after twinWait.
+	// same again, a change in the screen's words counts for that after twinWait. A blinking mark does not.
 	takeWait = 10 * time.Second
 	twinWait = 2 * time.Second
 )
@@ -45,6 +45,9 @@ func (t *Terminal) Answer(ctx context.Context, question driver.Question, answer 
 		read = t.look()
 		return !still(t.tracker.View()) || asked.OnlyReported || len(t.reader.dialogs) == 0 || read.State == events.ActivityBlocked || len(read.Question.Options) > 0
 	})
+	if delay := time.Duration(t.rules.AnswerDelayMs) * time.Millisecond; err == nil && drawn && delay > 0 {
+		_, err = t.await(ctx, delay, func(v activity.View) bool { return !still(v) })
+	}
 	switch {
 	case err != nil:
 		return err
@@ -69,7 +72,7 @@ func (t *Terminal) Answer(ctx context.Context, question driver.Question, answer 
 		t.mu.Lock()
 		t.look()
 		open := still(t.tracker.View())
-		before = t.screen.Text()
+		before = legible(t.screen.Text())
 		t.disturbances++
 		t.mu.Unlock()
 		if !open {
@@ -85,7 +88,7 @@ func (t *Terminal) Answer(ctx context.Context, question driver.Question, answer 
 	}
 	pressed := time.Now()
 	taken, err := t.await(ctx, takeWait, func(v activity.View) bool {
-		return v.Dialog == nil || v.Dialog.Number != question.Number || t.ended || time.Since(pressed) > twinWait && t.screen.Text() != before
+		return v.Dialog == nil || v.Dialog.Number != question.Number || t.ended || time.Since(pressed) > twinWait && legible(t.screen.Text()) != before
 	})
 	if err == nil && !taken {
 		return fault.New(fault.InputNotTaken, "the keys were pressed, and the agent still shows the same dialog after %s", takeWait)
