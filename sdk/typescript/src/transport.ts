@@ -121,7 +121,7 @@ export class Transport {
     const bad = call.path.find((segment) => ["", ".", ".."].includes(segment));
     if (bad !== undefined) throw fault("invalid_request", `"${bad}" is not a name or an id`);
     const query = new URLSearchParams();
-    for (const [name, values] of Object.entries({ ...call.query, wait: call.waitMs })) {
+    for (const [name, values] of Object.entries<Query[string]>({ ...call.query, wait: call.waitMs })) {
       // An empty filter is most likely an unset variable, and the server would take it to mean everything.
       if (values === "") throw fault("invalid_request", `${name} is empty: give a value, or leave it out`);
       for (const value of [values].flat()) if (value) query.append(name, String(value));
