@@ -29,16 +29,20 @@ func leadScript() func(modelstub.Request) modelstub.Reply {
 		{"run_job", map[string]any{"key": "runs-on", "harness": "sh", "args": sh("sleep 600"), "wait_seconds": 0}},
 	}
 	var heard []string
+	searches := 0
 	return func(r modelstub.Request) modelstub.Reply {
 		if heard = append(heard, r.Results...); len(steps) == 0 {
 			return modelstub.Text(strings.Join(heard, "\n"))
 		}
 		step := steps[0]
-		steps = steps[1:]
 		offered := slices.IndexFunc(r.Tools, func(name string) bool { return strings.Contains(name, "muster") && strings.HasSuffix(name, step.tool) })
-		if offered < 0 {
+		// Claude Code takes a prompt while its servers are still connecting, and has its model search for their tools.
+		if searches++; offered < 0 && searches < 20 && slices.Contains(r.Tools, "ToolSearch") {
+			return modelstub.Call("ToolSearch", map[string]any{"query": "select:mcp__muster__" + step.tool})
+		} else if offered < 0 {
 			return modelstub.Text("There is no " + step.tool + " among " + strings.Join(r.Tools, " "))
 		}
+		steps = steps[1:]
 		return modelstub.Call(r.Tools[offered], step.input)
 	}
 }

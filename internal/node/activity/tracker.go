@@ -84,6 +84,8 @@ type Tracker struct {
 	// promptID names the turn that Begin opens next.
 	promptID   string
 	lastResult events.Turn
+	// resultOwed says that the last turn completed without its result, which may yet come.
+	resultOwed bool
 	usage      events.Usage
 
 	lastOutput time.Time

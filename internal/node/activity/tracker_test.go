@@ -112,8 +112,13 @@ func TestTheSourcesCombine(t *testing.T) {
 			want: "working terminal, completed idle terminal", free: true,
 		},
 		{
-			name: "the last turn's result is late", opts: Options{ReportsResult: true}, script: "terminal idle, prompt p, result old, terminal working, done, wait",
-			want: "idle terminal, working terminal, completed p idle terminal", free: true,
+			name: "the last turn's result is late", opts: Options{ReportsResult: true},
+			script: "terminal working, done, wait, prompt p, result old, terminal working, done, wait",
+			want:   "working terminal, completed idle terminal, working terminal, completed p idle terminal", free: true,
+		},
+		{
+			name: "the result overtakes the start", opts: Options{ReportsResult: true}, script: "terminal idle, prompt p, result yes, terminal working, done",
+			want: "idle terminal, working terminal, completed p yes idle terminal", free: true,
 		},
 		{name: "an old idle does not end a turn", script: "terminal idle, prompt p, terminal idle, wait", want: "idle terminal"},
 		{name: "a turn without a word", script: "terminal idle, prompt p, output, wait", want: "idle terminal, completed p idle terminal", free: true},

@@ -121,7 +121,9 @@ func (t *Tracker) followTurn(next *alarm) {
 			t.endTurn(next.now)
 		}
 	case t.state == working || t.state == blocked:
-		if !open.begun {
+		// A hook is another process, so a quick turn's result can overtake the sign that it began.
+		// That result is kept, unless it may be the last turn's.
+		if !open.begun && (t.resultOwed || !t.opts.ReportsResult) {
 			open.Turn, open.hasResult = events.Turn{}, false
 		}
 		open.begun = true
@@ -175,6 +177,7 @@ func (t *Tracker) endTurn(now time.Time) {
 	ended := t.turn.Turn
 	ended.Outcome = t.outcome()
 	ended.Detail, _ = cut(ended.Detail, wire.MaxTextBytes)
+	t.resultOwed = !t.turn.hasResult && ended.Outcome == events.TurnCompleted
 	t.lastResult, t.usage = ended, t.usage.Plus(ended.Usage)
 	seen := wire.Observation{Turn: &ended, PromptID: t.turn.promptID}
 	t.turnsEnded++
