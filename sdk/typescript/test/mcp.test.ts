@@ -93,10 +93,5 @@ test("a long result comes in parts, and a failure is a typed error", live, async
 });
 
 test("an observer is offered only what its scopes allow", live, async (t) => {
-  assert.deepEqual([...(await host(t, process.env.OBSERVER_TOKEN)).uncalled].sort(), [
-    "agents",
-    "nodes",
-    "wait",
-    "why",
-  ]);
+  assert.deepEqual([...(await host(t, process.env.OBSERVER_TOKEN)).uncalled].sort(), ["agents", "wait", "why"]);
 });
