@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/testing/modelstub"
+	"github.com/muster/muster/internal/testing/rig"
 )
 
 var messages = flag.Int("messages", 8, "how many messages TestMailAtRandomMomentsApprovesNothing sends to each agent")
@@ -84,6 +85,25 @@ func TestMailWaitsBehindAPermissionDialog(t *testing.T) {
 		u.awaitHeard("No, do not run that")
 		if exists(u.Work, "approved") || u.timesHeard("never") > 0 {
 			u.T.Error("the command ran, or a prompt was typed after its deadline")
+		}
+	})
+}
+
+func TestTheNoticeOfAHelpersExitWaitsBehindAPermissionDialog(t *testing.T) {
+	atEachTerminal(t, func(u user, preset string) {
+		u.spawn("w", preset, u.Work, "run: touch approved")
+		// The test spawns the helper in the agent's name, as the agent itself is stuck at its dialog.
+		environ, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", u.until("w", events.ActivityBlocked).PID))
+		u.must(err)
+		token := regexp.MustCompile(`MUSTER_TOKEN=(\w+)`).FindSubmatch(environ)[1]
+		_, err = u.Server.Client(string(token)).StartSpawn(u.Context(), rig.Script("short-lived", "exit 7"), nil)
+		u.must(err)
+		u.AwaitExit("short-lived")
+		u.tryToGetThrough("behind the notice")
+		u.answer("w", "touch approved", api.Deny)
+		u.awaitHeard("behind the notice")
+		if exists(u.Work, "approved") || u.timesHeard("short-lived") == 0 {
+			u.T.Errorf("the command ran, or the notice was lost: the model heard %q", u.Model.Heard())
 		}
 	})
 }
