@@ -68,10 +68,29 @@ func Pull(t *testing.T, url string, consumer api.Consumer, options ...nats.Optio
 // Take pulls one event and acknowledges it.
 func Take(t *testing.T, pull jetstream.Consumer) events.Event {
 	t.Helper()
-	msg, err := pull.Next(jetstream.FetchMaxWait(patience))
-	check(t, err)
-	check(t, msg.DoubleAck(t.Context()))
+	msg := next(t, pull)
+	check(t, whileLeaderless(func() error { return msg.DoubleAck(t.Context()) }))
 	return decode(t, msg.Data())
+}
+
+func next(t *testing.T, pull jetstream.Consumer) (msg jetstream.Msg) {
+	t.Helper()
+	check(t, whileLeaderless(func() (err error) {
+		msg, err = pull.Next(jetstream.FetchMaxWait(patience))
+		return err
+	}))
+	return msg
+}
+
+// whileLeaderless repeats a request that nobody heard. On a cluster, a new consumer can be described before it has
+// a leader, and the leader's subscriptions reach the other servers later still.
+func whileLeaderless(request func() error) error {
+	deadline := time.Now().Add(patience)
+	for tick := time.Tick(20 * time.Millisecond); ; <-tick {
+		if err := request(); !errors.Is(err, nats.ErrNoResponders) || time.Now().After(deadline) {
+			return err
+		}
+	}
 }
 
 // Listen subscribes, and returns once the server has the subscription.

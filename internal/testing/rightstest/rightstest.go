@@ -290,8 +290,7 @@ func repliesReachNothing(t *testing.T, w, other *workspace) {
 	end, otherEnd := w.end(), other.end()
 
 	c, pull := Pull(t, w.NATSURL, own)
-	first, err := pull.Next()
-	check(t, err)
+	first := next(t, pull)
 	for _, reply := range replies {
 		check(t, errors.Join(
 			c.PublishRequest(prefix+".CONSUMER.INFO."+stream+"."+own.ID, reply, nil),
@@ -301,7 +300,7 @@ func repliesReachNothing(t *testing.T, w, other *workspace) {
 		))
 	}
 	Take(t, pull) // it is answered after those
-	_, err = pull.Info(t.Context())
+	_, err := pull.Info(t.Context())
 	check(t, err)
 
 	w.untouched(neighbour)
