@@ -21,7 +21,9 @@ func Launch(tx *decide.Tx, v *projections.Invocation, left time.Duration) (*wire
 	// These come from the terms, because the node was chosen for them.
 	launch.Harness = strings.TrimPrefix(v.Spawn.Capability, wire.CapSpawn)
 	launch.Limits, launch.Worktree = v.Spawn.Limits, v.Spawn.Worktree
-	launch.WorktreeMade = worktreeIsMade(tx, v.Spawn.Worktree)
+	if w := worktreeRow(tx, v.Spawn.Worktree); w != nil {
+		launch.WorktreeMark = w.Mark
+	}
 	launch.Needs = jobrow.NeedsFile(tx.JobRows(), v.Spawn.JobID)
 	// The node gives up on readiness a little early, so that its explanation reaches us before the deadline does.
 	forReadiness := left - decide.Ms(v.Spawn.StableMs)

@@ -20,12 +20,6 @@ func worktreeRow(tx *decide.Tx, named *events.Worktree) *projections.Worktree {
 	return tx.Worktree(named.Repo, named.Name)
 }
 
-// worktreeIsMade reports whether a node has said that the named worktree exists.
-func worktreeIsMade(tx *decide.Tx, named *events.Worktree) bool {
-	w := worktreeRow(tx, named)
-	return w != nil && w.Path != ""
-}
-
 // setupMs returns the extra time that a spawn with no deadline of its own gets to set up its worktree. It is given
 // until an agent has started there, since setup may still be running or have to run again.
 func setupMs(tx *decide.Tx, named *events.Worktree) int64 {

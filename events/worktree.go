@@ -40,6 +40,8 @@ type WorktreeCreated struct {
 	WorktreeRef
 	// Path is on the node's disk.
 	Path string `json:"path"`
+	// Mark tells it from a folder of the same path on a copy of its node.
+	Mark string `json:"mark"`
 }
 
 // WorktreeLost says that a worktree's node stayed offline too long, or was

@@ -12,8 +12,9 @@ import (
 // Otherwise only a removal ends it.
 type Worktree struct {
 	events.WorktreeRef
-	// Path is set once the node has made it.
+	// Path and Mark are set once the node has made it.
 	Path string `json:"path,omitempty"`
+	Mark string `json:"mark,omitempty"`
 	// Witness identifies the installation that made it or, until then, the one that was first asked to.
 	Witness *events.Witness `json:"witness,omitempty"`
 	// SetUp says that an agent has started in it, so its setup has succeeded.
@@ -78,7 +79,7 @@ func (s *State) foldWorktree(e events.Event) {
 		}
 
 	case *events.WorktreeCreated:
-		worktrees.edit(s, worktreeKey(d.Repo, d.Name), func(w *Worktree) { w.Path, w.Witness = d.Path, s.witnessOf(d.NodeID) })
+		worktrees.edit(s, worktreeKey(d.Repo, d.Name), func(w *Worktree) { w.Path, w.Mark, w.Witness = d.Path, d.Mark, s.witnessOf(d.NodeID) })
 	case *events.WorktreeLost:
 		worktrees.edit(s, worktreeKey(d.Repo, d.Name), func(w *Worktree) { w.Lost = true })
 	case *events.NodeOnline:

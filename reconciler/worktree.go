@@ -15,11 +15,11 @@ import (
 // or if the worktree's name has since been given up and now belongs to another node.
 func (r *Reconciler) worktreeMade(n *projections.Node, f *wire.WorktreeMade) {
 	a := r.tx.Agent(f.AgentID)
-	if a == nil || a.NodeID != n.ID || a.Worktree == nil || f.Path == "" {
+	if a == nil || a.NodeID != n.ID || a.Worktree == nil || f.Path == "" || f.Mark == "" {
 		return
 	}
 	if w := r.tx.Worktree(a.Worktree.Repo, a.Worktree.Name); w != nil && w.NodeID == n.ID && w.Path == "" {
-		r.tx.Emit(a.Cause, &events.WorktreeCreated{WorktreeRef: w.WorktreeRef, Path: clip(f.Path, wire.MaxTextBytes)})
+		r.tx.Emit(a.Cause, &events.WorktreeCreated{WorktreeRef: w.WorktreeRef, Path: clip(f.Path, wire.MaxTextBytes), Mark: clip(f.Mark, api.MaxNameBytes)})
 	}
 }
 
@@ -35,7 +35,7 @@ func (r *Reconciler) driveRemoval(v *projections.Invocation, a *attempt, late bo
 		r.tx.Fail(v, fault.New(fault.NodeTimeout, "node %s did not answer within %s. %s", v.NodeName, decide.Ms(v.DeadlineMs), advice))
 	case l != nil && (a.link != l.id || r.ignored(t, l, &a.dispatch)):
 		w := r.tx.Worktree(v.Removal.Repo, v.Removal.Name)
-		input := wire.RemoveWorktree{Repo: w.Repo, Name: w.Name, Force: v.Removal.Force, Made: w.Path != ""}
+		input := wire.RemoveWorktree{Repo: w.Repo, Name: w.Name, Force: v.Removal.Force, Mark: w.Mark}
 		r.send(l, &a.dispatch, &wire.Invoke{InvocationID: v.InvocationID, Action: events.ActionRemoveWorktree, Input: wire.JSON(input)})
 		r.agenda.add(t, r.tx.Now+r.tx.Policy.AcceptTimeout)
 	}
@@ -60,7 +60,7 @@ func (r *Reconciler) removalResult(v *projections.Invocation, f *wire.Result) *f
 	return nil
 }
 
-// removalUnproved ends a removal whose node found no folder, but may not be the machine that has it.
+// removalUnproved ends a removal whose node did not find the worktree, but may not be the machine that has it.
 func (r *Reconciler) removalUnproved(v *projections.Invocation) {
 	if v.Removal.Force {
 		r.tx.RemoveWorktree(v, nil)

@@ -42,7 +42,7 @@ func (n *node) worktreeFor(in wire.Launch) (*worktree.Tree, *fault.Error) {
 	if err != nil {
 		return nil, fault.New(fault.SpawnFailed, "worktree %s/%s: %v", in.Worktree.Repo, in.Worktree.Name, err)
 	}
-	tree.Made = in.WorktreeMade
+	tree.Mark = in.WorktreeMark
 	return &tree, nil
 }
 
@@ -50,7 +50,7 @@ func (n *node) worktreeFor(in wire.Launch) (*worktree.Tree, *fault.Error) {
 func (n *node) reportWorktree(l *launch) {
 	if l.status.Worktree != "" && !l.worktreeReported {
 		l.worktreeReported = true
-		frame := &wire.WorktreeMade{AgentID: l.AgentID, Path: l.status.Worktree}
+		frame := &wire.WorktreeMade{AgentID: l.AgentID, Path: l.status.Worktree, Mark: l.status.WorktreeMark}
 		n.report(&report{frame: frame, request: &frame.Request})
 	}
 }
@@ -68,7 +68,7 @@ func (n *node) removeWorktree(f *wire.Invoke) {
 		n.reportFailure(f.InvocationID, fault.New(fault.WorktreeFailed, "%v", err))
 		return
 	}
-	tree.Made = in.Made
+	tree.Mark = in.Mark
 	// The server no longer counts an agent that it declared lost, but that agent may still be running here.
 	for _, l := range n.launches {
 		if l.WorktreeDir == tree.Dir && !l.status.Gone() {
@@ -89,7 +89,7 @@ func (n *node) removeWorktree(f *wire.Invoke) {
 	n.background.Go(func() {
 		ctx, cancel := context.WithTimeout(n.ctx, removalTimeout)
 		defer cancel()
-		missing := !tree.Exists()
+		missing := tree.Missing(ctx)
 		tip, err := tree.Remove(ctx, in.Force)
 		n.onLoop(func() { n.removed(tree.Dir, wire.WorktreeGone{Removed: true, Missing: missing, Commit: tip}, err) })
 	})

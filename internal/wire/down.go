@@ -73,8 +73,8 @@ type Launch struct {
 	// ReadyMs is how long the process has to become ready. It ends a little before
 	// the spawn's deadline, so that the node's account of the failure gets there first.
 	ReadyMs int64 `json:"ready_ms"`
-	// WorktreeMade says that the node has made Worktree before. If that is gone, it is not made again.
-	WorktreeMade bool `json:"worktree_made,omitempty"`
+	// WorktreeMark is set if the node has made Worktree before. Only a folder with this mark will then do.
+	WorktreeMark string `json:"worktree_mark,omitempty"`
 	// Needs is given to the agent as the file $MUSTER_NEEDS.
 	Needs json.RawMessage `json:"needs,omitempty"`
 	// Labels are the fields of the caller's input that muster does not act on.

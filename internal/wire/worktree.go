@@ -9,6 +9,8 @@ type WorktreeMade struct {
 	Request
 	AgentID string `json:"agent_id"`
 	Path    string `json:"path"`
+	// Mark tells it from any other worktree of the same name and path.
+	Mark string `json:"mark"`
 }
 
 // RemoveWorktree is the input of events.ActionRemoveWorktree. Repeating it is safe.
@@ -16,14 +18,14 @@ type RemoveWorktree struct {
 	Repo  string `json:"repo"`
 	Name  string `json:"name"`
 	Force bool   `json:"force,omitempty"`
-	// Made says that the node has reported the worktree as made.
-	Made bool `json:"made,omitempty"`
+	// Mark is the one that the node reported, if it has. A folder with another is left alone.
+	Mark string `json:"mark,omitempty"`
 }
 
 // WorktreeGone is the output of events.ActionRemoveWorktree.
 type WorktreeGone struct {
 	Removed bool `json:"removed"`
-	// Missing says that the node found no folder to remove.
+	// Missing says that the node did not find the worktree.
 	Missing bool `json:"missing,omitempty"`
 	// Commit is where the worktree's branch was.
 	Commit string `json:"commit,omitempty"`

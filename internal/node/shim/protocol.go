@@ -103,8 +103,9 @@ type State struct {
 	StartedAt time.Time `json:"started_at,omitzero"`
 	// Stable says that the agent was ready and then lived through its window.
 	Stable bool `json:"stable,omitempty"`
-	// Worktree is the folder of the agent's worktree, once that exists.
-	Worktree string `json:"worktree,omitempty"`
+	// Worktree and WorktreeMark are the folder and the mark of the agent's worktree, once that exists.
+	Worktree     string `json:"worktree,omitempty"`
+	WorktreeMark string `json:"worktree_mark,omitempty"`
 	// Limited says that the agent has limits, which only its shim can hold.
 	Limited bool `json:"limited,omitempty"`
 	// NotReady is set if the agent's time to become ready ran out.

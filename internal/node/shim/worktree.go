@@ -54,14 +54,15 @@ func (s *shim) enterWorktree() error {
 func (s *shim) prepareWorktree(ctx context.Context) error {
 	tree := *s.spec.Worktree
 	tree.Env = append(tree.Env, s.spec.Mark) // If the shim is killed, the daemon finds git and setup by it.
-	if err := tree.Make(ctx); err != nil {
+	mark, err := tree.Make(ctx)
+	if err != nil {
 		return err
 	}
-	s.update(func(st *State) { st.Worktree = tree.Dir })
+	s.update(func(st *State) { st.Worktree, st.WorktreeMark = tree.Dir, mark })
 	if err := tree.SetUp(ctx, logWriter(s.record)); err != nil {
 		return err
 	}
 	// Check the folder now, because starting a process in a missing one gives an error that blames the program.
-	_, err := os.Stat(s.spec.Cwd)
+	_, err = os.Stat(s.spec.Cwd)
 	return err
 }

@@ -21,10 +21,11 @@ type Status struct {
 	PID      int
 	Stable   bool
 	NotReady *shim.NotReady
-	// Shim, StartedAt and Worktree are as in [shim.State].
-	Shim      proc.ID
-	StartedAt time.Time
-	Worktree  string
+	// These four are as in [shim.State].
+	Shim         proc.ID
+	StartedAt    time.Time
+	Worktree     string
+	WorktreeMark string
 	// Exit is set once the agent's own process has ended.
 	Exit *wire.Exit
 	// Survivors outlived the last attempt to kill them.
@@ -231,7 +232,8 @@ func (a *Agent) catchUp() {
 
 func (a *Agent) status() Status {
 	status := Status{PID: a.state.Agent.PID, Stable: a.state.Stable, NotReady: a.state.NotReady}
-	status.Shim, status.StartedAt, status.Worktree = a.state.Shim, a.state.StartedAt, a.state.Worktree
+	status.Shim, status.StartedAt = a.state.Shim, a.state.StartedAt
+	status.Worktree, status.WorktreeMark = a.state.Worktree, a.state.WorktreeMark
 	for _, id := range a.state.Survivors {
 		status.Survivors = append(status.Survivors, id.PID)
 	}

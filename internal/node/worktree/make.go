@@ -15,17 +15,30 @@ import (
 // One that is found with it was interrupted, and no agent has ever run there.
 const unfinished = "muster is making it"
 
-// Make makes the worktree, unless it exists. A branch of its name is used as it is, or else is made from Base.
-func (t Tree) Make(ctx context.Context) error {
+// Make makes the worktree, unless it exists, and returns its mark. A branch of its name is used as it is, or else is
+// made from Base.
+func (t Tree) Make(ctx context.Context) (mark string, err error) {
 	unlock, err := t.lockRepo(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer unlock()
+	if another, err := t.isAnother(ctx); err != nil {
+		return "", err
+	} else if another {
+		return "", fmt.Errorf("%s is not the worktree that was made under this name, which may be on another machine. `muster worktrees rm` frees the name, and leaves this folder alone", t.Dir)
+	}
+	if err := t.checkOut(ctx); err != nil {
+		return "", err
+	}
+	return t.ensureMark(context.WithoutCancel(ctx))
+}
+
+func (t Tree) checkOut(ctx context.Context) error {
 	switch admin, err := t.adminDir(ctx); {
 	case err != nil:
 		return err
-	case admin == "" && t.Made:
+	case admin == "" && t.Mark != "":
 		return fmt.Errorf("it was made at %s and is no longer there. It is not made again, since that would hide the loss: remove it with `muster worktrees rm` to start afresh", t.Dir)
 	case admin != "" && !interrupted(admin):
 		return nil

@@ -22,8 +22,8 @@ const (
 // if muster made that. It returns the commit that the branch was at. Without
 // force it fails with fault.WorktreeUnsaved rather than lose work. Repeating it is safe.
 func (t Tree) Remove(ctx context.Context, force bool) (tip string, err error) {
-	if !t.Made && !exists(t.Dir) {
-		return "", nil
+	if another, err := t.isAnother(ctx); another || err != nil || t.Mark == "" && !exists(t.Dir) {
+		return "", err
 	}
 	if !force {
 		if err := t.refuseUnsaved(ctx); err != nil {
@@ -105,7 +105,7 @@ func (t Tree) removeFolder(ctx context.Context, force bool) error {
 	case admin != "":
 		_, err := t.git(ctx, t.Repo, "worktree", "remove", "--", t.Dir)
 		return err
-	case force && t.Made: // Its .git file was deleted, so git will not touch it.
+	case force && t.Mark != "": // Its .git file was deleted, so git will not touch it.
 		if err := os.RemoveAll(t.Dir); err != nil {
 			return err
 		}

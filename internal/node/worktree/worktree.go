@@ -36,8 +36,8 @@ type Tree struct {
 	// Repo and Dir are the absolute paths of the repository and of the worktree.
 	Repo string `json:"repo"`
 	Dir  string `json:"dir"`
-	// Made says that the server knows it to have been made on this node.
-	Made bool `json:"made,omitempty"`
+	// Mark is what Make returned for it, if the server has heard that it was made.
+	Mark string `json:"mark,omitempty"`
 
 	// Git is the program's path. Setup and Teardown start with their programs' paths, and may be empty.
 	Git      string   `json:"git"`
@@ -168,8 +168,11 @@ func lock(ctx context.Context, path string) (unlock func(), err error) {
 // oneLine fits a program's words into a message.
 func oneLine(words string) string { return strings.Join(strings.Fields(words), " ") }
 
-// Exists reports whether the worktree's folder is there.
-func (t Tree) Exists() bool { return exists(t.Dir) }
+// Missing reports whether the worktree's folder is not there, or holds another worktree.
+func (t Tree) Missing(ctx context.Context) bool {
+	another, _ := t.isAnother(ctx) // Remove meets the same error, and returns it.
+	return another || !exists(t.Dir)
+}
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)

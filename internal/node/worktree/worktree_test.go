@@ -30,9 +30,15 @@ func (t Tree) named(name string) Tree {
 
 func made(t *testing.T, tree Tree) Tree {
 	t.Helper()
-	must(t, tree.Make(t.Context()))
-	tree.Made = true
+	var err error
+	tree.Mark, err = tree.Make(t.Context())
+	must(t, err)
 	return tree
+}
+
+func tryMake(t *testing.T, tree Tree) error {
+	_, err := tree.Make(t.Context())
+	return err
 }
 
 func shell(script string) []string { return []string{"/bin/sh", "-c", script} }
@@ -70,18 +76,18 @@ func TestMakeStartsANewBranchAtItsBaseAndKeepsWhatIsThere(t *testing.T) {
 	tree = made(t, tree)
 	prints(t, tree.Dir, `git branch --show-current; cat README; echo draft >notes`, "feature/one\nhello")
 	tree.Base = "main"
-	must(t, tree.Make(t.Context()))
+	must(t, tryMake(t, tree))
 	prints(t, tree.Dir, `cat README notes`, "hello\ndraft")
 }
 
 func TestAFailedMakeGivesGitsWordsAndLeavesNothing(t *testing.T) {
 	tree := newTree(t)
 	tree.Base = "nonesuch"
-	failsWith(t, tree.Make(t.Context()), "'nonesuch'")
+	failsWith(t, tryMake(t, tree), "'nonesuch'")
 	tree.Base = ""
-	failsWith(t, tree.named("main").Make(t.Context()), "fatal: 'main' is already")
+	failsWith(t, tryMake(t, tree.named("main")), "fatal: 'main' is already")
 	gittest.Sh(t, tree.Repo, `mkdir -p .git/hooks; printf '#!/bin/sh\necho no thanks >&2; exit 1\n' >.git/hooks/post-checkout; chmod +x .git/hooks/post-checkout`)
-	failsWith(t, tree.Make(t.Context()), "no thanks")
+	failsWith(t, tryMake(t, tree), "no thanks")
 	prints(t, tree.Repo, branches+`; git worktree list --porcelain | grep -c '^worktree '`, "main\n1")
 }
 
@@ -89,7 +95,7 @@ func TestANewBranchDoesNotShadowAnotherRef(t *testing.T) {
 	tree := newTree(t)
 	short := gittest.Sh(t, tree.Repo, `git tag v1; git update-ref refs/remotes/origin/main HEAD; git rev-parse --short HEAD`)
 	for name, means := range map[string]string{"origin/main": "refs/remotes/origin/main", "v1": "refs/tags/v1", "heads/main": "refs/heads/main"} {
-		failsWith(t, tree.named(name).Make(t.Context()), "already means "+means)
+		failsWith(t, tryMake(t, tree.named(name)), "already means "+means)
 	}
 	prints(t, tree.Repo, branches, "main")
 	made(t, tree.named(short)) // A ticket's number may happen to begin a commit's hash.
@@ -101,13 +107,30 @@ func TestAnInterruptedCheckoutIsMadeAgain(t *testing.T) {
 	prints(t, made(t, tree).Dir, `git status --porcelain; cat README`, "hello")
 }
 
+func TestAnotherWorktreeOfTheSameNameIsLeftAlone(t *testing.T) {
+	here := made(t, newTree(t))
+	elsewhere := here
+	elsewhere.Mark = "of a copy of the node"
+	failsWith(t, tryMake(t, elsewhere), "may be on another machine")
+	_, err := elsewhere.Remove(t.Context(), true)
+	must(t, err)
+	if !elsewhere.Missing(t.Context()) || here.Missing(t.Context()) {
+		t.Error("want the other worktree missing, and this one still there")
+	}
+	unheardOf := here
+	unheardOf.Mark = ""
+	if got := made(t, unheardOf).Mark; got != here.Mark {
+		t.Errorf("its mark changed from %s to %s", here.Mark, got)
+	}
+}
+
 func TestAWorktreeThatHasVanishedIsNotMadeAgainUntilItIsRemoved(t *testing.T) {
 	tree := made(t, newTree(t))
 	must(t, os.RemoveAll(tree.Dir))
-	failsWith(t, tree.Make(t.Context()), "no longer there")
+	failsWith(t, tryMake(t, tree), "no longer there")
 	_, err := tree.Remove(t.Context(), false)
 	must(t, err)
-	tree.Made = false
+	tree.Mark = ""
 	made(t, tree)
 }
 
@@ -206,7 +229,7 @@ func TestABranchThatIsCheckedOutElsewhereOutlivesItsWorktree(t *testing.T) {
 	}
 	// It is no longer muster's, so a later worktree of that name does not take it along.
 	gittest.Sh(t, tree.Repo, `git checkout -q main`)
-	tree.Made = false
+	tree.Mark = ""
 	_, err = made(t, tree).Remove(t.Context(), false)
 	must(t, err)
 	prints(t, tree.Repo, branches, "T1 main")
@@ -216,7 +239,7 @@ func TestOfTwoWorktreesThatHoldEachOthersCommitsOnlyOneIsRemoved(t *testing.T) {
 	first := made(t, newTree(t))
 	gittest.Sh(t, first.Dir, commit)
 	second := first.named("T2")
-	second.Base, second.Made = "T1", false
+	second.Base, second.Mark = "T1", ""
 	var both sync.WaitGroup
 	for _, tree := range []Tree{first, made(t, second)} {
 		// Each waits here until both have passed their first look.
@@ -244,7 +267,7 @@ func TestAFailedTeardownStopsOnlyARemovalWithoutForce(t *testing.T) {
 func TestAFolderThatIsInTheWayIsLeftAlone(t *testing.T) {
 	tree := newTree(t)
 	gittest.Sh(t, tree.Repo, `mkdir -p '`+tree.Dir+`'; echo mine >'`+tree.Dir+`/file'`)
-	failsWith(t, tree.Make(t.Context()), "already exists")
+	failsWith(t, tryMake(t, tree), "already exists")
 	_, err := tree.Remove(t.Context(), true)
 	must(t, err)
 	prints(t, tree.Dir, `cat file`, "mine")

@@ -104,6 +104,16 @@ func (w *world) checkWorktreeEvent(e entry) {
 	}
 }
 
+// findCheckout returns the machine's worktree of this name, unless an order has another's mark. Its path serves as its mark.
+func (d *exactDaemon) findCheckout(name, mark string) *checkout {
+	c := d.w.worktrees.onDisk[d.host][name]
+	if c != nil && mark != "" && mark != c.path {
+		d.w.reach("worktree: another of its name is left alone")
+		return nil
+	}
+	return c
+}
+
 // enterWorktree does for a process that has just been granted what its shim would.
 func (d *exactDaemon) enterWorktree(p *process, in wire.Launch) {
 	w, trees := d.w, &d.w.worktrees
@@ -111,17 +121,17 @@ func (d *exactDaemon) enterWorktree(p *process, in wire.Launch) {
 		return
 	}
 	name := in.Worktree.Name
-	c, home := trees.onDisk[d.host][name], trees.homes[name]
+	c, home := d.findCheckout(name, in.WorktreeMark), trees.homes[name]
 	if w.ledger.agents[p.AgentID].exit == nil && home != nil && home != d.host {
 		// A clone that has the link is sent its original's spawns. It must find nothing, and make nothing.
-		if refuses := home.family() == d.family() && c == nil && in.WorktreeMade; !refuses {
+		if refuses := home.family() == d.family() && c == nil && in.WorktreeMark != ""; !refuses {
 			w.failf("%s works in %s on %s, and that worktree is on %s", p, name, d.name, home.name)
 		}
 	}
 	if trees.onDisk[d.host] == nil {
 		trees.onDisk[d.host] = map[string]*checkout{}
 	}
-	if c == nil && (in.WorktreeMade || w.mishap(w.badProgram/2)) {
+	if c == nil && (in.WorktreeMark != "" || w.mishap(w.badProgram/2)) {
 		p.end(wire.Exit{Detail: "the process did not start: its worktree is gone, or git failed"})
 		return
 	} else if c == nil {
@@ -135,7 +145,7 @@ func (d *exactDaemon) enterWorktree(p *process, in wire.Launch) {
 func (d *exactDaemon) reportWorktree(p *process) {
 	if p.worktree != "" {
 		d.report(func() (wire.Frame, *wire.Request) {
-			f := &wire.WorktreeMade{AgentID: p.AgentID, Path: p.worktree}
+			f := &wire.WorktreeMade{AgentID: p.AgentID, Path: p.worktree, Mark: p.worktree}
 			return f, &f.Request
 		}, nil)
 	}
@@ -144,7 +154,7 @@ func (d *exactDaemon) reportWorktree(p *process) {
 func (d *exactDaemon) removeWorktree(id string, in wire.RemoveWorktree) {
 	w := d.w
 	d.send(&wire.Accept{InvocationID: id})
-	c := w.worktrees.onDisk[d.host][in.Name]
+	c := d.findCheckout(in.Name, in.Mark)
 	switch {
 	case c != nil && slices.ContainsFunc(c.users, func(p *process) bool { return !p.gone() }):
 		d.reportResult(failed(id, fault.WorktreeInUse), nil)
@@ -154,7 +164,9 @@ func (d *exactDaemon) removeWorktree(id string, in wire.RemoveWorktree) {
 	case c != nil && c.unsaved && !w.worktrees.forced[id]:
 		w.failf("the work in %s on %s was thrown away, and nobody said force", in.Name, d.name)
 	default:
-		delete(w.worktrees.onDisk[d.host], in.Name)
+		if c != nil {
+			delete(w.worktrees.onDisk[d.host], in.Name)
+		}
 		d.reportResult(succeeded(id, wire.WorktreeGone{Removed: true, Missing: c == nil}), nil)
 	}
 }
