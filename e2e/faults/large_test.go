@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -36,6 +37,16 @@ func sized(usual, full int) int {
 	return usual
 }
 
+// startCapped starts a server. At full size it has Linux refuse the server more than 1 GiB of writable memory,
+// which also counts what is mapped and not resident.
+func startCapped(t *testing.T) *rig.Workspace {
+	w := rig.Start(t)
+	if *fullSize {
+		must(exec.Command("prlimit", fmt.Sprint("--pid=", w.Server.PID()), fmt.Sprint("--data=", 1<<30)).Output())(t)
+	}
+	return w
+}
+
 // staysUp checks what must hold however large the work was.
 func staysUp(t *testing.T, w *rig.Workspace) {
 	t.Helper()
@@ -45,16 +56,13 @@ func staysUp(t *testing.T, w *rig.Workspace) {
 		}
 	}
 	if server, err := procfs.NewProc(w.Server.PID()); err == nil { // only Linux tells
-		peak := must(server.NewStatus())(t).VmHWM
-		if t.Log("the server's peak memory was", humanize.IBytes(peak)); peak > 1<<30 && *fullSize {
-			t.Error("that is over 1 GiB")
-		}
+		t.Log("the server's peak resident memory was", humanize.IBytes(must(server.NewStatus())(t).VmHWM))
 	}
 }
 
 func TestLargeSpawnsThatWaitedAllRunWhenANodeArrives(t *testing.T) {
 	t.Parallel()
-	w := rig.Start(t)
+	w := startCapped(t)
 	var waiting []api.Invocation
 	for i := range sized(8, 130) {
 		waiting = append(waiting, must(w.Client.StartSpawn(w.Context(), largeSpawn(i), nil))(t))
@@ -68,7 +76,7 @@ func TestLargeSpawnsThatWaitedAllRunWhenANodeArrives(t *testing.T) {
 
 func TestAFloodOfLargeSpawnsIsRefusedAndSinksNoOtherWorkspace(t *testing.T) {
 	t.Parallel()
-	w := rig.Start(t)
+	w := startCapped(t)
 	other := w.Server.Workspace("other")
 	other.Node("beta")
 
