@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
 	"github.com/muster/muster/internal/core/input"
+	"github.com/muster/muster/internal/text/clip"
 	"github.com/muster/muster/internal/text/names"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
@@ -146,7 +147,7 @@ func (c EndJob) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	for _, p := range tx.Pools() {
 		for _, n := range tx.NodesIn(p.Name) {
 			if n.Pool.Job.Started && n.Pool.Job.JobID == c.JobID {
-				tx.EndJob(n, strings.ToValidUTF8(c.Error[max(0, len(c.Error)-wire.MaxTextBytes):], "?"))
+				tx.EndJob(n, clip.Tail(c.Error, wire.MaxTextBytes))
 				return decide.Outcome{ID: c.JobID}, nil
 			}
 		}

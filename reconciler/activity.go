@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
 	"github.com/muster/muster/internal/core/steering"
+	"github.com/muster/muster/internal/text/clip"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
 )
@@ -63,7 +64,7 @@ func (r *Reconciler) recordTurn(a *projections.Agent, seen wire.Observation) {
 	switch {
 	case !prompt.Open():
 	case ended.Outcome == events.TurnFailed:
-		why := cmp.Or(ended.Detail, clip(ended.Result, wire.MaxTextBytes), "it did not say why")
+		why := cmp.Or(ended.Detail, clip.Head(ended.Result, wire.MaxTextBytes), "it did not say why")
 		r.tx.Fail(prompt, fault.New(fault.TurnFailed, "the turn of %s failed: %s", a.Name, why))
 	default:
 		r.tx.Complete(prompt, wire.JSON(api.PromptOutput{Turn: ended.Turn}))
@@ -72,7 +73,7 @@ func (r *Reconciler) recordTurn(a *projections.Agent, seen wire.Observation) {
 
 func boundedTurn(t events.Turn) events.Turn {
 	t.ResultCut = t.ResultCut || len(t.Result) > api.MaxResultBytes
-	t.Result, t.Detail = clip(t.Result, api.MaxResultBytes), clip(t.Detail, wire.MaxTextBytes)
+	t.Result, t.Detail = clip.Head(t.Result, api.MaxResultBytes), clip.Head(t.Detail, wire.MaxTextBytes)
 	if t.Outcome != events.TurnCompleted && t.Outcome != events.TurnInterrupted {
 		t.Outcome = events.TurnFailed // what is not known to be a success is not shown as one
 	}
@@ -110,7 +111,7 @@ func evidence(seen wire.Observation) events.Activity {
 	if !known || seen.Source == "" || seen.State == events.ActivityBlocked && seen.Dialog == nil {
 		return events.Activity{State: events.ActivityUnknown}
 	}
-	now := events.Activity{State: seen.State, Source: events.ActivitySource(clip(string(seen.Source), api.MaxNameBytes))}
+	now := events.Activity{State: seen.State, Source: events.ActivitySource(clip.Head(string(seen.Source), api.MaxNameBytes))}
 	if seen.State == events.ActivityBlocked {
 		now.Question = boundedQuestion(seen.Dialog)
 	}
@@ -125,10 +126,10 @@ func boundedQuestion(d *wire.Dialog) *events.Question {
 	// Whoever decides must see that there is more than they were shown.
 	const cut = "… [cut]"
 	if len(q.Text) > wire.MaxQuestionBytes {
-		q.Text = clip(q.Text, wire.MaxQuestionBytes-len(cut)) + cut
+		q.Text = clip.Head(q.Text, wire.MaxQuestionBytes-len(cut)) + cut
 	}
 	for _, option := range d.Options[:min(len(d.Options), wire.MaxOptions)] {
-		q.Options = append(q.Options, clip(option, wire.MaxOptionBytes))
+		q.Options = append(q.Options, clip.Head(option, wire.MaxOptionBytes))
 	}
 	return q
 }

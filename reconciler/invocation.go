@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/text/clip"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
 )
@@ -105,7 +106,7 @@ func failure(f *wire.Result, codes ...fault.Code) *fault.Error {
 		return nil
 	}
 	if f.Failure == nil {
-		return fault.New(codes[0], "%s", clip(f.Error, wire.MaxTextBytes))
+		return fault.New(codes[0], "%s", clip.Head(f.Error, wire.MaxTextBytes))
 	}
 	code := codes[0]
 	for _, allowed := range codes {
@@ -113,7 +114,7 @@ func failure(f *wire.Result, codes ...fault.Code) *fault.Error {
 			code = allowed
 		}
 	}
-	why := fault.New(code, "%s", clip(f.Failure.Message, wire.MaxTextBytes))
+	why := fault.New(code, "%s", clip.Head(f.Failure.Message, wire.MaxTextBytes))
 	exit := bounded(&wire.Exit{Signal: f.Failure.Signal, LogPath: f.Failure.LogPath, LogTail: f.Failure.LogTail})
 	why.ExitCode, why.Signal, why.LogPath, why.LogTail = f.Failure.ExitCode, exit.Signal, exit.LogPath, exit.LogTail
 	return why

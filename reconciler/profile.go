@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/text/clip"
 	"github.com/muster/muster/internal/text/names"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
@@ -73,25 +74,16 @@ func cleanProfile(p events.NodeProfile) (events.NodeProfile, *fault.Error) {
 	}
 	tags, tagErr := names.CleanAll("tags", p.Tags)
 	repos, repoErr := names.CleanAll("repo_keys", p.RepoKeys)
-	p.Tags, p.RepoKeys, p.Version = tags, repos, clip(p.Version, api.MaxNameBytes)
+	p.Tags, p.RepoKeys, p.Version = tags, repos, clip.Head(p.Version, api.MaxNameBytes)
 	w := &p.Witness
-	w.MachineID, w.Folder, w.Table = clip(w.MachineID, api.MaxNameBytes), clip(w.Folder, api.MaxNameBytes), clip(w.Table, api.MaxNameBytes)
+	w.MachineID, w.Folder, w.Table = clip.Head(w.MachineID, api.MaxNameBytes), clip.Head(w.Folder, api.MaxNameBytes), clip.Head(w.Table, api.MaxNameBytes)
 	p.Capabilities = append([]events.Capability(nil), p.Capabilities...)
 	for i := range p.Capabilities {
 		c := &p.Capabilities[i]
 		c.Name, c.Metadata.AllowEnv = names.Normal(c.Name), append([]string(nil), c.Metadata.AllowEnv...)
-		c.Metadata.Problem = clip(c.Metadata.Problem, wire.MaxTextBytes)
+		c.Metadata.Problem = clip.Head(c.Metadata.Problem, wire.MaxTextBytes)
 	}
 	return p, cmp.Or(tagErr, repoErr)
-}
-
-// clip cuts a node's text to a size that events can carry.
-func clip(text string, most int) string {
-	return strings.ToValidUTF8(text[:min(len(text), most)], "")
-}
-
-func clipTail(text string) string {
-	return strings.ToValidUTF8(text[max(0, len(text)-wire.MaxTextBytes):], "")
 }
 
 // bounded returns a copy of a node's exit report that is of a bounded size.
@@ -101,10 +93,10 @@ func bounded(exit *wire.Exit) *wire.Exit {
 	}
 	const maxSurvivors = 32
 	e := *exit
-	e.Signal, e.Detail, e.LogPath = clip(e.Signal, api.MaxNameBytes), clip(e.Detail, wire.MaxTextBytes), clip(e.LogPath, wire.MaxTextBytes)
-	e.LogTail, e.Survivors = clipTail(e.LogTail), slices.Clone(e.Survivors[:min(len(e.Survivors), maxSurvivors)])
+	e.Signal, e.Detail, e.LogPath = clip.Head(e.Signal, api.MaxNameBytes), clip.Head(e.Detail, wire.MaxTextBytes), clip.Head(e.LogPath, wire.MaxTextBytes)
+	e.LogTail, e.Survivors = clip.Tail(e.LogTail, wire.MaxTextBytes), slices.Clone(e.Survivors[:min(len(e.Survivors), maxSurvivors)])
 	e.ResultCut = e.ResultCut || len(e.Result) > api.MaxResultBytes
-	e.Result, e.ResultProblem = clip(e.Result, api.MaxResultBytes), clip(e.ResultProblem, wire.MaxTextBytes)
-	e.Unproved = clip(e.Unproved, wire.MaxTextBytes)
+	e.Result, e.ResultProblem = clip.Head(e.Result, api.MaxResultBytes), clip.Head(e.ResultProblem, wire.MaxTextBytes)
+	e.Unproved = clip.Head(e.Unproved, wire.MaxTextBytes)
 	return &e
 }

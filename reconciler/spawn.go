@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/text/clip"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
 )
@@ -95,7 +96,7 @@ func (r *Reconciler) spawnResult(v *projections.Invocation, n *projections.Node,
 		return nil
 	}
 	out, err := output[wire.Spawned](f)
-	start := decide.Start{Confirmed: n.CanConfirm(), PID: out.PID, LogPath: clip(out.LogPath, wire.MaxTextBytes)}
+	start := decide.Start{Confirmed: n.CanConfirm(), PID: out.PID, LogPath: clip.Head(out.LogPath, wire.MaxTextBytes)}
 	switch a := r.attempts[v.InvocationID]; {
 	case err != nil:
 		return err

@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
+	"github.com/muster/muster/internal/text/clip"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/projections"
 )
@@ -19,7 +20,7 @@ func (r *Reconciler) worktreeMade(n *projections.Node, f *wire.WorktreeMade) {
 		return
 	}
 	if w := r.tx.Worktree(a.Worktree.Repo, a.Worktree.Name); w != nil && w.NodeID == n.ID && w.Path == "" {
-		r.tx.Emit(a.Cause, &events.WorktreeCreated{WorktreeRef: w.WorktreeRef, Path: clip(f.Path, wire.MaxTextBytes), Mark: clip(f.Mark, api.MaxNameBytes)})
+		r.tx.Emit(a.Cause, &events.WorktreeCreated{WorktreeRef: w.WorktreeRef, Path: clip.Head(f.Path, wire.MaxTextBytes), Mark: clip.Head(f.Mark, api.MaxNameBytes)})
 	}
 }
 
@@ -54,7 +55,7 @@ func (r *Reconciler) removalResult(v *projections.Invocation, f *wire.Result) *f
 	case gone.Missing && !r.tx.SpeaksFor(r.tx.Worktree(v.Removal.Repo, v.Removal.Name)):
 		r.removalUnproved(v)
 	default:
-		gone.Commit = clip(gone.Commit, api.MaxNameBytes)
+		gone.Commit = clip.Head(gone.Commit, api.MaxNameBytes)
 		r.tx.RemoveWorktree(v, &gone)
 	}
 	return nil

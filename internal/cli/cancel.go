@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/text/names"
 )
 
 // defaultCancelWait is as long as a release may take.
@@ -39,7 +40,7 @@ succeeds only when the nodes have proved that no process is left. Repeating it i
 			return err
 		}
 		cancel := a.cancelJob
-		if isID("wf_", id) {
+		if names.Kind(id) == "wf" {
 			cancel = a.cancelWorkflow
 		}
 		jobs, err := cancel(cmd.Context(), c, id, in, timeout.duration())

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
+	"github.com/muster/muster/internal/text/names"
 )
 
 func (a *app) releaseCommand() *cobra.Command {
@@ -49,7 +50,7 @@ each with a proof of its own. The exit status is that of the worst.`,
 		} else if labels != nil {
 			return a.releaseLabelled(cmd.Context(), c, *labels, in, invoke, *dryRun)
 		}
-		if isID("agt_", args[0]) {
+		if names.Kind(args[0]) == "agt" {
 			in.AgentID = args[0]
 		} else {
 			in.Name = args[0]

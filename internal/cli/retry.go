@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
+	"github.com/muster/muster/internal/text/names"
 )
 
 func (a *app) retryCommand() *cobra.Command {
@@ -29,7 +30,7 @@ func (a *app) retryCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if isID("wf_", id) {
+			if names.Kind(id) == "wf" {
 				w, err := c.RetryWorkflow(ctx, id, in)
 				if err != nil {
 					return err

@@ -3,15 +3,14 @@ package cli
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
-	"github.com/oklog/ulid/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/text/names"
 	"github.com/muster/muster/internal/text/term"
 )
 
@@ -51,10 +50,10 @@ or the result of its last turn. The status is 1 if the agent exits first.`,
 			wait := func(ctx context.Context, c *client.Client, name string) error {
 				return a.waitExit(ctx, c, name, resultOnly)
 			}
-			switch invocation := isID("inv_", args[0]); {
-			case isID("wf_", args[0]) && len(until) == 0:
+			switch invocation := names.Kind(args[0]) == "inv"; {
+			case names.Kind(args[0]) == "wf" && len(until) == 0:
 				wait = a.waitWorkflow
-			case isID("job_", args[0]) && len(until) == 0:
+			case names.Kind(args[0]) == "job" && len(until) == 0:
 				wait = func(ctx context.Context, c *client.Client, id string) error { return a.waitJob(ctx, c, id, resultOnly) }
 			case invocation && len(until) > 0:
 				return usagef("--until is for an agent, and %s is an invocation", args[0])
@@ -78,13 +77,6 @@ or the result of its last turn. The status is 1 if the agent exits first.`,
 	completeFlag(cmd, "until", cobra.FixedCompletions(awaitable, cobra.ShellCompDirectiveNoFileComp))
 	cmd.Flags().BoolVar(&resultOnly, "result", false, "print only the agent's result, exactly as it was written")
 	return cmd
-}
-
-// isID tells an id of one kind from a name.
-func isID(prefix, s string) bool {
-	rest, prefixed := strings.CutPrefix(s, prefix)
-	_, err := ulid.ParseStrict(rest)
-	return prefixed && err == nil
 }
 
 func (a *app) waitInvocation(ctx context.Context, c *client.Client, id string) error {

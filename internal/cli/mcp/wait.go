@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/oklog/ulid/v2"
 
 	"github.com/muster/muster/client"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/text/names"
 )
 
 const (
@@ -84,19 +83,10 @@ func (t tools) await(ctx context.Context, call *sdk.CallToolRequest, in waitInpu
 	}
 }
 
-// kindOf returns the prefix of an id, and "" for a name, even one such as "job_runner".
-func kindOf(handle string) string {
-	kind, rest, _ := strings.Cut(handle, "_")
-	if _, err := ulid.ParseStrict(rest); err != nil {
-		return ""
-	}
-	return kind
-}
-
 // look returns how the work stands now.
 func (t tools) look(ctx context.Context, handle string) (outcome, error) {
 	var out outcome
-	switch kindOf(handle) {
+	switch names.Kind(handle) {
 	case "inv":
 		v, err := t.client.Invocation(ctx, handle)
 		if err != nil {
@@ -130,7 +120,7 @@ func (t tools) block(ctx context.Context, handle string, atMost time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, atMost)
 	defer cancel()
 	var ended bool
-	switch kindOf(handle) {
+	switch names.Kind(handle) {
 	case "inv":
 		v, _ := t.client.WaitInvocation(ctx, handle, nil)
 		ended = v.Status.Ended()

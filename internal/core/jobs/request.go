@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/oklog/ulid/v2"
-
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
@@ -144,8 +142,7 @@ func checkKey(key string) *Problem {
 		return nil
 	}
 	key, err := names.Clean("key", key)
-	kind, rest, _ := strings.Cut(key, "_")
-	if _, notID := ulid.ParseStrict(rest); notID == nil && (kind == jobKind || kind == workflowKind) {
+	if kind := names.Kind(key); kind == jobKind || kind == workflowKind {
 		return problem("key", "key %q would be mistaken for an id", key)
 	}
 	return at(err)

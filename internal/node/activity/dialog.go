@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/node/driver"
+	"github.com/muster/muster/internal/text/clip"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -201,5 +202,5 @@ func cut(text string, limit int) (_ string, wasCut bool) {
 	if len(text) <= limit {
 		return text, false
 	}
-	return strings.ToValidUTF8(strings.Clone(text[:limit]), ""), true
+	return strings.Clone(clip.Head(text, limit)), true
 }

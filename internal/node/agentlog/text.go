@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/node/screen"
+	"github.com/muster/muster/internal/text/clip"
 )
 
 // Full-screen programs move the cursor where others write a space or a newline.
@@ -33,6 +34,5 @@ func Tail(dir string, limit int) string {
 
 // End is the last of text, in at most limit bytes.
 func End(text string, limit int) string {
-	text = strings.TrimSpace(text)
-	return strings.ToValidUTF8(text[max(len(text)-limit, 0):], "")
+	return clip.Tail(strings.TrimSpace(text), limit)
 }

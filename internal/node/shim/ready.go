@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/node/activity"
 	"github.com/muster/muster/internal/node/agentlog"
 	"github.com/muster/muster/internal/node/terminal"
+	"github.com/muster/muster/internal/text/clip"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -123,7 +124,7 @@ func (s *shim) whyNotReady() string {
 
 // giveUp fails the spawn, and returns the stop that follows.
 func (s *shim) giveUp(detail string) *Stop {
-	detail, _ = strings.CutSuffix(strings.ToValidUTF8(detail[:min(len(detail), wire.MaxTextBytes)], ""), ": ")
+	detail, _ = strings.CutSuffix(clip.Head(detail, wire.MaxTextBytes), ": ")
 	if !s.state.Stable {
 		why := &NotReady{Detail: detail, Screen: s.tail()}
 		s.update(func(st *State) { st.NotReady = why })

@@ -80,7 +80,8 @@ func readHead(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, api.MaxResultBytes+1))
 }
 
-// cutResult shortens text to the size of a result, between two characters.
+// cutResult shortens text to the size of a result, between two characters. Unlike package clip it keeps bytes that
+// are not UTF-8, which its caller reports.
 func cutResult(text string) (_ string, cut bool) {
 	end := api.MaxResultBytes
 	if len(text) <= end {

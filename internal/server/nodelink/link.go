@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/muster/muster/internal/server/contain"
 	"github.com/muster/muster/internal/server/tenants"
 	"github.com/muster/muster/internal/server/workspace"
+	"github.com/muster/muster/internal/text/clip"
 	"github.com/muster/muster/internal/text/portable"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/internal/wire/cork"
@@ -191,7 +191,7 @@ func (l *Link) end(status websocket.StatusCode, why string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.farewell == nil {
-		l.farewell = &websocket.CloseError{Code: status, Reason: strings.ToValidUTF8(why[:min(len(why), maxReasonBytes)], "")}
+		l.farewell = &websocket.CloseError{Code: status, Reason: clip.Head(why, maxReasonBytes)}
 		l.wake()
 	}
 }

@@ -2,7 +2,6 @@ package relaycast
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/server/httpapi"
 	"github.com/muster/muster/internal/server/nodelink"
+	"github.com/muster/muster/internal/text/clip"
 )
 
 const (
@@ -55,7 +55,7 @@ func (a *adapter) serveSocket(c *httpapi.Call, take func(socket, []byte), push f
 
 	status, why := websocket.StatusGoingAway, "the server is stopping"
 	if refusal := fault.From(context.Cause(ctx)); refusal.Code != fault.Internal {
-		why = strings.ToValidUTF8(refusal.Message[:min(len(refusal.Message), maxReasonBytes)], "")
+		why = clip.Head(refusal.Message, maxReasonBytes)
 		if !refusal.Retryable {
 			status = websocket.StatusPolicyViolation
 		}

@@ -62,8 +62,17 @@ func CleanAll(field string, list []string) (clean []string, err *fault.Error) {
 
 func isControl(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
 
+// Kind returns the prefix of an id, such as "agt". It is "" for a name, even one such as "job_runner".
+func Kind(text string) string {
+	kind, rest, _ := strings.Cut(text, "_")
+	if _, err := ulid.ParseStrict(rest); err != nil {
+		return ""
+	}
+	return kind
+}
+
+// isID reports whether a name could be taken for an id on a route that accepts either.
 func isID(name string) bool {
-	kind, rest, _ := strings.Cut(name, "_")
-	_, err := ulid.ParseStrict(rest)
-	return err == nil && (kind == "agt" || kind == "node" || kind == "inv" || kind == "con")
+	kind := Kind(name)
+	return kind == "agt" || kind == "node" || kind == "inv" || kind == "con"
 }

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/api"
+	"github.com/muster/muster/internal/text/clip"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -28,7 +28,7 @@ func NeedsFile(rows State, jobID string) json.RawMessage {
 		r := &api.NeedResult{JobID: needed.JobID, Status: needed.Status}
 		if end := needed.End; end != nil {
 			if r.Result, r.ResultCut = end.Result, end.ResultCut; end.Failure != nil {
-				r.Error = cut(end.Failure.Error(), 256)
+				r.Error = clip.Head(end.Failure.Error(), 256)
 			}
 		}
 		results[need.Name], byLength = r, append(byLength, r)
@@ -37,14 +37,9 @@ func NeedsFile(rows State, jobID string) json.RawMessage {
 	room := maxNeedsBytes
 	for i, r := range byLength {
 		if share := room / (len(byLength) - i); len(r.Result) > share {
-			r.Result, r.ResultCut = cut(r.Result, share), true
+			r.Result, r.ResultCut = clip.Head(r.Result, share), true
 		}
 		room -= len(r.Result)
 	}
 	return wire.JSON(results)
-}
-
-// cut returns at most so many bytes of a text, in whole characters.
-func cut(text string, bytes int) string {
-	return strings.ToValidUTF8(text[:min(bytes, len(text))], "")
 }

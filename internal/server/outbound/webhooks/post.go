@@ -10,11 +10,11 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"github.com/muster/muster/internal/text/clip"
 	"github.com/muster/muster/projections"
 )
 
@@ -121,5 +121,5 @@ func retryAfter(value string, now time.Time) time.Duration {
 }
 
 func excerpt(text string) string {
-	return strings.ToValidUTF8(text[:min(len(text), excerptBytes)], "")
+	return clip.Head(text, excerptBytes)
 }
