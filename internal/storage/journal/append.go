@@ -44,12 +44,25 @@ func (l *Log) Append(ctx context.Context, evs []events.Event) error {
 	if err := l.checkStamps(evs); err != nil {
 		return fmt.Errorf("append to the log of %s: %w", l.workspace, err)
 	}
-	// NATS stages each event while the next is encoded.
-	if err := l.publish(ctx, evs[0].Sequence, len(evs), func(i int) (stored, error) { return l.encode(evs[i]) }); err != nil {
+	if err := l.store(ctx, evs); err != nil {
 		return fmt.Errorf("append to the log of %s at sequence %d: %w", l.workspace, evs[0].Sequence, err)
 	}
 	l.Reached(evs[len(evs)-1].Sequence)
 	return nil
+}
+
+func (l *Log) store(ctx context.Context, evs []events.Event) (err error) {
+	if l.dir == "" || len(evs) == 1 || len(evs) > smallCommitEvents {
+		// NATS stages each event while the next is encoded.
+		return l.publish(ctx, evs[0].Sequence, len(evs), func(i int) (stored, error) { return l.encode(evs[i]) })
+	}
+	commit := make([]stored, len(evs))
+	for i, e := range evs {
+		if commit[i], err = l.encode(e); err != nil {
+			return err
+		}
+	}
+	return l.appendSmall(ctx, evs[0].Sequence, commit)
 }
 
 // MaxEventBytes is the size of the largest event that NATS takes.
@@ -150,6 +163,11 @@ func (l *Log) publish(ctx context.Context, first uint64, count int, event func(i
 		return fmt.Errorf("the answer %.80q is no acknowledgement", reply.Data)
 	}
 	return nil
+}
+
+// publishAll is publish for events that are already encoded.
+func (l *Log) publishAll(ctx context.Context, first uint64, all []stored) error {
+	return l.publish(ctx, first, len(all), func(i int) (stored, error) { return all[i], nil })
 }
 
 // IsWrongSequence reports whether NATS refused a publish for its expected last

@@ -74,7 +74,7 @@ func (i *Importer) Flush(ctx context.Context) error {
 	if len(i.waiting) == 0 {
 		return nil
 	}
-	if err := i.publish(ctx, i.first, len(i.waiting), func(n int) (stored, error) { return i.waiting[n], nil }); err != nil {
+	if err := i.publishAll(ctx, i.first, i.waiting); err != nil {
 		return fmt.Errorf("write the log of %s at sequence %d: %w", i.workspace, i.first, err)
 	}
 	i.first, i.waiting, i.bytes = i.first+uint64(len(i.waiting)), nil, 0

@@ -17,20 +17,25 @@ import (
 
 const crashDirVariable = "MUSTER_TEST_CRASH_DIR"
 
-// The test runs itself in a child, which dies as soon as the stream has begun to store a batch.
-func TestACrashInsideABatchLeavesWholeCommits(t *testing.T) {
-	if dir := os.Getenv(crashDirVariable); dir != "" {
-		dieInsideABatch(t, natstest.Start(t, dir).JetStream())
-	}
-	dir := t.TempDir()
+// crashInChild runs the present test in a child process, which must kill itself, and returns the child's store.
+func crashInChild(t *testing.T) (dir string) {
+	t.Helper()
+	dir = t.TempDir()
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 	child.Env = append(os.Environ(), crashDirVariable+"="+dir)
 	output, err := child.CombinedOutput()
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
 		t.Fatalf("the child was not killed: %v\n%s", err, output)
 	}
+	return dir
+}
 
-	l, err := Open(t.Context(), natstest.Start(t, dir).JetStream(), workspace)
+// The child dies as soon as the stream has begun to store a batch.
+func TestACrashInsideABatchLeavesWholeCommits(t *testing.T) {
+	if dir := os.Getenv(crashDirVariable); dir != "" {
+		dieInsideABatch(t, natstest.Start(t, dir).JetStream())
+	}
+	l, err := Open(t.Context(), natstest.Start(t, crashInChild(t)).JetStream(), workspace)
 	if err != nil {
 		t.Fatal(err)
 	}

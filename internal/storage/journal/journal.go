@@ -14,8 +14,9 @@
 // A crash in the middle of an append leaves no torn commit. One replica syncs a
 // staged copy of the batch first, and at the next start completes the batch from
 // it before serving. Several replicas apply a batch only once Raft holds all of
-// it. A commit that lacks its end has therefore been damaged, and may have been
-// acknowledged, so it is reported and not dropped.
+// it. A small commit on the embedded server is completed from a file of muster's
+// own (small.go). A commit that still lacks its end has therefore been damaged,
+// and may have been acknowledged, so it is reported and not dropped.
 //
 // One replica republishes a batch's events as it writes them, a moment before
 // its last sync. If a power cut then takes all of those writes, a live subscriber
@@ -42,6 +43,10 @@ type Log struct {
 	workspace string
 	replicas  int
 	edition   string
+	// dir is the stream's folder, if NATS is embedded.
+	dir string
+	// beforeMessage is called before each message of a small commit, and after the last. Tests crash there.
+	beforeMessage func(stored int)
 	// stallAfter is how long a page waits for a replica before it turns to the leader.
 	stallAfter time.Duration
 	// reached is the highest sequence that is known to have been committed.
@@ -101,7 +106,14 @@ func Open(ctx context.Context, js jetstream.JetStream, workspaceID string) (*Log
 
 func newLog(js jetstream.JetStream, stream jetstream.Stream, workspaceID string) *Log {
 	config := stream.CachedInfo().Config
-	return &Log{js: js, stream: stream, workspace: workspaceID, replicas: config.Replicas, edition: config.Metadata[editionNote], stallAfter: 2 * time.Second}
+	l := &Log{
+		js: js, stream: stream, workspace: workspaceID, replicas: config.Replicas, edition: config.Metadata[editionNote],
+		stallAfter: 2 * time.Second, beforeMessage: func(int) {},
+	}
+	if embedded, ok := js.(local); ok {
+		l.dir = embedded.StreamDir(config.Name)
+	}
+	return l
 }
 
 func streamError(workspaceID string, err error) error {

@@ -99,8 +99,9 @@ func TestOneOfTwoWritersIsFenced(t *testing.T) {
 	writers := []*Log{create(t, js), create(t, js)}
 	var want [][]events.Event
 	var last uint64
-	for round := range 16 { // each pairing of a plain publish and a batch, and first of all on an empty log
-		tries := [][]events.Event{commit(last, 1+round&1*4, "a"), commit(last, 1+round&2*4, "b")}
+	sizes := []int{1, 3, smallCommitEvents + 1}
+	for round := range 27 { // each pairing of a lone event, a small commit and a batch, and first of all on an empty log
+		tries := [][]events.Event{commit(last, sizes[round%3], "a"), commit(last, sizes[round/3%3], "b")}
 		errs := make([]error, 2)
 		var wg sync.WaitGroup
 		for i, l := range writers {
@@ -199,7 +200,13 @@ func TestPage(t *testing.T) {
 }
 
 func TestLastNeverShowsHalfACommit(t *testing.T) {
-	const size, commits = 100, 20
+	for name, size := range map[string]int{"small commits": smallCommitEvents, "batches": 100} {
+		t.Run(name, func(t *testing.T) { watchLast(t, size) })
+	}
+}
+
+func watchLast(t *testing.T, size int) {
+	const commits = 20
 	l := create(t, natstest.JetStream(t))
 	var written atomic.Bool
 	var wg sync.WaitGroup
@@ -207,7 +214,7 @@ func TestLastNeverShowsHalfACommit(t *testing.T) {
 	defer written.Store(true)
 	wg.Go(func() {
 		for !written.Load() {
-			if last, err := l.Last(t.Context()); err != nil || last%size != 0 {
+			if last, err := l.Last(t.Context()); err != nil || last%uint64(size) != 0 {
 				t.Errorf("Last = %d, %v", last, err)
 				return
 			}
@@ -259,7 +266,7 @@ func TestSingleEventsCannotBeDeleted(t *testing.T) {
 }
 
 func BenchmarkAppend(b *testing.B) {
-	for _, size := range []int{1, 16, 128, MaxBatch} {
+	for _, size := range []int{1, 2, smallCommitEvents, smallCommitEvents + 1, 128, MaxBatch} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			l := create(b, natstest.JetStream(b))
 			var last uint64

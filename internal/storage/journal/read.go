@@ -21,11 +21,15 @@ func (l *Log) Last(ctx context.Context) (uint64, error) {
 	if err != nil || state.LastSeq < max(state.FirstSeq, 1) {
 		return state.LastSeq, err
 	}
-	// The state can show half of a batch that is being written. Reading a message waits for the rest.
+	// The state can show half of a commit. If that is an atomic batch, reading a message waits for the rest.
 	e, err := l.Get(ctx, state.LastSeq)
-	if err == nil && e.CommitEnd > e.Sequence {
-		e, err = l.Get(ctx, e.CommitEnd)
+	if err != nil || e.CommitEnd == e.Sequence {
+		return e.Sequence, err
 	}
+	if err := l.finishPending(ctx); err != nil {
+		return 0, err
+	}
+	e, err = l.Get(ctx, e.CommitEnd)
 	return e.Sequence, err
 }
 

@@ -57,11 +57,20 @@ type Server struct {
 	nats       *server.Server
 	identity   *natsauth.Identity
 	conn       *nats.Conn
-	js         jetstream.JetStream
+	js         embedded
 	lock       *os.File
 	endSalvage func()
 	health     context.Context // cancelled, with the cause, by the first fatal error
 }
+
+// embedded is a JetStream that can say where its streams are, so that a log can keep a file beside its own.
+type embedded struct {
+	jetstream.JetStream
+	dir string
+}
+
+// StreamDir is the folder of one stream.
+func (e embedded) StreamDir(stream string) string { return StreamDir(e.dir, stream) }
 
 // Start returns once the streams in Dir have been recovered.
 func Start(o Options) (*Server, error) {
@@ -87,7 +96,7 @@ func Start(o Options) (*Server, error) {
 	}
 	health, fail := context.WithCancelCause(context.Background())
 	ns.SetLogger(&logger{log: o.Log, fail: fail}, false, false)
-	s := &Server{nats: ns, identity: identity, lock: lock, endSalvage: endSalvage, health: health}
+	s := &Server{nats: ns, identity: identity, js: embedded{dir: o.Dir}, lock: lock, endSalvage: endSalvage, health: health}
 	if err := s.start(o.Log); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("embedded NATS: %w", err)
@@ -170,7 +179,7 @@ func (s *Server) start(log zerolog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if s.js, err = jetstream.New(s.conn); err != nil {
+	if s.js.JetStream, err = jetstream.New(s.conn); err != nil {
 		return err
 	}
 	return s.Err()
