@@ -68,6 +68,7 @@ func Parse(path string, raw []byte, inputs map[string]string) (api.WorkflowInput
 			given[names.Normal(name)] = input
 		}
 	}
+	defaults := w.Inputs
 	w.Inputs = given
 	for _, key := range d.inOrder(members) {
 		w.Jobs = append(w.Jobs, readJob(key, members[key]))
@@ -75,7 +76,29 @@ func Parse(path string, raw []byte, inputs map[string]string) (api.WorkflowInput
 	if d.err == nil {
 		d.check(w, members)
 	}
+	if d.err == nil {
+		d.checkInputsAreKnown(w, defaults)
+	}
 	return w, d.err
+}
+
+// checkInputsAreKnown refuses an input that the file neither uses nor declares. If its name is misspelt, the
+// workflow would otherwise run on the default.
+func (d *document) checkInputsAreKnown(w api.WorkflowInput, defaults map[string]string) {
+	var known []string
+	for name := range defaults {
+		known = append(known, names.Normal(name))
+	}
+	for _, j := range w.Jobs {
+		known = append(known, jobs.InputsUsed(j.Spawn)...)
+	}
+	slices.Sort(known)
+	for _, name := range slices.Sorted(maps.Keys(w.Inputs)) {
+		if _, found := slices.BinarySearch(known, name); !found {
+			d.root().refuse("the input %.128q was given, and this file has no use for it%s", name, didYouMean(name, known))
+			return
+		}
+	}
 }
 
 // document is a file that is valid TOML, with the first problem that has been found in it.

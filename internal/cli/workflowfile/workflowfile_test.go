@@ -100,6 +100,13 @@ func TestAProblemIsGivenWithItsLine(t *testing.T) {
 	}
 }
 
+func TestAMisspeltInputIsRefused(t *testing.T) {
+	_, err := workflowfile.Parse("f", []byte(sample), map[string]string{"ticket": "12", "tones": "kind"})
+	if want := `"tones" was given, and this file has no use for it: did you mean "tone"?`; err == nil || !strings.HasSuffix(err.Error(), want) {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
 func FuzzAFileIsTakenOrRefusedByName(f *testing.F) {
 	f.Add(sample)
 	f.Add("job.a = { harness = 'sh', metadata = { n = nan }, needs = [] }")

@@ -31,6 +31,16 @@ func mapTexts(s spec.Spawn, rewrite func(field, text string) string) spec.Spawn 
 	return s
 }
 
+// InputsUsed returns the names of the inputs that a valid spawn's texts have blanks for.
+func InputsUsed(in api.SpawnInput) (used []string) {
+	mapTexts(spec.Spawn{SpawnInput: in}, func(_, text string) string {
+		parsed, _ := blanks.Parse(text)
+		used = append(used, parsed.Names(blanks.Input)...)
+		return text
+	})
+	return used
+}
+
 // fill replaces the blanks of one kind in each text of a spawn. If the result would be larger than a request may
 // be, it refuses before building it.
 func fill(s spec.Spawn, kind blanks.Kind, value func(field, name string) string, write func(blanks.Text) string) (spec.Spawn, *Problem) {

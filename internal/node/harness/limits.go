@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/internal/text/units"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -22,7 +23,7 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 	value := strings.TrimSpace(string(text))
 	if value == "never" {
 		d.Duration = Never
-	} else if d.Duration, err = time.ParseDuration(value); err != nil || d.Duration < 0 {
+	} else if d.Duration, err = units.Duration(value); err != nil {
 		return fmt.Errorf(`%q is not a duration such as "30s" or "15m"`, text)
 	}
 	return nil

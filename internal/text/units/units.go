@@ -9,11 +9,26 @@ import (
 	"time"
 )
 
-// Millis reads a duration that has its unit. It rounds up, because 0 often means the default.
-func Millis(s string) (int64, error) {
-	d, err := time.ParseDuration(strings.TrimSpace(s))
+// Duration reads a duration that has its unit. Whole days of 24 hours may come first, as in "7d" or "1d12h".
+func Duration(s string) (time.Duration, error) {
+	s = strings.TrimSpace(s)
+	if number, rest, hasDays := strings.Cut(s, "d"); hasDays {
+		if days, err := strconv.ParseUint(number, 10, 32); err == nil {
+			s = strconv.FormatUint(24*days, 10) + "h" + rest
+		}
+	}
+	d, err := time.ParseDuration(s)
 	if err != nil || d < 0 {
-		return 0, errors.New("want a duration with its unit, such as 500ms, 30s or 2h")
+		return 0, errors.New("want a duration with its unit, such as 500ms, 30s, 2h or 7d")
+	}
+	return d, nil
+}
+
+// Millis is Duration in milliseconds. It rounds up, because 0 often means the default.
+func Millis(s string) (int64, error) {
+	d, err := Duration(s)
+	if err != nil {
+		return 0, err
 	}
 	ms := d.Milliseconds()
 	if d%time.Millisecond != 0 {
