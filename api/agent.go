@@ -59,6 +59,8 @@ type Agent struct {
 	// ParentID is the agent or identity that spawned it. Owned says that it ends with that parent.
 	ParentID string `json:"parent_id,omitempty"`
 	Owned    bool   `json:"owned,omitempty"`
+	// Rights is "own" if its token reaches only itself and its descendants.
+	Rights events.Rights `json:"rights,omitempty"`
 	// Labels are those of its spawn.
 	Labels events.Labels `json:"labels,omitempty"`
 

@@ -35,7 +35,7 @@ func (c *answer) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 		return replay(earlier), nil
 	}
 	q := tx.Question(c.in.QuestionID)
-	if q == nil {
+	if q == nil || !tx.Reaches(c.CallerID, asker(tx, q)) {
 		return decide.Outcome{}, fault.New(fault.QuestionNotFound, "no question has the id %.128q: muster questions lists those that wait", c.in.QuestionID)
 	}
 	if q.JobID != "" {
@@ -44,8 +44,16 @@ func (c *answer) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	return c.toAgent(tx, q)
 }
 
+// asker returns the agent that asks a question or, for a job's approval, the entry that submitted the job.
+func asker(tx *decide.Tx, q *steering.Question) string {
+	if j := tx.JobRows().Job(q.JobID); j != nil {
+		return j.CallerID
+	}
+	return q.AgentID
+}
+
 func (c *answer) toAgent(tx *decide.Tx, q *steering.Question) (decide.Outcome, *fault.Error) {
-	if err := authorise(tx, c.CallerID, q.AgentID); err != nil {
+	if err := steering.Authorise(c.CallerID, q.AgentID, tx.ParentOf); err != nil {
 		return decide.Outcome{}, err
 	}
 	if err := c.fit(q); err != nil {

@@ -34,6 +34,9 @@ func Kind(tx *decide.Tx, s spec.Spawn, from Origin) (string, *fault.Error) {
 	if terms.Worktree != nil {
 		terms.Worktree = &events.Worktree{Repo: terms.Worktree.Repo}
 	}
+	if tx.HasOwnRights(from.CallerID) { // Jobs of one kind share their reason for waiting, which may name a stranger's work.
+		tie += " for " + from.CallerID
+	}
 	return need{SpawnTerms: terms}.kind() + tie, nil
 }
 

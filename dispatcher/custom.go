@@ -49,6 +49,9 @@ func (c *custom) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 		return decide.Outcome{}, err
 	}
 	action := tx.Action(c.action)
+	if tx.HasOwnRights(c.CallerID) && (action == nil || c.Node != "" || !tx.MayAddress(c.CallerID, action.HandlerAgentID)) {
+		return decide.Outcome{}, projections.NoSuchAction(c.action)
+	}
 	if action != nil && c.CallerID != "" && len(action.AvailableTo) > 0 && !slices.Contains(action.AvailableTo, c.CallerName) {
 		return decide.Outcome{}, fault.New(fault.ActionDenied, "%s is not available to %s", c.action, c.CallerName)
 	}

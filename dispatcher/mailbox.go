@@ -124,16 +124,16 @@ func (c message) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 // recipient finds the mailbox for a name, a handle such as "@w1", or an id.
 func (c message) recipient(tx *decide.Tx) (*projections.Mailbox, *fault.Error) {
 	name := strings.TrimPrefix(c.To, "@")
-	if a := cmp.Or(tx.AgentNamed(c.To), tx.AgentNamed(name)); a != nil {
+	if a := cmp.Or(tx.AgentNamed(c.To), tx.AgentNamed(name)); a != nil && tx.MayAddress(c.SenderID, a.ID) {
 		return tx.Mailbox(a.ID), nil
 	}
-	if m := tx.Mailbox(c.To); m != nil && m.Owner.AgentID == c.To {
+	if m := tx.Mailbox(c.To); m != nil && m.Owner.AgentID == c.To && tx.MayAddress(c.SenderID, c.To) {
 		return m, nil
 	}
-	switch spawn := tx.SpawnNamed(name); {
-	case spawn != nil:
+	switch spawn, last := tx.SpawnNamed(name), tx.LastUse(name); {
+	case spawn != nil && tx.Reaches(c.SenderID, spawn.CallerID):
 		return nil, fault.New(fault.AgentNotFound, "%s has no process yet: wait for its spawn, %s", name, spawn.InvocationID)
-	case tx.LastUse(name) != nil || tx.Agent(c.To) != nil:
+	case last != nil && tx.MayAddress(c.SenderID, last.AgentID), tx.Agent(c.To) != nil && tx.MayAddress(c.SenderID, c.To):
 		return nil, projections.NoMailbox(c.To)
 	}
 	return nil, projections.NoSuchAgent(c.To)

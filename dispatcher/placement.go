@@ -46,8 +46,8 @@ type placement struct {
 	// failing.
 	waits   bool
 	refusal *fault.Error
-	// byName is true if a node was passed over only because of the agent's name, so a spawn of another name might
-	// fit.
+	// byName is true if a node was passed over only because of the agent's name or its caller, so another spawn of
+	// the same kind might fit.
 	byName bool
 }
 
@@ -134,6 +134,10 @@ func momentary(tx *decide.Tx, n *projections.Node, reason string) bool {
 }
 
 func choose(tx *decide.Tx, s need) placement {
+	// This is asked at every placement, since a stranger may make the worktree while the spawn waits.
+	if err := s.checkWorktreeReach(tx); err != nil {
+		return placement{refusal: err, byName: true}
+	}
 	if s.Pool != nil {
 		return choosePooled(tx, s)
 	}
@@ -249,7 +253,7 @@ func PlaceWaiting(tx *decide.Tx) {
 func (s need) kind() string {
 	terms := *s.SpawnTerms
 	terms.StableMs, terms.SessionRef, terms.Metadata, terms.SealedEnv = 0, "", nil, ""
-	terms.Labels, terms.Owned, terms.JobID = nil, false, ""
+	terms.Labels, terms.Owned, terms.JobID, terms.Rights = nil, false, "", ""
 	terms.Likeness = "" // it only ranks nodes that fit, and the key is used when no node fits
 	return string(wire.JSON(terms)) + strings.Join(s.tried, " ")
 }

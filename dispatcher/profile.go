@@ -27,7 +27,9 @@ func findOnRoster(tx *decide.Tx, nameOrID string) (*projections.Agent, *fault.Er
 // findOwn is findOnRoster for a change that an agent may make only to itself.
 func findOwn(tx *decide.Tx, nameOrID, callerID string) (*projections.Agent, *fault.Error) {
 	a, err := findOnRoster(tx, nameOrID)
-	if err == nil && callerID != "" && callerID != a.ID {
+	if err == nil && !tx.Reaches(callerID, a.ID) {
+		return nil, projections.NoSuchAgent(nameOrID)
+	} else if err == nil && callerID != "" && callerID != a.ID {
 		return nil, fault.New(fault.Forbidden, "an agent's token can change only its own entry")
 	}
 	return a, err

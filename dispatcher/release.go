@@ -85,16 +85,16 @@ func (c *release) bind(tx *decide.Tx) (events.AgentRef, *fault.Error) {
 		return c.bindSpawn(tx)
 	}
 	if c.in.AgentID == "" {
-		if v := tx.SpawnNamed(c.in.Name); v != nil {
+		if v := tx.SpawnNamed(c.in.Name); v != nil && tx.ReachesLaunch(c.CallerID, v.Launch()) {
 			return v.Launch(), nil
 		}
-		if last := tx.LastUse(c.in.Name); last != nil {
+		if last := tx.LastUse(c.in.Name); last != nil && tx.ReachesLaunch(c.CallerID, *last) {
 			return *last, nil
 		}
 	}
 	wanted := cmp.Or(c.in.AgentID, c.in.Name) // people paste an id where a name is asked for
 	a := tx.Agent(wanted)
-	if a == nil {
+	if a == nil || !tx.Reaches(c.CallerID, a.ID) {
 		return events.AgentRef{}, projections.NoSuchAgent(wanted)
 	}
 	if c.in.Name != "" && c.in.Name != a.Name && c.in.Name != a.ID {
@@ -108,7 +108,7 @@ func (c *release) bind(tx *decide.Tx) (events.AgentRef, *fault.Error) {
 
 func (c *release) bindSpawn(tx *decide.Tx) (events.AgentRef, *fault.Error) {
 	v := tx.Invocation(c.in.SpawnID)
-	if v == nil || v.Spawn == nil {
+	if v == nil || v.Spawn == nil || !tx.ReachesLaunch(c.CallerID, v.Launch()) {
 		return events.AgentRef{}, fault.New(fault.InvocationNotFound, "no spawn has the id %.128q", c.in.SpawnID)
 	}
 	if c.in.Name != "" && c.in.Name != v.AgentName {

@@ -25,13 +25,13 @@ func (c RegisterIdentity) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	if err == nil && !slices.Contains([]string{"agent", "human", "system"}, kind) {
 		err = fault.New(fault.InvalidRequest, "type is %.64q, and must be agent, human or system", kind)
 	}
-	if err = cmp.Or(err, nameIsFree(tx, name)); err != nil {
+	if err = cmp.Or(err, nameIsFree(tx, "", name)); err != nil {
 		return decide.Outcome{}, err
 	}
 	out := decide.Outcome{ID: tx.NewID("agt"), Token: tx.NewToken(events.TokenAgent)}
 	tx.Emit(tx.Request, &events.IdentityRegistered{
 		IdentityRef: events.IdentityRef{AgentID: out.ID, AgentName: name},
-		TokenHash:   token.Hash(out.Token), Kind: kind, Persona: c.Persona, Metadata: c.Metadata,
+		TokenHash:   token.Hash(out.Token), Kind: kind, Persona: c.Persona, Metadata: c.Metadata, Rights: spawnRights(tx, ""),
 	})
 	return out, nil
 }
@@ -44,10 +44,10 @@ func RegisterAgent(tx *decide.Tx, n *projections.Node, f *wire.AgentRegister) (w
 	var cause events.Cause
 	if f.InvocationID == "" {
 		name, err := names.Clean("name", f.Name)
-		if err = cmp.Or(err, nameIsFree(tx, name), roomForUnasked(tx, n, name)); err != nil {
+		if err = cmp.Or(err, nameIsFree(tx, "", name), roomForUnasked(tx, n, name)); err != nil {
 			return wire.Grant{}, err
 		}
-		registered.AgentName = name
+		registered.AgentName, registered.Rights = name, spawnRights(tx, "")
 	} else {
 		v := tx.OpenInvocation(f.InvocationID)
 		if v == nil || v.Spawn == nil || v.NodeID != n.ID || v.AgentName != f.Name {
@@ -59,7 +59,7 @@ func RegisterAgent(tx *decide.Tx, n *projections.Node, f *wire.AgentRegister) (w
 			return again, nil
 		}
 		cause, registered.AgentName, registered.Harness = v.Cause, v.AgentName, strings.TrimPrefix(v.Spawn.Capability, wire.CapSpawn)
-		registered.SessionRef = cmp.Or(f.SessionRef, v.Spawn.SessionRef)
+		registered.SessionRef, registered.Rights = cmp.Or(f.SessionRef, v.Spawn.SessionRef), agentRights(tx, v.Spawn, n)
 	}
 	id := tx.NewID("agt")
 	if deferred := tx.AgentNamed(registered.AgentName); deferred != nil {

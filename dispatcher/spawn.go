@@ -67,7 +67,7 @@ func Start(tx *decide.Tx, s spec.Spawn, from Origin) (*projections.Invocation, *
 	if err := s.Check(); err != nil {
 		return nil, err
 	}
-	if err := nameIsFree(tx, s.Name); err != nil {
+	if err := nameIsFree(tx, from.CallerID, s.Name); err != nil {
 		return nil, err
 	}
 	shown := s.Shown()
@@ -101,7 +101,7 @@ func (c *spawn) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	var err *fault.Error
 	switch deferred := c.deferred(tx); {
 	case deferred == nil:
-		err = nameIsFree(tx, c.in.Name)
+		err = nameIsFree(tx, c.CallerID, c.in.Name)
 	case c.lazy():
 		return decide.Outcome{ID: deferred.ID, Path: events.PathDeferred, Replayed: true}, nil
 	default:
@@ -167,14 +167,17 @@ func (c *spawn) retried(tx *decide.Tx) *projections.Invocation {
 	return nil
 }
 
-func nameIsFree(tx *decide.Tx, name string) *fault.Error {
-	if a := tx.AgentNamed(name); a != nil {
+// nameIsFree says what holds a name only to a caller who reaches that.
+func nameIsFree(tx *decide.Tx, callerID, name string) *fault.Error {
+	switch a, v := tx.AgentNamed(name), tx.SpawnNamed(name); {
+	case a == nil && v == nil:
+		return nil
+	case a != nil && tx.Reaches(callerID, a.ID):
 		return fault.New(fault.AgentExists, "the name %q is held by %s: release it, or choose another", name, a.ID)
-	}
-	if v := tx.SpawnNamed(name); v != nil {
+	case v != nil && tx.Reaches(callerID, v.CallerID):
 		return fault.New(fault.AgentExists, "the name %q is held by the spawn %s: release it, or choose another", name, v.InvocationID)
 	}
-	return nil
+	return fault.New(fault.AgentExists, "the name %q is taken: choose another", name)
 }
 
 func (c *spawn) terms(tx *decide.Tx) (*events.SpawnTerms, *fault.Error) {
@@ -186,7 +189,7 @@ func (c *spawn) terms(tx *decide.Tx) (*events.SpawnTerms, *fault.Error) {
 		return nil, err
 	}
 	terms := c.in.Terms()
-	terms.Capability, terms.Pool = capabilityFor(tx, c.in.Harness), pool
+	terms.Capability, terms.Pool, terms.Rights = capabilityFor(tx, c.in.Harness), pool, spawnRights(tx, c.CallerID)
 	c.origin.addJob(tx, terms)
 	if c.in.Node != "" {
 		n, err := c.findNode(tx, c.in.Node)

@@ -109,7 +109,7 @@ func (c *steer) dispatch(tx *decide.Tx, a *projections.Agent, terms events.Steer
 
 // findToSteer returns the agent that a name or an id stands for, if the caller may steer it and it can be reached.
 func findToSteer(tx *decide.Tx, callerID, nameOrID string) (*projections.Agent, *fault.Error) {
-	if spawn := tx.SpawnNamed(nameOrID); spawn != nil && spawn.AgentID == "" {
+	if spawn := tx.SpawnNamed(nameOrID); spawn != nil && spawn.AgentID == "" && tx.Reaches(callerID, spawn.CallerID) {
 		return nil, fault.New(fault.AgentNotFound, "%s has no process yet: wait for its spawn, %s", nameOrID, spawn.InvocationID)
 	}
 	id := nameOrID
@@ -117,19 +117,10 @@ func findToSteer(tx *decide.Tx, callerID, nameOrID string) (*projections.Agent, 
 		id = last.AgentID
 	}
 	a := tx.Agent(id)
-	if a == nil {
+	if a == nil || !tx.Reaches(callerID, a.ID) {
 		return nil, projections.NoSuchAgent(nameOrID)
 	}
-	return a, cmp.Or(authorise(tx, callerID, a.ID), a.Steerable(tx.Node(a.NodeID)))
-}
-
-func authorise(tx *decide.Tx, callerID, agentID string) *fault.Error {
-	return steering.Authorise(callerID, agentID, func(id string) string {
-		if a := tx.Agent(id); a != nil {
-			return a.ParentID
-		}
-		return ""
-	})
+	return a, cmp.Or(steering.Authorise(callerID, a.ID, tx.ParentOf), a.Steerable(tx.Node(a.NodeID)))
 }
 
 // Attach records that a caller has been given access to an agent's terminal. The outcome's id is the agent's.

@@ -45,6 +45,8 @@ type AgentRegistered struct {
 	TokenHash  string `json:"token_hash"`
 	Harness    string `json:"harness,omitempty"`
 	SessionRef string `json:"session_ref,omitempty"`
+	// Rights are those of its token, for as long as it lives.
+	Rights Rights `json:"rights,omitempty"`
 }
 
 // AgentStarted says that the process was ready, and alive after the stability window.
@@ -185,6 +187,8 @@ type IdentityRegistered struct {
 	Kind     string                     `json:"kind"`
 	Persona  string                     `json:"persona,omitempty"`
 	Metadata map[string]json.RawMessage `json:"metadata,omitempty"`
+	// Rights are those of its token.
+	Rights Rights `json:"rights,omitempty"`
 }
 
 // IdentityRemoved takes an identity off the roster, frees its name and ends its token.

@@ -92,6 +92,8 @@ type SpawnTerms struct {
 	Labels Labels `json:"labels,omitempty"`
 	// Owned says that the spawn and its agent end with the caller.
 	Owned bool `json:"owned,omitempty"`
+	// Rights are the most that the caller and the server let the agent have. Its harness may narrow them.
+	Rights Rights `json:"rights,omitempty"`
 	// Pool is set when the caller named one.
 	Pool *PoolTerms `json:"pool,omitempty"`
 	// JobID is set when the spawn is an attempt of that job.

@@ -108,6 +108,8 @@ type CapabilityMetadata struct {
 	CheckFailed bool `json:"check_failed,omitempty"`
 	// Interactive says that an agent stays after its task, and that the node can tell when its turn has ended.
 	Interactive bool `json:"interactive,omitempty"`
+	// Rights are the most that its agents may have. If they are absent, a job's agent has its own and any other the workspace's.
+	Rights Rights `json:"rights,omitempty"`
 }
 
 // NodeUpdated records a node's profile whenever it differs from the last one.

@@ -30,6 +30,7 @@ type Agent struct {
 	ParentID string        `json:"parent_id,omitempty"`
 	Owned    bool          `json:"owned,omitempty"`
 	Labels   events.Labels `json:"labels,omitempty"`
+	Rights   events.Rights `json:"rights,omitempty"`
 	// Witness identifies the installation of the node that registered the agent, if it was known.
 	Witness  *events.Witness  `json:"witness,omitempty"`
 	Worktree *events.Worktree `json:"worktree,omitempty"`
@@ -126,7 +127,7 @@ func (s *State) foldAgent(e events.Event) {
 	case *events.AgentRegistered:
 		a := &Agent{
 			ID: d.AgentID, Name: d.AgentName, TokenHash: d.TokenHash, Kind: "agent",
-			NodeID: d.NodeID, SpawnID: d.InvocationID, Harness: d.Harness, SessionRef: d.SessionRef, Cause: e.Cause,
+			NodeID: d.NodeID, SpawnID: d.InvocationID, Harness: d.Harness, SessionRef: d.SessionRef, Rights: d.Rights, Cause: e.Cause,
 		}
 		if spawn := invocations.getLive(s, d.InvocationID); spawn != nil && spawn.Spawn != nil {
 			a.Metadata, a.Labels, a.ParentID, a.Owned = spawn.Spawn.Metadata, spawn.Spawn.Labels, spawn.CallerID, spawn.Spawn.Owned
@@ -137,7 +138,7 @@ func (s *State) foldAgent(e events.Event) {
 		s.joinRoster(e, a)
 		s.takeSlots(d.NodeID, +1, 0)
 	case *events.IdentityRegistered:
-		s.joinRoster(e, &Agent{ID: d.AgentID, Name: d.AgentName, TokenHash: d.TokenHash, Kind: d.Kind, Persona: d.Persona, Metadata: d.Metadata})
+		s.joinRoster(e, &Agent{ID: d.AgentID, Name: d.AgentName, TokenHash: d.TokenHash, Kind: d.Kind, Persona: d.Persona, Metadata: d.Metadata, Rights: d.Rights})
 	case *events.AgentStarted:
 		s.editAgent(e, d.AgentID, func(a *Agent) { a.Started, a.PID, a.LogPath = e.Sequence, d.PID, d.LogPath })
 	case *events.AgentStopRequested:

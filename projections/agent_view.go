@@ -34,7 +34,7 @@ func (v *agentViewer) view(a *Agent) api.Agent {
 		Metadata: map[string]json.RawMessage{}, NodeID: a.NodeID, InvocationID: a.SpawnID, Harness: a.Harness,
 		SessionRef: a.SessionRef, PID: a.PID, LogPath: a.LogPath, Worktree: a.Worktree, ParentID: a.ParentID, Owned: a.Owned, Labels: a.Labels,
 		CreatedAt: a.CreatedAt, LastSeen: a.UpdatedAt, ExitedAt: a.LeftAt, Exit: a.Exit,
-		Channels: append([]api.Membership{}, a.Channels...),
+		Rights: a.Rights, Channels: append([]api.Membership{}, a.Channels...),
 	}
 	maps.Copy(out.Metadata, a.Metadata)
 	node := v.node(a.NodeID)

@@ -2,6 +2,7 @@ package projections
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -52,19 +53,24 @@ func readKeyed[R any](db rows, t *table[R], keys *table[string], idOrKey string,
 	if row, err := t.read(db, idOrKey); row != nil || err != nil {
 		return row, err
 	}
-	switch id, err := keys.read(db, idOrKey); {
-	case err != nil:
-		return nil, err
-	case id == nil:
-		return nil, missing(idOrKey)
-	default:
-		return t.read(db, *id)
+	for _, k := range slices.Compact([]string{ownName(db, idOrKey), idOrKey}) {
+		id, err := keys.read(db, k)
+		if err != nil {
+			return nil, err
+		} else if id == nil {
+			continue
+		}
+		if row, err := t.read(db, *id); row != nil || err != nil {
+			return row, err
+		}
 	}
+	return nil, missing(idOrKey)
 }
 
 // Jobs lists jobs, newest first.
 func (s *Store) Jobs(f jobrow.Filter, page Page) (List[api.AgentJob], error) {
 	return list(s, func(db pebble.Reader, out *List[api.AgentJob]) error {
+		f.Group = ownName(db, f.Group)
 		in := span{backward: true, before: page.Before}
 		switch {
 		case f.Workflow != "":

@@ -118,7 +118,10 @@ type rows interface {
 
 // latest reads a row from the unwritten layers first, and then from Pebble. It is valid only while `Store.layers`
 // is held, and cannot be scanned.
-type latest struct{ store *Store }
+type latest struct {
+	store *Store
+	sight *sight
+}
 
 func (v latest) Get(key []byte) ([]byte, io.Closer, error) { return v.store.db.Get(key) }
 
@@ -139,5 +142,5 @@ func lookup[T any](s *Store, read func(db rows) (T, error)) (none T, _ error) {
 	if s.closed {
 		return none, errClosed()
 	}
-	return explain(read(latest{s}))
+	return explain(read(latest{s, s.sightOver(latest{store: s})}))
 }

@@ -47,7 +47,7 @@ func (t *table[R]) scan(db pebble.Reader, in span, visit func(id string, row *R)
 			row, err = t.decode(id, it.Value())
 		} else {
 			id = string(it.Value())
-			row, err = t.read(db, id)
+			row, err = t.fetch(db, id)
 		}
 		if err != nil {
 			return err
@@ -55,7 +55,12 @@ func (t *table[R]) scan(db pebble.Reader, in span, visit func(id string, row *R)
 		if row == nil {
 			return fmt.Errorf("the index of %s names %s, which is missing", t.name, id)
 		}
-		if !visit(id, row) {
+		if in.backward && predatesReader(db, row) {
+			break
+		}
+		if row, err = shown(db, row); err != nil {
+			return err
+		} else if row != nil && !visit(id, row) {
 			break
 		}
 	}

@@ -31,6 +31,13 @@ type checkpoint struct {
 // Store holds the committed read models of one workspace. Any goroutine may read
 // it. The rows that it returns must not be changed.
 type Store struct {
+	*models
+	// reader is set if the Store shows only what one token reaches: see [Store.For].
+	reader *Principal
+}
+
+// models is what a Store shares with its narrowed views.
+type models struct {
 	db         *pebble.DB
 	checkpoint atomic.Pointer[events.Cursor]
 
@@ -73,7 +80,7 @@ type Options struct {
 
 // Open opens a Store, or makes an empty one.
 func Open(o Options) (*Store, error) {
-	s, options := &Store{listing: make(chan struct{}, maxListsAtOnce)}, pebbleOptions(o)
+	s, options := &Store{models: &models{listing: make(chan struct{}, maxListsAtOnce)}}, pebbleOptions(o)
 	s.noticeDamage(options)
 	db, err := pebble.Open(o.Dir, options)
 	if err != nil {
@@ -160,7 +167,7 @@ func query[T any](s *Store, read func(db pebble.Reader) (T, error)) (none T, _ e
 	}
 	snapshot := s.db.NewSnapshot()
 	defer snapshot.Close()
-	return explain(read(snapshot))
+	return explain(read(s.narrow(snapshot)))
 }
 
 // List is the answer to a query for many rows.

@@ -79,8 +79,17 @@ func (t *table[R]) storedKeys(id string, row *R) (keys []string) {
 	return keys
 }
 
-// read returns a committed row, or nil.
+// read returns a committed row, or nil if there is none that the reader of db may see.
 func (t *table[R]) read(db rows, id string) (*R, error) {
+	row, err := t.fetch(db, id)
+	if err != nil {
+		return nil, err
+	}
+	return shown(db, row)
+}
+
+// fetch returns a committed row, or nil, whoever reads.
+func (t *table[R]) fetch(db rows, id string) (*R, error) {
 	if v, layered := db.(latest); layered {
 		if c := v.changed(rowID{t.slot, id}); c != nil {
 			return c.(*rowChange[R]).row, nil

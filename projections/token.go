@@ -63,6 +63,8 @@ type Principal struct {
 	// ID is the agent's, the node's, or else the token's.
 	ID   string
 	Name string
+	// Rights are an agent's.
+	Rights events.Rights
 	// TokenHash is the hash that was presented.
 	TokenHash string
 	// Scopes, Filters and ExpiresAt are an observer's.
@@ -101,7 +103,7 @@ func findPrincipal(db rows, hash string) (*Principal, error) {
 		if a == nil {
 			return nil, err
 		}
-		p.Name = a.Name
+		p.Name, p.Rights = a.Name, a.Rights
 	case events.TokenNode:
 	default:
 		t, err := tokens.read(db, b.ID)

@@ -12,6 +12,8 @@ import (
 // Otherwise only a removal ends it.
 type Worktree struct {
 	events.WorktreeRef
+	// MadeBy is the roster entry whose spawn first named it, or "" for a key.
+	MadeBy string `json:"made_by,omitempty"`
 	// Path and Mark are set once the node has made it.
 	Path string `json:"path,omitempty"`
 	Mark string `json:"mark,omitempty"`
@@ -34,6 +36,11 @@ func worktreeKey(repo, name string) string { return repo + "/" + strings.ToLower
 
 func (w *Worktree) key() string { return worktreeKey(w.Repo, w.Name) }
 
+// Houses reports whether an agent runs in the worktree. The agent may be nil.
+func (w *Worktree) Houses(a *Agent) bool {
+	return a != nil && a.Worktree != nil && worktreeKey(a.Worktree.Repo, a.Worktree.Name) == w.key()
+}
+
 var worktrees = define(table[Worktree]{
 	name:  "worktree",
 	live:  func(*Worktree) bool { return true },
@@ -53,7 +60,7 @@ func (s *State) foldWorktree(e events.Event) {
 	switch d := e.Data.(type) {
 	case *events.InvocationDispatched:
 		if named := s.worktreeOf(d.InvocationRef); named != nil {
-			s.enterWorktree(e, named, events.AgentRef{AgentName: d.AgentName, NodeID: d.NodeID, InvocationID: d.InvocationID})
+			s.enterWorktree(e, named, d.CallerID, events.AgentRef{AgentName: d.AgentName, NodeID: d.NodeID, InvocationID: d.InvocationID})
 		}
 	case *events.AgentRegistered:
 		if spawn := s.OpenInvocation(d.InvocationID); spawn != nil && spawn.Spawn != nil && spawn.Spawn.Worktree != nil {
@@ -112,11 +119,11 @@ func (s *State) witnessOf(nodeID string) *events.Witness {
 	return nil
 }
 
-func (s *State) enterWorktree(e events.Event, named *events.Worktree, user events.AgentRef) {
+func (s *State) enterWorktree(e events.Event, named *events.Worktree, callerID string, user events.AgentRef) {
 	id := worktreeKey(named.Repo, named.Name)
 	if worktrees.getLive(s, id) == nil {
 		ref := events.WorktreeRef{Repo: named.Repo, Name: named.Name, NodeID: user.NodeID}
-		worktrees.put(s, id, &Worktree{WorktreeRef: ref, Witness: s.witnessOf(user.NodeID), CreatedAt: e.Time})
+		worktrees.put(s, id, &Worktree{WorktreeRef: ref, MadeBy: callerID, Witness: s.witnessOf(user.NodeID), CreatedAt: e.Time})
 	}
 	worktrees.edit(s, id, func(w *Worktree) { w.Users = append(slices.Clip(w.Users), user) })
 }

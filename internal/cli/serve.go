@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/mod/semver"
 
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/cli/gcpace"
 	"github.com/muster/muster/internal/core/decide"
 	"github.com/muster/muster/internal/server"
@@ -120,6 +121,7 @@ func addPolicyFlags(cmd *cobra.Command) func() (*decide.Policy, error) {
 	f.Var(silent, "provisioner-timeout", "how long a provisioner is healthy after its last heartbeat")
 	f.IntVar(&policy.MaxDepth, "max-depth", policy.MaxDepth, "how many generations of owned helpers an agent may have")
 	f.IntVar(&policy.MaxDescendants, "max-descendants", policy.MaxDescendants, "how many owned helpers and jobs an agent may have at once, theirs included")
+	rights := f.String("agent-rights", "", "set to `own` to limit the token of every new agent and identity to itself and its descendants, whatever its harness says")
 	oldest := f.StringSlice("min-node-version", nil, "give no work to nodes older than this `product/version`, such as muster/1.2.0 (repeatable)")
 
 	return func() (*decide.Policy, error) {
@@ -128,6 +130,9 @@ func addPolicyFlags(cmd *cobra.Command) func() (*decide.Policy, error) {
 		}
 		if policy.MaxDepth < 0 || policy.MaxDescendants < 0 {
 			return nil, usagef("--max-depth and --max-descendants must be 0 or more")
+		}
+		if policy.OwnRights = *rights == string(events.RightsOwn); !policy.OwnRights && *rights != "" {
+			return nil, usagef("--agent-rights is %.64q, and takes only own: leave it out to let each harness choose", *rights)
 		}
 		policy.ProvisionerTimeout = silent.duration()
 		policy.OfflineAfter, policy.RestartGrace, policy.AcceptTimeout, policy.OutageHold = offline.duration(), grace.duration(), accept.duration(), hold.duration()

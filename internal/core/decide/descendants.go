@@ -16,14 +16,20 @@ func (tx *Tx) CheckRoomToOwn(callerID string, more int) *fault.Error {
 	for a := tx.Agent(callerID); a != nil && a.NodeID != ""; a = tx.owner(a) {
 		head, depth = a, depth+1
 	}
+	if head == nil || more == 0 {
+		return nil
+	}
+	name := head.Name
+	if !tx.MayAddress(callerID, head.ID) {
+		name = "the first agent of this family"
+	}
 	switch {
-	case head == nil:
 	case depth > tx.Policy.MaxDepth:
 		return fault.New(fault.TooManyDescendants, "%s may have helpers only %d deep: do this work without another helper (the server's --max-depth sets this)",
-			head.Name, tx.Policy.MaxDepth)
+			name, tx.Policy.MaxDepth)
 	case tx.descendants(head.ID)+more > tx.Policy.MaxDescendants:
 		return fault.New(fault.TooManyDescendants, "%s may have only %d helpers and jobs at once, theirs included: wait for one, or release one (the server's --max-descendants sets this)",
-			head.Name, tx.Policy.MaxDescendants)
+			name, tx.Policy.MaxDescendants)
 	}
 	return nil
 }

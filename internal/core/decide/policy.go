@@ -22,6 +22,8 @@ type Policy struct {
 	ProvisionerTimeout time.Duration
 	// MaxDepth and MaxDescendants bound what one agent owns: how many generations, and how many agents and jobs in all.
 	MaxDepth, MaxDescendants int
+	// OwnRights gives every new agent and identity own rights, whatever its harness says.
+	OwnRights bool
 	// MinVersions has the oldest version that is given work, by product: the node
 	// "muster/1.2.0" is product "muster" at version "1.2.0".
 	MinVersions map[string]string

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/muster/muster/api"
@@ -106,7 +107,7 @@ func (c Retry) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 		}
 		return decide.Outcome{}, fault.New(fault.NothingToRetry, "job %s is %s, and only one that failed, was cancelled or was skipped can be retried", jobs[0].Title(), jobs[0].Status)
 	}
-	if err := checkRoom(tx, len(again)); err != nil {
+	if err := cmp.Or(checkRoom(tx, len(again)), checkRoomToOwnAgain(tx, jobs[0].CallerID, again)); err != nil {
 		return decide.Outcome{}, err
 	}
 
@@ -123,6 +124,15 @@ func (c Retry) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 		hashedKey = ""
 	}
 	return decide.Outcome{ID: id}, nil
+}
+
+// checkRoomToOwnAgain is [checkRoomToOwn] for jobs that are opened again. Those whose owner has gone are disowned.
+func checkRoomToOwnAgain(tx *decide.Tx, ownerID string, again []*jobrow.Job) *fault.Error {
+	if tx.OwnerGone(ownerID) {
+		return nil
+	}
+	owned := slices.DeleteFunc(slices.Clone(again), func(j *jobrow.Job) bool { return !j.Owned })
+	return tx.CheckRoomToOwn(ownerID, len(owned))
 }
 
 // withSkipped returns a job, and the skipped members of its workflow that need it, directly or through each other.

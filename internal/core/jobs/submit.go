@@ -36,6 +36,24 @@ func (c Caller) hashedKey(tx *decide.Tx, purpose string) string {
 	return digest(tx, "job idempotency", c.ID, purpose, c.IdempotencyKey)
 }
 
+// storedName returns the name under which a key or a group that a caller gives is stored.
+func storedName(tx *decide.Tx, callerID, name string) string {
+	if tx.HasOwnRights(callerID) {
+		return jobrow.OwnName(callerID, name)
+	}
+	return name
+}
+
+// findJob returns the job with a key or an id, if the caller reaches it.
+func findJob(tx *decide.Tx, callerID, idOrKey string) *jobrow.Job {
+	for _, name := range []string{storedName(tx, callerID, idOrKey), idOrKey} {
+		if j := tx.JobRows().Job(name); j != nil && tx.Reaches(callerID, j.CallerID) {
+			return j
+		}
+	}
+	return nil
+}
+
 func (c Caller) submission(tx *decide.Tx, kind, content string) events.Submission {
 	return events.Submission{CallerID: c.ID, CallerName: c.Name, IdempotencyKey: c.hashedKey(tx, kind), Fingerprint: digest(tx, "job input", content)}
 }
@@ -66,17 +84,18 @@ func (*Submit) Sheddable() {}
 // Decide implements [decide.Command].
 func (c *Submit) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	rows, asked := tx.JobRows(), c.caller.submission(tx, jobKind, c.job.content())
-	if j := rows.Job(c.job.key); j != nil {
+	key := storedName(tx, c.caller.ID, c.job.key)
+	if j := rows.Job(key); j != nil {
 		c.Differs = j.Fingerprint != asked.Fingerprint
 		return decide.Outcome{ID: j.JobID, Replayed: true}, nil
 	}
 	if j := rows.Job(rows.Requested(asked.IdempotencyKey)); j != nil {
 		return repeated(j.JobID, j.Submission, asked)
 	}
-	if err := checkRoom(tx, 1); err != nil {
+	if err := cmp.Or(checkRoom(tx, 1), checkRoomToOwn(tx, c.caller.ID, c.job)); err != nil {
 		return decide.Outcome{}, err
 	}
-	submitted, err := c.job.admit(tx, events.AgentJobRef{JobID: tx.NewID(jobKind), Key: c.job.key}, asked, nil)
+	submitted, err := c.job.admit(tx, events.AgentJobRef{JobID: tx.NewID(jobKind), Key: key}, asked, nil)
 	if err != nil {
 		return decide.Outcome{}, err
 	}
@@ -99,6 +118,17 @@ func checkRoom(tx *decide.Tx, more int) *fault.Error {
 	return nil
 }
 
+// checkRoomToOwn refuses new jobs if their caller may not own as many more as are to be owned.
+func checkRoomToOwn(tx *decide.Tx, callerID string, asked ...request) *fault.Error {
+	owned := 0
+	for _, r := range asked {
+		if r.spawn.Owned {
+			owned++
+		}
+	}
+	return tx.CheckRoomToOwn(callerID, owned)
+}
+
 // admit checks a job against the workspace, and returns its event without emitting it.
 // siblings has the ids of its workflow's jobs, by their keys within it.
 func (r *request) admit(tx *decide.Tx, ref events.AgentJobRef, asked events.Submission, siblings map[string]string) (*events.JobSubmitted, *fault.Error) {
@@ -106,11 +136,11 @@ func (r *request) admit(tx *decide.Tx, ref events.AgentJobRef, asked events.Subm
 		AgentJobRef: ref, Submission: asked, JobTerms: r.terms,
 		Labels: r.labels, Owned: r.spawn.Owned, UsesResults: r.usesResults, Warnings: r.warnings,
 	}
-	submitted.Needs = slices.Clone(r.terms.Needs)
+	submitted.Needs, submitted.Group = slices.Clone(r.terms.Needs), storedName(tx, asked.CallerID, r.terms.Group)
 	for i, need := range submitted.Needs {
 		if id := siblings[need.Name]; id != "" {
 			submitted.Needs[i].JobID = id
-		} else if j := tx.JobRows().Job(need.Name); j != nil {
+		} else if j := findJob(tx, asked.CallerID, need.Name); j != nil {
 			submitted.Needs[i].JobID = j.JobID
 		} else {
 			return nil, fault.New(fault.JobNotFound, "needs: %s", jobrow.NoSuchJob(need.Name).Message)
@@ -118,11 +148,6 @@ func (r *request) admit(tx *decide.Tx, ref events.AgentJobRef, asked events.Subm
 	}
 	if r.spawn.Owned && (asked.CallerID == "" || tx.OwnerGone(asked.CallerID)) {
 		return nil, fault.New(fault.InvalidRequest, "owned needs an owner that is on the roster: ask with the token of an agent or an identity, and not with a key")
-	}
-	if r.spawn.Owned {
-		if err := tx.CheckRoomToOwn(asked.CallerID, max(len(siblings), 1)); err != nil {
-			return nil, err
-		}
 	}
 
 	spawn := r.spawn

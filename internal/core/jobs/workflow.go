@@ -142,18 +142,19 @@ func (*SubmitWorkflow) Sheddable() {}
 // Decide implements [decide.Command].
 func (c *SubmitWorkflow) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	rows, asked := tx.JobRows(), c.caller.submission(tx, workflowKind, c.content.String())
-	if w := rows.Workflow(c.key); w != nil {
+	key := storedName(tx, c.caller.ID, c.key)
+	if w := rows.Workflow(key); w != nil {
 		c.Differs = w.Fingerprint != asked.Fingerprint
 		return decide.Outcome{ID: w.WorkflowID, Replayed: true}, nil
 	}
 	if w := rows.Workflow(rows.Requested(asked.IdempotencyKey)); w != nil {
 		return repeated(w.WorkflowID, w.Submission, asked)
 	}
-	if err := checkRoom(tx, len(c.jobs)); err != nil {
+	if err := cmp.Or(checkRoom(tx, len(c.jobs)), checkRoomToOwn(tx, c.caller.ID, c.jobs...)); err != nil {
 		return decide.Outcome{}, err
 	}
 
-	w := &events.WorkflowSubmitted{WorkflowRef: events.WorkflowRef{WorkflowID: tx.NewID(workflowKind), Key: c.key, Name: c.name}, Submission: asked}
+	w := &events.WorkflowSubmitted{WorkflowRef: events.WorkflowRef{WorkflowID: tx.NewID(workflowKind), Key: key, Name: c.name}, Submission: asked}
 	ids := make(map[string]string, len(c.jobs))
 	for _, r := range c.jobs {
 		ids[r.key] = tx.NewID(jobKind)

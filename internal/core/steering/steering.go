@@ -43,17 +43,22 @@ type Input struct {
 // maxGenerations bounds the walk from an agent up to its ancestors.
 const maxGenerations = 256
 
+// Descends reports whether an agent was spawned by an ancestor, directly or through others.
+func Descends(agentID, ancestorID string, parentOf func(agentID string) string) bool {
+	for id, i := agentID, 0; id != "" && i < maxGenerations; i++ {
+		if id = parentOf(id); id == ancestorID {
+			return true
+		}
+	}
+	return false
+}
+
 // Authorise refuses a caller who may not steer an agent. Only the workspace key, whose
 // id is "", and the agent's ancestors may. So no agent can answer its own question or
 // type to itself, either directly or through an agent that it spawns.
 func Authorise(callerID, agentID string, parentOf func(agentID string) string) *fault.Error {
-	if callerID == "" {
+	if callerID == "" || Descends(agentID, callerID, parentOf) {
 		return nil
-	}
-	for id, i := agentID, 0; id != "" && i < maxGenerations; i++ {
-		if id = parentOf(id); id == callerID {
-			return nil
-		}
 	}
 	if callerID == agentID {
 		return fault.New(fault.Forbidden, "an agent may not steer itself: that is for the workspace key, or for an agent that spawned it")

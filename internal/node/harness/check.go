@@ -21,7 +21,7 @@ const (
 
 // Describe says what the harness takes and whether it can start here now.
 func (h Harness) Describe(ctx context.Context) events.CapabilityMetadata {
-	meta := events.CapabilityMetadata{AllowArgs: h.AllowArgs, AllowEnv: h.AllowEnv, HighestLimits: h.highest(), Interactive: h.Interactive()}
+	meta := events.CapabilityMetadata{AllowArgs: h.AllowArgs, AllowEnv: h.AllowEnv, HighestLimits: h.highest(), Interactive: h.Interactive(), Rights: h.Rights}
 	env, err := h.env()
 	if err == nil {
 		err = checkDir(h.Cwd)

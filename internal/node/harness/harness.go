@@ -14,6 +14,7 @@ import (
 
 	"github.com/mattn/go-shellwords"
 
+	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/node/driver"
 	"github.com/muster/muster/internal/node/driver/acp"
@@ -41,6 +42,8 @@ type Harness struct {
 	Ready string `toml:"ready"`
 	// Mail is MailOff to leave the agent's mail in its mailbox.
 	Mail string `toml:"mail"`
+	// Rights are the most that its agents' tokens may have.
+	Rights events.Rights `toml:"rights"`
 	// MCP gives the agent `muster mcp`: through the protocol if that is ACP, and otherwise by MCPArgs.
 	MCP     bool  `toml:"mcp"`
 	MCPArgs Words `toml:"mcp_args"`
@@ -183,6 +186,8 @@ func (h Harness) Validate(name string) error {
 		return refuse(`trust has an empty entry: name each folder, or write "." for this one`)
 	case !slices.Contains([]string{"", MailOn, MailOff}, h.Mail):
 		return refuse("mail is %q, and must be %q or %q", h.Mail, MailOn, MailOff)
+	case !slices.Contains([]events.Rights{"", events.RightsOwn, events.RightsWorkspace}, h.Rights):
+		return refuse("rights is %q, and must be %q or %q", h.Rights, events.RightsOwn, events.RightsWorkspace)
 	}
 	if err := cmp.Or(h.validateProtocol(), h.Rules.Validate()); err != nil {
 		return refuse("%v", err)

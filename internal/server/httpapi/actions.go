@@ -19,7 +19,7 @@ func actionRoutes() []Route {
 		Paged(Route{
 			Pattern: "GET /v1/actions", Name: "list-actions", Access: readers,
 			Summary: "List the custom actions, by name",
-		}, func(a api.Action) string { return a.Name }, func(c *Call) (projections.List[api.Action], error) { return c.Workspace.Store().Actions() }),
+		}, func(a api.Action) string { return a.Name }, func(c *Call) (projections.List[api.Action], error) { return c.Store().Actions() }),
 		Data(Route{
 			Pattern: "GET /v1/actions/{action}", Name: "get-action", Access: readers,
 			Summary: "Read a custom action",
@@ -47,7 +47,7 @@ func (c *Call) agentID() string {
 }
 
 func (c *Call) action(name string) (api.Action, error) {
-	a, err := c.Workspace.Store().Action(name)
+	a, err := c.Store().Action(name)
 	if err != nil {
 		return api.Action{}, err
 	}

@@ -38,7 +38,7 @@ func agentRoutes() []Route {
 		Data(Route{
 			Pattern: "GET /v1/agent", Name: "get-own-agent", Access: Only(events.TokenAgent),
 			Summary: "Read the caller's own roster entry",
-		}, func(c *Call) (api.Agent, error) { return c.Workspace.Store().AgentView(c.Principal.ID) }),
+		}, func(c *Call) (api.Agent, error) { return c.Store().AgentView(c.Principal.ID) }),
 		Empty(Route{
 			Pattern: "DELETE /v1/agents/{agent}", Name: "remove-agent", Access: Operator, Idempotent: true, Urgent: true, Query: []Param{WaitParam},
 			Summary: "Release an agent or remove an identity, and wait for the proof",
@@ -51,7 +51,7 @@ func createIdentity(c *Call, in api.NewIdentity) (api.Agent, error) {
 	if err != nil {
 		return api.Agent{}, err
 	}
-	agent, err := c.Workspace.Store().AgentView(out.ID)
+	agent, err := c.Store().AgentView(out.ID)
 	agent.Token = out.Token
 	return agent, unread(err)
 }
@@ -64,7 +64,7 @@ func listAgents(c *Call) (projections.List[api.Agent], error) {
 	if filter.Status == api.AgentExited {
 		page = c.Page()
 	}
-	list, err := c.Workspace.Store().Agents(filter, page)
+	list, err := c.Store().Agents(filter, page)
 	for i, agent := range list.Items {
 		list.Items[i] = c.Workspace.WithResources(agent)
 	}
@@ -73,7 +73,7 @@ func listAgents(c *Call) (projections.List[api.Agent], error) {
 
 func getAgent(c *Call) (api.Agent, error) {
 	wanted := c.Path("agent")
-	agent, err := c.Workspace.Store().AgentView(wanted)
+	agent, err := c.Store().AgentView(wanted)
 	switch {
 	case err != nil:
 		return agent, err
@@ -89,7 +89,7 @@ func getAgent(c *Call) (api.Agent, error) {
 	if err := c.Workspace.AwaitExit(ctx, agent.ID); err != nil {
 		return agent, err
 	}
-	return c.Workspace.Store().AgentView(agent.ID)
+	return c.Store().AgentView(agent.ID)
 }
 
 // removeAgent succeeds only with proof, since its reply has no body in which to qualify a success.

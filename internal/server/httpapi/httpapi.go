@@ -140,6 +140,9 @@ func (c *Call) serve(route *Route) (err error) {
 	if err := c.authorise(route.Access); err != nil {
 		return err
 	}
+	if err := c.checkOwn(route.Pattern); err != nil {
+		return err
+	}
 	if err := c.readQuery(route.Query); err != nil {
 		return err
 	}

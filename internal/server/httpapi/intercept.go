@@ -16,7 +16,7 @@ func (a *API) Intercept(routes ...Route) {
 
 func (c *Call) intercept(pattern string) error {
 	route, found := c.api.interceptors[pattern]
-	if !found || c.authorise(route.Access) != nil {
+	if !found || c.authorise(route.Access) != nil || c.checkOwn(pattern) != nil {
 		return ErrPass
 	}
 	return route.serve(c)

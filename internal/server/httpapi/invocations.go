@@ -128,7 +128,7 @@ func (c *Call) outcome(out decide.Outcome, wait time.Duration) (api.Invocation, 
 
 func (c *Call) await(id string, wait time.Duration) (*projections.Invocation, error) {
 	if wait == 0 {
-		return c.Workspace.Store().Invocation(id)
+		return c.Store().Invocation(id)
 	}
 	ctx, cancel := c.Within(wait)
 	defer cancel()
@@ -165,7 +165,7 @@ func listInvocations(c *Call) (projections.List[api.Invocation], error) {
 	if byNode && filter.Node == "" {
 		filter.Node = c.Principal.ID
 	}
-	list, err := c.Workspace.Store().Invocations(filter, c.Page())
+	list, err := c.Store().Invocations(filter, c.Page())
 	list.Items = slices.DeleteFunc(list.Items, func(v api.Invocation) bool {
 		return byNode && (v.HandlerNodeID == nil || *v.HandlerNodeID != c.Principal.ID)
 	})

@@ -22,8 +22,6 @@ func jobRoutes() []Route {
 	for _, s := range jobrow.Statuses {
 		status.Choices = append(status.Choices, string(s))
 	}
-	job := func(c *Call) jobs.Target { return jobs.Target{Job: c.Path("job")} }
-	workflow := func(c *Call) jobs.Target { return jobs.Target{Workflow: c.Path("workflow")} }
 	return []Route{
 		Data(Route{
 			Pattern: "POST /v1/jobs", Name: "submit-job", Access: Members, Status: http.StatusCreated, Idempotent: true, Query: waits,
@@ -42,11 +40,11 @@ func jobRoutes() []Route {
 		Body(Route{
 			Pattern: "POST /v1/jobs/{job}/cancel", Name: "cancel-job", Access: Members, Urgent: true, Query: waits,
 			Summary: "Cancel a job, which ends once its process is proved gone",
-		}, cancelling(job, (*Call).job)),
+		}, cancelling(jobTarget, (*Call).job)),
 		Body(Route{
 			Pattern: "POST /v1/jobs/{job}/retry", Name: "retry-job", Access: Members, Idempotent: true, Query: waits,
 			Summary: "Open a job again that did not complete",
-		}, retrying(job, (*Call).job)),
+		}, retrying(jobTarget, (*Call).job)),
 
 		Data(Route{
 			Pattern: "POST /v1/workflows", Name: "submit-workflow", Access: Members, Status: http.StatusCreated, Idempotent: true, Query: waits,
@@ -56,7 +54,7 @@ func jobRoutes() []Route {
 			Pattern: "GET /v1/workflows", Name: "list-workflows", Access: readers, Summary: "List workflows, newest first",
 			Query: []Param{status, LimitParam, BeforeParam},
 		}, func(c *Call) (projections.List[api.Workflow], error) {
-			return c.Workspace.Store().Workflows(c.jobStatus(), c.Page())
+			return c.Store().Workflows(c.jobStatus(), c.Page())
 		}),
 		Data(Route{
 			Pattern: "GET /v1/workflows/{workflow}", Name: "get-workflow", Access: readers, Query: waits,
@@ -65,11 +63,11 @@ func jobRoutes() []Route {
 		Body(Route{
 			Pattern: "POST /v1/workflows/{workflow}/cancel", Name: "cancel-workflow", Access: Members, Urgent: true, Query: waits,
 			Summary: "Cancel every open job of a workflow",
-		}, cancelling(workflow, (*Call).workflow)),
+		}, cancelling(workflowTarget, (*Call).workflow)),
 		Body(Route{
 			Pattern: "POST /v1/workflows/{workflow}/retry", Name: "retry-workflow", Access: Members, Idempotent: true, Query: waits,
 			Summary: "Open again the jobs of a workflow that did not complete",
-		}, retrying(workflow, (*Call).workflow)),
+		}, retrying(workflowTarget, (*Call).workflow)),
 	}
 }
 
@@ -120,19 +118,46 @@ func submitWorkflow(c *Call) (api.Workflow, error) {
 	return w, err
 }
 
-func cancelling[View any](target func(*Call) jobs.Target, show func(*Call, string) (View, error)) func(*Call, api.CancelInput) (View, error) {
-	return func(c *Call, in api.CancelInput) (View, error) {
-		return doAndShow(c, jobs.Cancel{Target: target(c), CancelInput: in}, show)
+// jobTarget finds the route's job among those that the caller reaches. Whose a job is never changes, so the
+// writer need not ask again.
+func jobTarget(c *Call) (jobs.Target, error) {
+	j, err := c.Store().JobRows().Job(c.Path("job"))
+	if err != nil {
+		return jobs.Target{}, err
+	}
+	return jobs.Target{Job: j.JobID}, nil
+}
+
+// workflowTarget is [jobTarget] for a workflow.
+func workflowTarget(c *Call) (jobs.Target, error) {
+	w, err := c.Store().JobRows().Workflow(c.Path("workflow"))
+	if err != nil {
+		return jobs.Target{}, err
+	}
+	return jobs.Target{Workflow: w.WorkflowID}, nil
+}
+
+func cancelling[View any](find func(*Call) (jobs.Target, error), show func(*Call, string) (View, error)) func(*Call, api.CancelInput) (View, error) {
+	return func(c *Call, in api.CancelInput) (none View, _ error) {
+		target, err := find(c)
+		if err != nil {
+			return none, err
+		}
+		return doAndShow(c, jobs.Cancel{Target: target, CancelInput: in}, show)
 	}
 }
 
-func retrying[View any](target func(*Call) jobs.Target, show func(*Call, string) (View, error)) func(*Call, api.RetryInput) (View, error) {
+func retrying[View any](find func(*Call) (jobs.Target, error), show func(*Call, string) (View, error)) func(*Call, api.RetryInput) (View, error) {
 	return func(c *Call, in api.RetryInput) (none View, _ error) {
 		caller, err := c.jobCaller()
 		if err != nil {
 			return none, err
 		}
-		return doAndShow(c, jobs.Retry{Caller: caller, Target: target(c), RetryInput: in}, show)
+		target, err := find(c)
+		if err != nil {
+			return none, err
+		}
+		return doAndShow(c, jobs.Retry{Caller: caller, Target: target, RetryInput: in}, show)
 	}
 }
 
@@ -147,7 +172,7 @@ func doAndShow[View any](c *Call, command decide.Command, show func(c *Call, id 
 
 // job returns a job once it has ended, or as it stands after the request's wait.
 func (c *Call) job(idOrKey string) (api.AgentJob, error) {
-	j, err := c.Workspace.Store().JobRows().Job(idOrKey)
+	j, err := c.Store().JobRows().Job(idOrKey)
 	if err == nil && j.Open() && c.Wait() > 0 {
 		ctx, cancel := c.Within(c.Wait())
 		defer cancel()
@@ -161,7 +186,7 @@ func (c *Call) job(idOrKey string) (api.AgentJob, error) {
 
 // workflow returns a workflow and its jobs once it has ended, or as it stands after the request's wait.
 func (c *Call) workflow(idOrKey string) (api.Workflow, error) {
-	rows := c.Workspace.Store().JobRows()
+	rows := c.Store().JobRows()
 	if w, err := rows.Workflow(idOrKey); err == nil && c.Wait() > 0 {
 		ctx, cancel := c.Within(c.Wait())
 		defer cancel()
@@ -183,5 +208,5 @@ func (c *Call) jobStatus() events.JobStatus {
 
 func listJobs(c *Call) (projections.List[api.AgentJob], error) {
 	filter := jobrow.Filter{Status: c.jobStatus(), Workflow: c.Query("workflow"), Group: c.Query("group"), Labels: c.Labels()}
-	return c.Workspace.Store().Jobs(filter, c.Page())
+	return c.Store().Jobs(filter, c.Page())
 }

@@ -83,7 +83,7 @@ func onlyAck(*Call) error {
 
 func getInbox(c *Call) (api.Inbox, error) {
 	owner, _ := c.member()
-	mail, err := c.Workspace.Store().Mail(owner, 0, 0)
+	mail, err := c.Store().Mail(owner, 0, 0)
 	inbox := api.Inbox{Waiting: mail.Waiting()}
 	if mail.Gap.Last != 0 {
 		inbox.Missed = &mail.Gap.Missed

@@ -77,7 +77,7 @@ func createEnrolment(c *Call, in api.NewEnrolment) (api.Enrolment, error) {
 	if err != nil {
 		return api.Enrolment{}, err
 	}
-	t, err := c.Workspace.Store().Token(out.ID)
+	t, err := c.Store().Token(out.ID)
 	if err != nil {
 		return api.Enrolment{}, unread(err)
 	}
@@ -103,7 +103,7 @@ func enrolNode(c *Call, in api.NewNode) (api.Node, error) {
 }
 
 func (c *Call) node(nameOrID string) (api.Node, error) {
-	n, err := c.Workspace.Store().Node(nameOrID)
+	n, err := c.Store().Node(nameOrID)
 	if err != nil {
 		return api.Node{}, err
 	}
@@ -123,7 +123,7 @@ func listNodes(c *Call) (projections.List[api.Node], error) {
 	wanted := func(has events.Capability) bool {
 		return has.Name == capability || has.Name == wire.CapSpawn+capability
 	}
-	list, err := c.Workspace.Store().Nodes()
+	list, err := c.Store().Nodes()
 	list.Items = slices.DeleteFunc(list.Items, func(n api.Node) bool {
 		return !hasStatus(n.Status) || name != "" && name != n.Name || capability != "" && !slices.ContainsFunc(n.Capabilities, wanted)
 	})
@@ -138,7 +138,7 @@ func listNodeAgents(c *Call) (list projections.List[api.NodeAgent], _ error) {
 	if node == "" {
 		return list, projections.NoSuchNode(node)
 	}
-	roster, err := c.Workspace.Store().Agents(projections.AgentFilter{Node: node, Labels: c.Labels()}, c.pageOnRequest())
+	roster, err := c.Store().Agents(projections.AgentFilter{Node: node, Labels: c.Labels()}, c.pageOnRequest())
 	list.Sequence, list.Next = roster.Sequence, roster.Next
 	for _, a := range roster.Items {
 		list.Items = append(list.Items, api.NodeAgent{Agent: a, AgentID: a.ID, AgentName: a.Name})
@@ -156,7 +156,7 @@ func drainNode(c *Call, drained bool) (api.Node, error) {
 }
 
 func removeNode(c *Call) (api.RemovedNode, error) {
-	n, err := c.Workspace.Store().Node(c.Path("node")) // its name cannot be read afterwards
+	n, err := c.Store().Node(c.Path("node")) // its name cannot be read afterwards
 	if err != nil {
 		return api.RemovedNode{}, err
 	}

@@ -22,15 +22,15 @@ func poolRoutes() []Route {
 			if err != nil {
 				return api.Pool{}, err
 			}
-			pool, err := c.Workspace.Store().Pool(out.ID)
+			pool, err := c.Store().Pool(out.ID)
 			return pool, unread(err)
 		}),
 		Paged(Route{
 			Pattern: "GET /v1/pools", Name: "list-pools", Access: readers, Summary: "List the pools",
-		}, func(p api.Pool) string { return p.Name }, func(c *Call) (projections.List[api.Pool], error) { return c.Workspace.Store().Pools() }),
+		}, func(p api.Pool) string { return p.Name }, func(c *Call) (projections.List[api.Pool], error) { return c.Store().Pools() }),
 		Data(Route{
 			Pattern: "GET /v1/pools/{pool}", Name: "get-pool", Access: readers, Summary: "Read a pool",
-		}, func(c *Call) (api.Pool, error) { return c.Workspace.Store().Pool(c.Path("pool")) }),
+		}, func(c *Call) (api.Pool, error) { return c.Store().Pool(c.Path("pool")) }),
 		Empty(Route{
 			Pattern: "DELETE /v1/pools/{pool}", Name: "remove-pool", Access: Operator,
 			Summary: "Close a pool, and tear its nodes down as they fall idle",
@@ -79,7 +79,7 @@ func beat(c *Call, in api.ProvisionerBeat) (api.Assignment, error) {
 // replyForPool answers a spawn that a pool served without a new invocation.
 func (c *Call) replyForPool(out decide.Outcome) error {
 	if out.Path == events.PathDeferred {
-		agent, err := c.Workspace.Store().AgentView(out.ID)
+		agent, err := c.Store().AgentView(out.ID)
 		if err != nil {
 			return unread(err)
 		}

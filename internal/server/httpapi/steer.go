@@ -29,7 +29,7 @@ func steeringRoutes() []Route {
 			Summary: "List the questions that wait for the caller's answer, oldest first",
 		}, func(q api.OpenQuestion) string { return q.ID }, func(c *Call) (projections.List[api.OpenQuestion], error) {
 			caller, _ := c.member()
-			return c.Workspace.Store().Questions(caller)
+			return c.Store().Questions(caller)
 		}),
 		steeringRoute("POST /v1/questions/{id}/answer", "answer", "Answer a question, if it is still asked", events.ActionAnswer,
 			func(c *Call, in api.AnswerInput) steering.Input {
@@ -67,7 +67,7 @@ func awaitActivity(c *Call, agent api.Agent) (api.Agent, error) {
 		}
 		states = append(states, state)
 	}
-	row, err := c.Workspace.Store().Agent(agent.ID)
+	row, err := c.Store().Agent(agent.ID)
 	if err != nil {
 		return agent, err
 	}
@@ -80,7 +80,7 @@ func awaitActivity(c *Call, agent api.Agent) (api.Agent, error) {
 	const lookAgain = time.Second
 	for over := false; !over; over = over || ctx.Err() != nil {
 		c.Workspace.AwaitAgent(ctx, agent.ID, func() bool {
-			agent, err = c.Workspace.Store().AgentView(agent.ID)
+			agent, err = c.Store().AgentView(agent.ID)
 			over = err != nil || agent.Status == api.AgentExited || slices.ContainsFunc(states, agent.Is)
 			return over || agent.Status == api.AgentUnreachable
 		})

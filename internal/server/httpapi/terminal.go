@@ -46,7 +46,7 @@ func terminalRoutes() []Route {
 
 // terminal returns the way to the agent in the route and its id, if the caller may steer it.
 func (c *Call) terminal() (t workspace.Terminal, agentID string, _ error) {
-	store := c.Workspace.Store()
+	store := c.Store()
 	agent, err := store.Agent(c.Path("agent"))
 	if err != nil {
 		return t, "", err
@@ -122,7 +122,7 @@ func reportActivity(c *Call) error {
 	if err != nil {
 		return err
 	}
-	agent, err := c.Workspace.Store().Agent(c.Principal.ID)
+	agent, err := c.Store().Agent(c.Principal.ID)
 	if err != nil {
 		return err
 	}

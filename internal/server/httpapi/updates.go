@@ -34,7 +34,7 @@ func changeAgent(c *Call, command decide.Command) (api.Agent, error) {
 	if err != nil {
 		return api.Agent{}, err
 	}
-	agent, err := c.Workspace.Store().AgentView(out.ID)
+	agent, err := c.Store().AgentView(out.ID)
 	agent.Token = out.Token
 	return agent, unread(err)
 }

@@ -31,5 +31,5 @@ func sumUsage(c *Call) (none projections.List[api.UsageGroup], err error) {
 			return none, fault.New(fault.InvalidRequest, "?since= is %.80q: %v", given, err)
 		}
 	}
-	return c.Workspace.Store().Usage(c.Query("by"), c.Labels(), from, now)
+	return c.Store().Usage(c.Query("by"), c.Labels(), from, now)
 }

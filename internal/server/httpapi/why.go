@@ -20,7 +20,7 @@ func whyRoutes() []Route {
 			Summary: "Tell what became of an agent, an invocation, a node, a job or a workflow",
 			Query:   []Param{{Name: "kind", Choices: []string{api.StoryAgent, api.StoryInvocation, api.StoryNode, api.StoryJob, api.StoryWorkflow}, Doc: "What the name is of, where several things share it."}},
 		}, func(c *Call) (api.Story, error) {
-			teller := why.Teller{Store: c.Workspace.Store(), Log: c.Workspace.Log(), Reader: c.Principal}
+			teller := why.Teller{Store: c.Store(), Log: c.Workspace.Log(), Reader: c.Principal}
 			return teller.Tell(c.Context(), c.Path("subject"), c.Query("kind"))
 		}),
 		Data(Route{
@@ -39,7 +39,7 @@ func getAgentLogs(c *Call) (api.LogChunk, error) {
 	if err != nil {
 		return api.LogChunk{}, fault.New(fault.InvalidRequest, "?offset= is %.80q, and must be a whole number of bytes", c.Query("offset"))
 	}
-	agent, err := c.Workspace.Store().Agent(c.Path("agent"))
+	agent, err := c.Store().Agent(c.Path("agent"))
 	if err != nil {
 		return api.LogChunk{}, err
 	}

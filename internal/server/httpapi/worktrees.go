@@ -18,12 +18,12 @@ func worktreeRoutes() []Route {
 				{Name: "node", Doc: "Only those on this node, by name or id."}, LimitParam, BeforeParam,
 			},
 		}, func(c *Call) (projections.List[api.WorktreeInfo], error) {
-			return c.Workspace.Store().Worktrees(names.Normal(c.Query("repo")), c.Query("node"), c.Page())
+			return c.Store().Worktrees(names.Normal(c.Query("repo")), c.Query("node"), c.Page())
 		}),
 		Data(Route{
 			Pattern: "GET /v1/worktrees/{repo}/{name}", Name: "get-worktree", Access: readers, Summary: "Read a worktree",
 		}, func(c *Call) (api.WorktreeInfo, error) {
-			return c.Workspace.Store().WorktreeView(c.Path("repo"), c.Path("name"))
+			return c.Store().WorktreeView(c.Path("repo"), c.Path("name"))
 		}),
 		Data(Route{
 			Pattern: "DELETE /v1/worktrees/{repo}/{name}", Name: "remove-worktree", Access: Operator, Idempotent: true,

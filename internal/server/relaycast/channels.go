@@ -28,7 +28,7 @@ func channelRoutes() []httpapi.Route {
 		}),
 		httpapi.List(httpapi.Route{Pattern: "GET /v1/channels/{channel}/members", Access: httpapi.Members.OrScope(api.ScopeAgents)},
 			func(c *httpapi.Call) (projections.List[api.Member], error) {
-				return c.Workspace.Store().Members(c.Path("channel"))
+				return c.Store().Members(c.Path("channel"))
 			}),
 	}
 }

@@ -34,7 +34,7 @@ func (*adapter) directRoutes() []httpapi.Route {
 }
 
 func checkUnhosted(c *httpapi.Call) error {
-	agent, err := c.Workspace.Store().Agent(c.Principal.ID)
+	agent, err := c.Store().Agent(c.Principal.ID)
 	if err == nil && agent.NodeID != "" {
 		return fault.New(fault.Forbidden, "%s runs on a node, which is sent its deliveries", agent.Name)
 	}
@@ -54,7 +54,7 @@ func (a *adapter) directLinkRoute() httpapi.Route {
 				if err := c.Recheck(); err != nil {
 					return err
 				}
-				f.Payload, f.Text = reword(c.Workspace.Store(), f), ""
+				f.Payload, f.Text = reword(c.Store(), f), ""
 				return s.send(wire.Encode(f))
 			})
 		})

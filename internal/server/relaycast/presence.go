@@ -79,7 +79,7 @@ func (a *adapter) presenceRoutes() []httpapi.Route {
 }
 
 func (a *adapter) listPresence(c *httpapi.Call) (list projections.List[attendance], _ error) {
-	roster, err := c.Workspace.Store().Roster("")
+	roster, err := c.Store().Roster("")
 	list.Sequence = roster.Sequence
 	for _, agent := range roster.Items {
 		list.Items = append(list.Items, attendance{agent.ID, agent.Name, a.presence.status(agent, time.Now())})

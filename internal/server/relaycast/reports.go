@@ -59,7 +59,7 @@ func reportedExit(c *httpapi.Call) (receipt, error) {
 
 // hint has the node of the agent with this name asked what it runs.
 func hint(c *httpapi.Call, name string) {
-	if agent, err := c.Workspace.Store().Agent(name); err == nil && agent.OnRoster() && agent.NodeID != "" {
+	if agent, err := c.Store().Agent(name); err == nil && agent.OnRoster() && agent.NodeID != "" {
 		c.Workspace.Hint(agent.NodeID)
 	}
 }
@@ -72,7 +72,7 @@ func (a *adapter) reportedStatus(c *httpapi.Call) error {
 	if err != nil {
 		return err
 	}
-	agent, err := c.Workspace.Store().Agent(c.Path("agent"))
+	agent, err := c.Store().Agent(c.Path("agent"))
 	switch {
 	case err != nil || in.Status == "" || c.Principal.Kind == events.TokenAgent && c.Principal.ID != agent.ID:
 	case in.Status == offline:
@@ -100,7 +100,7 @@ const brokerKind = "human"
 // refuseFallbackRotation stops the next step of that fallback, which would take the token of whoever has the name.
 func refuseFallbackRotation(c *httpapi.Call) error {
 	if fromBroker(c) {
-		if agent, err := c.Workspace.Store().Agent(c.Path("agent")); err == nil && agent.Kind != brokerKind {
+		if agent, err := c.Store().Agent(c.Path("agent")); err == nil && agent.Kind != brokerKind {
 			return fault.New(fault.Forbidden, "a broker can replace only its own token")
 		}
 	}

@@ -18,6 +18,9 @@ type Caller struct {
 	Principal *projections.Principal
 }
 
+// Store returns the read models, without the rows that the caller's token does not reach.
+func (c Caller) Store() *projections.Store { return c.Workspace.Store().For(c.Principal) }
+
 // Authenticate returns who holds a token.
 func (s *Set) Authenticate(ctx context.Context, bearer string) (Caller, error) {
 	kind, route := token.Parse(bearer)

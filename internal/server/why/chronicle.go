@@ -108,11 +108,16 @@ func (c *chronicle) read(ctx context.Context, trail projections.Trail, from, unt
 		if have || sequence < from || sequence > until {
 			continue
 		}
-		switch e, err := c.Log.Get(ctx, sequence); {
-		case errors.Is(err, fault.CursorTrimmed), err == nil && !feed.Visible(c.Reader, e):
-			c.incomplete = true
-		case err != nil:
+		e, err := c.Log.Get(ctx, sequence)
+		visible := err == nil && feed.Visible(c.Reader, e)
+		if visible {
+			visible, err = c.Store.Shows(e)
+		}
+		switch {
+		case err != nil && !errors.Is(err, fault.CursorTrimmed):
 			return err
+		case !visible:
+			c.incomplete = true
 		default:
 			c.events = slices.Insert(c.events, at, shown(c.Teller, e))
 		}

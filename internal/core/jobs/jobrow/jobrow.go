@@ -7,6 +7,7 @@ package jobrow
 import (
 	"cmp"
 	"iter"
+	"strings"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
@@ -196,6 +197,16 @@ type Filter struct {
 	Workflow string
 	Group    string
 	Labels   events.Labels
+}
+
+// OwnName returns the name under which a key or a group of an agent with own rights is stored. Such an agent
+// has names of its own, so that it can neither find a stranger's job by its key, nor take the key or the place
+// in a group that a stranger is about to ask for.
+func OwnName(agentID, name string) string {
+	if name == "" || strings.HasPrefix(name, agentID+":") {
+		return name
+	}
+	return agentID + ":" + name
 }
 
 // NoSuchJob is the refusal of a key or id that no job has.

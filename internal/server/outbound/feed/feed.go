@@ -81,10 +81,16 @@ func (r *Reader) Read(ctx context.Context, take func(events.Event) (more bool)) 
 		if err != nil || len(run) == 0 {
 			return err
 		}
-		r.filter.learn(w.Store(), run)
+		store := r.caller.Store()
+		r.filter.learn(store, run)
 		for _, e := range run {
-			r.at = e.Cursor()
-			if r.filter.matches(e) && r.visible(e) && !take(withhold.From(r.caller.Principal, w.Store(), e)) {
+			selected := r.filter.matches(e) && r.visible(e)
+			if selected {
+				if selected, err = store.Shows(e); err != nil {
+					return err
+				}
+			}
+			if r.at = e.Cursor(); selected && !take(withhold.From(r.caller.Principal, w.Store(), e)) {
 				return nil
 			}
 		}
