@@ -151,6 +151,9 @@ func (t *tenant) write(ctx context.Context, cfg workspace.Config) error {
 	if err := t.inTurn(func() (err error) { w, err = workspace.Start(ctx, cfg); return err }); err != nil {
 		return err
 	}
+	if err := cfg.Log.Compress(ctx); err != nil && ctx.Err() == nil { // before retention can change the stream's settings
+		t.log.Warn().Err(err).Msg("compression could not be turned on for the log")
+	}
 	ctx, endServices := context.WithCancel(ctx)
 	services, ctx := errgroup.WithContext(ctx)
 	for _, service := range t.cfg.Services {

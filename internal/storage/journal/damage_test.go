@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
@@ -150,6 +151,92 @@ func TestADamagedByteOnDiskIsReported(t *testing.T) {
 				})
 			}
 		}
+	}
+}
+
+// fillABlock returns the store of a stopped server whose log has a compressed block and then a plain one.
+func fillABlock(t *testing.T) (dir string, commits [][]events.Event) {
+	dir = t.TempDir()
+	server := natstest.Start(t, dir)
+	l := create(t, server.JetStream())
+	for i := range uint64(9) {
+		commits = append(commits, commit(2*i, 2, strings.Repeat("compress me ", 40_000)))
+		if err := l.Append(t.Context(), commits[i]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for tick := time.Tick(time.Millisecond); ; <-tick { // NATS compresses in the background
+		if info, err := os.Stat(filepath.Join(l.dir, "msgs", "1.blk")); err != nil {
+			t.Fatal(err)
+		} else if info.Size() < 1<<20 {
+			break
+		}
+	}
+	server.Close()
+	return dir, commits
+}
+
+// NATS by itself would refuse the whole stream, and the workspace could not even go on from its read models.
+func TestADamagedByteInACompressedBlockIsReportedAndKept(t *testing.T) {
+	original, want := fillABlock(t)
+	msgs := filepath.Join(natsd.StreamDir("", StreamName(workspace)), "msgs")
+	block, err := os.ReadFile(filepath.Join(original, msgs, "1.blk"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for part, offset := range map[string]int{"nothing": -1, "magic": 1, "first chunk": 40, "middle": len(block) / 2, "checksum": len(block) - 1} {
+		for _, crashed := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s, crashed %t", part, crashed), func(t *testing.T) {
+				t.Parallel()
+				dir, spoilt := t.TempDir(), slices.Clone(block)
+				if offset >= 0 {
+					spoilt[offset] ^= 0x40
+				}
+				err := errors.Join(os.CopyFS(dir, os.DirFS(original)), os.WriteFile(filepath.Join(dir, msgs, "1.blk"), spoilt, 0o600))
+				if crashed {
+					err = errors.Join(err, os.Remove(filepath.Join(dir, msgs, "index.db")))
+				}
+				if err != nil {
+					t.Fatal(err)
+				}
+				l := open(t, natstest.Start(t, dir).JetStream())
+				got, err := replay(t.Context(), l, 0)
+				if len(got) > 0 && !reflect.DeepEqual(got, want[:len(got)]) {
+					t.Fatalf("Replay gave %d commits that are not the log's first", len(got))
+				}
+				copies, _ := filepath.Glob(filepath.Join(dir, natsd.DamagedDir, "*", "*"))
+				if offset < 0 {
+					if err != nil || len(got) != len(want) || len(copies) > 0 {
+						t.Errorf("a sound log gave %d commits, %v, and the copies %q", len(got), err, copies)
+					}
+					return
+				}
+				wantDamage(t, "Replay", err, "sequence ")
+				if len(copies) != 1 {
+					t.Fatalf("the copies are %q", copies)
+				}
+				if kept, err := os.ReadFile(copies[0]); err != nil || !bytes.Equal(kept, spoilt) {
+					t.Errorf("the copy differs from the block as it was found (%v)", err)
+				}
+				if err := l.Append(t.Context(), commit(18, 2, "")); err != nil {
+					t.Errorf("the log does not go on from its end: %v", err)
+				}
+			})
+		}
+	}
+}
+
+func TestAnOlderLogGainsCompression(t *testing.T) {
+	js, ctx := natstest.JetStream(t), t.Context()
+	l := create(t, js)
+	config := l.stream.CachedInfo().Config
+	config.Compression = jetstream.NoCompression
+	_, err := js.UpdateStream(ctx, config)
+	if err := errors.Join(err, l.Accept(ctx), l.Compress(ctx)); err != nil {
+		t.Fatal(err)
+	}
+	if l = open(t, js); l.stream.CachedInfo().Config.Compression != jetstream.S2Compression || l.Edition() == "" {
+		t.Errorf("the stream's settings are %+v", l.stream.CachedInfo().Config)
 	}
 }
 

@@ -74,6 +74,7 @@ func createAt(ctx context.Context, js jetstream.JetStream, workspaceID string, r
 		SubjectTransform:   &jetstream.SubjectTransformConfig{Source: private, Destination: public},
 		RePublish:          &jetstream.RePublish{Source: public, Destination: public},
 		Storage:            jetstream.FileStorage,
+		Compression:        jetstream.S2Compression,
 		Replicas:           replicas,
 		FirstSeq:           first,
 		AllowAtomicPublish: true,
@@ -102,6 +103,19 @@ func Open(ctx context.Context, js jetstream.JetStream, workspaceID string) (*Log
 		return nil, streamError(workspaceID, err)
 	}
 	return newLog(js, stream, workspaceID), nil
+}
+
+// Compress turns compression on for a log that an earlier release made. NATS applies it from its next start, to
+// the files that it fills from then on. Only the workspace's owner may call it.
+func (l *Log) Compress(ctx context.Context) error {
+	info, err := l.info(ctx)
+	if err != nil || info.Config.Compression != jetstream.NoCompression {
+		return err
+	}
+	config := info.Config
+	config.Compression = jetstream.S2Compression
+	_, err = l.js.UpdateStream(ctx, config)
+	return err
 }
 
 func newLog(js jetstream.JetStream, stream jetstream.Stream, workspaceID string) *Log {

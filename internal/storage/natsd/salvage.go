@@ -17,7 +17,9 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+	"github.com/klauspost/compress/s2"
 	"github.com/minio/highwayhash"
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 )
@@ -25,6 +27,9 @@ import (
 // NATS repairs a block file by cutting it at its first bad record, which destroys
 // every sound event after that one. It has no setting to prevent this, so muster
 // reads the blocks first and keeps a copy of any that NATS could cut.
+//
+// A full block is compressed, and NATS does not cut one that it cannot unpack: it refuses
+// the whole stream. So muster cuts that block itself, once it has the copy.
 //
 // This file knows the layout of NATS's file store (server/filestore.go).
 // TestOnlyDamagedBlocksAreKept holds it to the NATS in go.mod.
@@ -34,7 +39,9 @@ const (
 	DamagedDir = "damaged"
 	// recentBlocks is how many of a stream's newest blocks are always checked before NATS starts.
 	recentBlocks = 8
-	sumBytes     = highwayhash.Size64
+	// blockBytes is the size at which NATS ends a block of a log.
+	blockBytes = 8 << 20
+	sumBytes   = highwayhash.Size64
 )
 
 // StreamDir is the folder of one stream in the store at dir.
@@ -83,13 +90,13 @@ func (b block) endsTheIndex() bool {
 	return indexErr == nil && err == nil && len(index) >= 2*sumBytes && bytes.HasSuffix(records, index[len(index)-2*sumBytes:][:sumBytes])
 }
 
-// salvage checks blocks, so many at a time, and copies those that are damaged.
-func salvage(ctx context.Context, blocks []block, atOnce int, log zerolog.Logger) error {
+// inspect calls `check` for each block, so many at a time.
+func inspect(ctx context.Context, blocks []block, atOnce int, check func(block) error) error {
 	var checks errgroup.Group
 	checks.SetLimit(atOnce)
 	for _, b := range blocks {
 		if ctx.Err() == nil {
-			checks.Go(func() error { return b.salvage(log) })
+			checks.Go(func() error { return check(b) })
 		}
 	}
 	return checks.Wait()
@@ -98,14 +105,18 @@ func salvage(ctx context.Context, blocks []block, atOnce int, log zerolog.Logger
 // salvageStore checks the urgent blocks of a store, and goes on with the rest in the background until stop is called.
 func salvageStore(store string, log zerolog.Logger) (stop func(), _ error) {
 	urgent, later := listBlocks(store)
-	if err := salvage(context.Background(), urgent, runtime.GOMAXPROCS(0), log); err != nil {
+	if err := inspect(context.Background(), urgent, runtime.GOMAXPROCS(0), func(b block) error { return b.mend(log) }); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if err := salvage(ctx, later, 1, log); err != nil {
+		copyOnly := func(b block) error { // the files are NATS's now
+			_, err := b.salvage(log)
+			return err
+		}
+		if err := inspect(ctx, later, 1, copyOnly); err != nil {
 			log.Error().Err(err).Msg("the log's older files were not all checked")
 		}
 	}()
@@ -115,29 +126,64 @@ func salvageStore(store string, log zerolog.Logger) (stop func(), _ error) {
 	}, nil
 }
 
-func (b block) salvage(log zerolog.Logger) error {
-	records, err := os.ReadFile(b.path())
+// mend salvages a block, and replaces a compressed one that is damaged with its sound records.
+func (b block) mend(log zerolog.Logger) error {
+	rest, err := b.salvage(log)
+	if err != nil || rest == nil {
+		return err
+	}
+	return renameio.WriteFile(b.path(), rest, 0o600, renameio.WithTempDir(filepath.Dir(b.path())))
+}
+
+// salvage keeps a copy of a block if it is damaged. If it is also compressed, salvage returns the records that
+// come before the damage, and otherwise nil.
+func (b block) salvage(log zerolog.Logger) (rest []byte, _ error) {
+	file, err := os.ReadFile(b.path())
 	if err != nil {
 		if !errors.Is(err, fs.ErrNotExist) { // else it has been trimmed since it was listed
 			log.Error().Err(err).Str("stream", b.stream).Msg("a file of the log cannot be read")
 		}
-		return nil // There are no bytes to keep, and the other streams can still be served.
+		return nil, nil // There are no bytes to keep, and the other streams can still be served.
 	}
+	records, packed, whole := unpack(file)
 	sound := b.soundBytes(records)
-	if sound == len(records) {
-		return nil
+	if whole && sound == len(records) {
+		return nil, nil
 	}
 	// The name follows from the content, so damage that stays is copied once.
-	sum := sha256.Sum256(records)
+	sum := sha256.Sum256(file)
 	kept := filepath.Join(b.store, DamagedDir, b.stream, fmt.Sprintf("%d.blk.%x", b.index, sum[:4]))
 	if err = os.MkdirAll(filepath.Dir(kept), 0o700); err == nil {
-		err = renameio.WriteFile(kept, records, 0o600, renameio.WithTempDir(filepath.Dir(kept)))
+		err = renameio.WriteFile(kept, file, 0o600, renameio.WithTempDir(filepath.Dir(kept)))
 	}
 	if err != nil {
-		return fmt.Errorf("%s is damaged, and no copy of it can be kept: %w", b.path(), err)
+		return nil, fmt.Errorf("%s is damaged, and no copy of it can be kept: %w", b.path(), err)
 	}
-	log.Error().Str("stream", b.stream).Int("offset", sound).Str("copy", kept).Msg("a file of the log has a damaged or unfinished record; a copy of it is kept")
-	return nil
+	log.Error().Str("stream", b.stream).Int("offset", sound).Bool("compressed", packed).Str("copy", kept).
+		Msg("a file of the log has a damaged or unfinished record; a copy of it is kept")
+	if packed {
+		rest = append([]byte{}, records[:sound]...)
+	}
+	return rest, nil
+}
+
+// unpack returns a block's records, or as many as can be had if it is not whole. A compressed block is a header,
+// an S2 stream of all but the last record's checksum, and that checksum.
+func unpack(file []byte) (records []byte, packed, whole bool) {
+	var header server.CompressionInfo
+	start, err := header.UnmarshalMetadata(file)
+	if header.Algorithm == server.NoCompression {
+		return file, false, true
+	}
+	end := len(file) - sumBytes
+	if err != nil || start > end {
+		return nil, true, false
+	}
+	out := bytes.NewBuffer(make([]byte, 0, min(header.OriginalSize, blockBytes)+bytes.MinRead))
+	if _, err := out.ReadFrom(s2.NewReader(bytes.NewReader(file[start:end]))); err != nil {
+		return out.Bytes(), true, false
+	}
+	return append(out.Bytes(), file[end:]...), true, true
 }
 
 // soundBytes returns the length of the whole and intact records at the start of a block.
