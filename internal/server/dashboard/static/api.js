@@ -1,5 +1,7 @@
 // Calls the HTTP API with this tab's token.
 
+import { moment, toQuery } from "./route.js";
+
 const tokenKey = "muster.token";
 const timeoutMs = 30_000;
 
@@ -17,12 +19,8 @@ export const token = () => sessionStorage.getItem(tokenKey);
 export const setToken = (value) => sessionStorage.setItem(tokenKey, value);
 export const forgetToken = () => sessionStorage.removeItem(tokenKey);
 
-// These only decide which controls to offer. The server decides what is allowed.
-export const isOperator = () => token()?.startsWith("rk_");
-export const canAct = () => isOperator() || token()?.startsWith("at_");
-
 /** Resolves to the response of a call that succeeded. */
-export async function send(path, { headers, signal = AbortSignal.timeout(timeoutMs), ...options }) {
+export async function send(path, { headers, signal = AbortSignal.timeout(timeoutMs), ...options } = {}) {
   headers = { Authorization: `Bearer ${token()}`, ...headers };
   const response = await fetch(`../v1/${path}`, { ...options, headers, signal, cache: "no-store" }).catch(() => null);
   if (response?.ok) return response;
@@ -32,7 +30,14 @@ export async function send(path, { headers, signal = AbortSignal.timeout(timeout
 
 const envelope = async (response) => (await response).json().catch(() => Promise.reject(noAnswer()));
 
-export const get = (path) => envelope(send(path, {}));
+/** Reads the present. */
+export function get(path, query = {}) {
+  const search = toQuery(query);
+  return envelope(send(search.size ? `${path}?${search}` : path, {}));
+}
+
+/** Reads the moment that the page shows. */
+export const read = (path, query) => get(path, { ...query, at: moment() });
 
 export const post = (path, body = {}, headers = {}) =>
   envelope(send(path, { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json", ...headers } }));

@@ -1,5 +1,7 @@
 // Turns values into words.
 
+import { now } from "./route.js";
+
 export const number = (n) => n.toLocaleString("en");
 
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
@@ -22,21 +24,28 @@ export function roughly(ms) {
 }
 
 export function relative(time) {
-  const ms = Date.now() - Date.parse(time);
+  const ms = now() - Date.parse(time);
   if (Math.abs(ms) < 2000) return "just now";
   return ms > 0 ? `${roughly(ms)} ago` : `in ${roughly(-ms)}`;
 }
 
 export const clock = (time) => new Date(time).toLocaleTimeString([], { hourCycle: "h23" });
 
+export const dateAndTime = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
+
 /** The label and tone of an agent's status, or of the way it ended. */
-export function agentState({ status, exit }) {
+export function agentState({ status, exit, stopped_at }) {
   if (!exit) return [words(status), { active: "good", unreachable: "warn" }[status] ?? "busy"];
-  if (!exit.confirmed) return [words(exit.reason), "warn"];
+  if (!exit.confirmed && !stopped_at) return [words(exit.reason), "warn"];
   return [words(exit.reason), ["completed", "released", "deregistered"].includes(exit.reason) ? "quiet" : "bad"];
 }
 
+/** The label and tone of what a running agent is doing, or null if that is not known. */
+export const activityState = ({ activity }) =>
+  ({ working: ["Working", "good"], idle: ["Idle", "quiet"], blocked: ["Blocked", "warn"] })[activity?.state] ?? null;
+
 export function nodeState(node) {
+  if (node.ready && node.awaiting_link) return ["Not linked yet", "warn"];
   if (node.ready) return ["Ready", "good"];
   const tone = { offline: "bad", drained: "quiet", retiring: "quiet", provisioning: "busy" }[node.reason];
   return [words(node.reason ?? node.status), tone ?? "warn"];
@@ -47,9 +56,10 @@ export function invocationState({ status, output }) {
   return [words(status), { completed: "good", failed: "bad" }[status] ?? "busy"];
 }
 
-export function exitSummary(exit) {
+export function exitSummary({ exit, stop_owed, stopped_at }) {
   const status = exit.signal ? `Signal ${exit.signal}` : exit.exit_code != null ? `Exit status ${exit.exit_code}` : "Left";
-  const doubt = !exit.confirmed && "unconfirmed: it may still be running";
+  const unproved = stop_owed ? "it may still be running, and its node owes a stop" : "it may still be running";
+  const doubt = !exit.confirmed && (stopped_at ? "its node has since proved that it is gone" : unproved);
   return [`${status} after ${duration(exit.ran_ms)}`, doubt, exit.release_reason, exit.detail].filter(Boolean).join(" · ");
 }
 

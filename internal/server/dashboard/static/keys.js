@@ -4,7 +4,7 @@ const click = (selector) => document.querySelector(selector)?.click();
 const focus = (selector) => document.querySelector(selector)?.focus();
 
 function moveRow(by) {
-  const rows = [...document.querySelectorAll("main tbody tr, main .lane")].filter((row) => row.querySelector("a, button"));
+  const rows = [...document.querySelectorAll("main :is(tbody tr, .lane, [data-row]):not(.gone)")].filter((row) => row.querySelector("a, button"));
   const at = rows.findIndex((row) => row.contains(document.activeElement));
   rows[at < 0 ? 0 : at + by]?.querySelector("a, button").focus();
 }
@@ -16,14 +16,16 @@ const shortcuts = {
   j: () => moveRow(1),
   k: () => moveRow(-1),
 };
-for (const n of [1, 2, 3, 4, 5]) shortcuts[n] = () => click(`nav a:nth-child(${n})`);
+for (let n = 1; n <= 9; n++) shortcuts[n] = () => click(`nav a:nth-child(${n})`);
 
-export const hints = [["1–5", "views"], ["/", "filter"], ["j k", "rows"], ["w", "why"], ["s", "spawn"]];
+export const hints = [["1–9", "views"], ["/", "filter"], ["j k", "rows"], ["w", "why"], ["s", "spawn"]];
 
 export function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+  if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
   if (event.target.matches("input, textarea, select")) {
-    if (event.key === "Escape") focus("main");
+    if (event.key !== "Escape") return;
+    event.preventDefault(); // the browser would empty a search box
+    document.querySelector("main").focus({ preventScroll: true });
   } else if (Object.hasOwn(shortcuts, event.key)) {
     event.preventDefault();
     shortcuts[event.key]();

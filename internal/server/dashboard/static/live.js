@@ -1,91 +1,98 @@
-// Keeps a view true: list, follow the feed from the list's sequence, and list again when it says so.
-// The page never folds events itself, so it cannot come to disagree with the server.
+// Keeps a view true: it is loaded again when the feed says that it may have changed.
+// The page does not fold events into rows, so it cannot come to disagree with the server.
 
-import { Fault, send } from "./api.js";
+import { Fault } from "./api.js";
+import { feed, listen } from "./feed.js";
+import { hearsAll } from "./session.js";
 
-/** The server sends a keep-alive every 15 seconds. */
-const silenceMs = 35_000;
-const retryMs = { first: 500, most: 10_000 };
-const pollMs = 5000;
+/** The rest between two loads. It doubles while events keep coming, so a busy fleet costs one load in two seconds. */
+const restMs = { least: 125, most: 2000 };
+const retryMs = 2000;
+const pollMs = { shown: 3000, hidden: 15_000 };
+
+/** For each running watch, a function that makes its load due. */
+const watches = new Set();
+
+/** Loads everything on the page again, as after an action. */
+export const refresh = () => watches.forEach((wake) => wake());
 
 /**
- * Runs until signal aborts. A view has:
- *   load()   reads and draws, and resolves to the sequence that it reflects, if it knows
- *   types    the events that may change it
- *   everyMs  how often to load anyway, for what changes without an event
+ * Loads a view, and again whenever that is due, one load at a time, until signal aborts. A view has:
+ *   load()        reads and draws. It may resolve to the sequence that it reflects
+ *   types         the events that may change it, such as "agent.*,node.removed"
+ *   hears(event)  optional: returns false for an event that does not
+ *   everyMs       how often to load anyway, for what changes with no event
+ *   background()  optional: keeps it running in a hidden tab, on the feed if it returns true
  * report is told "live", "polling", "stale" or "refused", the last two with the error.
  */
-export async function watch(view, signal, report) {
-  let delay = retryMs.first;
-  while (!signal.aborted) {
-    const broken = new AbortController();
+export function watch(view, signal, report = () => {}) {
+  const prefixes = (view.types || "").split(",").filter(Boolean).map((type) => type.replace("*", ""));
+  let timer, following, failure;
+  let [due, loading, loaded] = [true, false, false];
+  let [sequence, rest, endedAt] = [0, restMs.least, -Infinity];
+
+  const polls = () => prefixes.length > 0 && (!following || feed.state !== "open" || !hearsAll(prefixes));
+
+  function schedule() {
+    clearTimeout(timer);
+    if (signal.aborted || loading || (document.hidden && !view.background)) return;
+    const polled = polls() ? pollMs[document.hidden ? "hidden" : "shown"] : Infinity;
+    const wait = due ? rest : Math.min(view.everyMs ?? 30_000, failure ? retryMs : polled);
+    if (wait < Infinity) timer = setTimeout(load, endedAt + wait - performance.now());
+  }
+
+  function wake() {
+    if (due) return;
+    due = true;
+    schedule();
+  }
+
+  async function load() {
+    const start = performance.now();
+    rest = start - endedAt < 2 * rest ? Math.min(2 * rest, restMs.most) : restMs.least;
+    [due, loading] = [false, true];
     try {
-      await listThenFollow(view, AbortSignal.any([signal, broken.signal]), (state) => {
-        delay = retryMs.first;
-        report(state);
-      });
+      [sequence, failure] = [(await view.load()) ?? 0, null];
     } catch (error) {
       if (!(error instanceof Fault)) reportError(error);
-      if (!signal.aborted) report(error.status >= 400 && error.status < 500 && !error.retryable ? "refused" : "stale", error);
+      failure = error;
     }
-    broken.abort();
-    await sleep(delay * (0.5 + Math.random()));
-    delay = Math.min(2 * delay, retryMs.most);
+    [loading, loaded, endedAt] = [false, true, performance.now()];
+    rest = Math.max(rest, Math.min(endedAt - start, restMs.most)); // a slow server is asked less often
+    tell();
+    schedule();
   }
-}
 
-async function listThenFollow(view, signal, report) {
-  const sequence = await view.load();
-  let everyMs = view.everyMs ?? 30_000;
-  let dueAt = Date.now() + everyMs;
+  function tell() {
+    if (signal.aborted || !loaded) return;
+    const error = failure ?? (following && feed.error);
+    if (!error) report(polls() ? "polling" : "live");
+    else report(failure?.status >= 400 && failure.status < 500 && !failure.retryable ? "refused" : "stale", error);
+  }
 
-  const follow = async () => {
-    try {
-      await readFeed({ after: sequence ?? "latest", type: view.types }, signal, () => report("live"), () => (dueAt = 0));
-    } catch (error) {
-      if (error.status !== 403) throw error;
-      report("polling"); // the token lacks stream:read
-      everyMs = Math.min(everyMs, pollMs);
-      dueAt = 0;
-    }
+  const listener = {
+    event(event) {
+      const concerns = prefixes.some((prefix) => event.type.startsWith(prefix)) && view.hears?.(event) !== false;
+      if (concerns && Number(event.sequence) > sequence) wake();
+    },
+    changed() {
+      sequence = 0; // the log may have been restored meanwhile
+      wake(); // the feed starts at the log's end, so what came before must be read
+      if (feed.state !== "open") tell();
+    },
   };
 
-  // However many events come, one load runs at a time, and a slow one earns a longer rest.
-  const refresh = async () => {
-    for (let rest = 0; ; ) {
-      await sleep(Math.max(200, rest));
-      if (signal.aborted) return;
-      const start = Date.now();
-      if (start >= dueAt) {
-        dueAt = start + everyMs;
-        await view.load();
-      }
-      rest = Math.min(2 * (Date.now() - start), pollMs);
-    }
-  };
-  await Promise.all([follow(), refresh()]);
-}
-
-/** Reads server-sent events until they fail. EventSource would need the token in its URL. */
-async function readFeed(query, signal, onOpen, onEvent) {
-  const silent = new AbortController();
-  let timer = setTimeout(() => silent.abort(), silenceMs);
-  const response = await send(`events?${new URLSearchParams(query)}`, {
-    headers: { Accept: "text/event-stream" },
-    signal: AbortSignal.any([signal, silent.signal]),
-  });
-  onOpen();
-  if (query.after === "latest") onEvent(); // something may have happened since the load
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let partial = ""; ; ) {
-    const { value, done } = await reader.read().catch(() => ({ done: true }));
-    clearTimeout(timer);
-    if (done) throw new Fault(0, { message: "The connection to the server was lost." });
-    timer = setTimeout(() => silent.abort(), silenceMs);
-    const lines = (partial + value).split("\n");
-    partial = lines.pop();
-    if (lines.some((line) => line.startsWith("data:"))) onEvent();
+  // A hidden tab lets go of the feed: over HTTP/1.1 a browser has only six connections to a server.
+  function followIfShown() {
+    following?.abort();
+    following = prefixes.length > 0 && (!document.hidden || view.background?.()) ? new AbortController() : null;
+    if (following) listen(listener, AbortSignal.any([signal, following.signal]));
+    due = true;
+    schedule();
   }
-}
 
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+  watches.add(wake);
+  signal.addEventListener("abort", () => (watches.delete(wake), clearTimeout(timer)));
+  document.addEventListener("visibilitychange", followIfShown, { signal });
+  followIfShown();
+}

@@ -1,10 +1,10 @@
-import { canAct } from "../api.js";
 import { h } from "../dom.js";
 import { button, checkbox, field } from "../parts.js";
+import { may } from "../session.js";
 import { invokeDialog } from "./invoke.js";
 
 export const releaseButton = (agent) =>
-  canAct() && agent.node_id && !agent.exit && button("Release", `release ${agent.id}`, () => openRelease(agent));
+  may("release") && agent.node_id && !agent.exit && button("Release", `release ${agent.id}`, () => openRelease(agent));
 
 function openRelease(agent) {
   invokeDialog({

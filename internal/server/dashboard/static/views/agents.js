@@ -2,7 +2,7 @@ import { agentsWithExits } from "../api.js";
 import { releaseButton } from "../dialogs/release.js";
 import { h } from "../dom.js";
 import { agentState, exitSummary } from "../format.js";
-import { list, table } from "../list.js";
+import { list, table } from "../loaded.js";
 import { ago, badge, chips, empty, heading, note, whyLink } from "../parts.js";
 
 export function agents() {
@@ -45,7 +45,7 @@ export function agents() {
 }
 
 function detail(agent) {
-  if (agent.exit) return exitSummary(agent.exit);
+  if (agent.exit) return exitSummary(agent);
   if (agent.status === "unreachable") return "Its node is offline. It may well be running.";
   if (agent.status === "deferred") return "A pool holds this name for a later spawn.";
   if (!agent.node_id) return "An identity, with no process";

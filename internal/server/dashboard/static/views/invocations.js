@@ -1,7 +1,7 @@
 import { get, newest } from "../api.js";
 import { h } from "../dom.js";
 import { duration, invocationState } from "../format.js";
-import { list, table } from "../list.js";
+import { list, table } from "../loaded.js";
 import { ago, badge, empty, heading, note, whyLink } from "../parts.js";
 
 const isOpen = (v) => !v.completed_at;

@@ -1,8 +1,9 @@
-import { forgetToken, get, setToken } from "../api.js";
+import { forgetToken, setToken } from "../api.js";
 import { h, show } from "../dom.js";
 import { field } from "../parts.js";
+import { identify } from "../session.js";
 
-/** The form that asks for a token. enter is given the token's workspace. */
+/** The form that asks for a token. enter is called once the server has taken one. */
 export function login(enter, problem) {
   const input = h("input", { id: "token", type: "password", required: true, autocomplete: "off", placeholder: "rk_live_…" });
   const alert = h("p", { class: "problem", role: "alert" }, problem);
@@ -13,7 +14,8 @@ export function login(enter, problem) {
     if (!/^[!-~]+$/.test(token)) return show(alert, "A token has no spaces or accents. Check what was pasted.");
     setToken(token);
     try {
-      enter((await get("workspace")).data);
+      await identify();
+      enter();
     } catch (error) {
       forgetToken();
       show(alert, error.message);

@@ -1,8 +1,9 @@
-import { get, isOperator, post } from "../api.js";
+import { get, post } from "../api.js";
 import { h, show, svg } from "../dom.js";
 import { count, harnesses, nodeState, number } from "../format.js";
-import { list, table } from "../list.js";
+import { list, table } from "../loaded.js";
 import { action, age, badge, chips, empty, heading, note, whyLink } from "../parts.js";
+import { may } from "../session.js";
 
 export function nodes() {
   const totals = h("dl", { class: "totals card" });
@@ -75,5 +76,5 @@ export function drainButton(node) {
   const [label, verb, said] = node.drained
     ? ["Undrain", "undrain", "is no longer drained."]
     : ["Drain", "drain", "takes no new agents. Those it has keep running."];
-  return isOperator() && action(label, `drain ${node.id}`, () => post(`nodes/${encodeURIComponent(node.id)}/${verb}`).then(() => `${node.name} ${said}`));
+  return may("drain") && action(label, `drain ${node.id}`, () => post(`nodes/${encodeURIComponent(node.id)}/${verb}`).then(() => `${node.name} ${said}`));
 }

@@ -1,7 +1,7 @@
 import { agentsWithExits } from "../api.js";
 import { h, show, svg } from "../dom.js";
 import { agentState, clock, count, exitSummary } from "../format.js";
-import { list } from "../list.js";
+import { list } from "../loaded.js";
 import { badge, empty, heading, whyLink } from "../parts.js";
 import { href, remember, route } from "../route.js";
 
@@ -105,7 +105,7 @@ function lane(node, scale) {
 
 function bar({ agent, start, end }, y, height) {
   const [state, tone] = agentState(agent);
-  const story = `${agent.name}: ${state}. Started at ${clock(agent.created_at)}. ${agent.exit ? exitSummary(agent.exit) : ""}`;
+  const story = `${agent.name}: ${state}. Started at ${clock(agent.created_at)}. ${agent.exit ? exitSummary(agent) : ""}`;
   const box = { x: `${start}%`, width: `${end - start}%`, y, height };
   return svg("a", { class: `bar ${tone}`, href: href("why", agent.id), "data-key": agent.id },
     svg("title", {}, story),

@@ -1,7 +1,7 @@
 import { get, newest, post } from "../api.js";
 import { h, show } from "../dom.js";
 import { count, duration, number } from "../format.js";
-import { list, table } from "../list.js";
+import { list, table } from "../loaded.js";
 import { action, ago, badge, chips, empty, heading, note } from "../parts.js";
 import { href } from "../route.js";
 

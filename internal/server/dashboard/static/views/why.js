@@ -1,12 +1,11 @@
 import { get } from "../api.js";
 import { releaseButton } from "../dialogs/release.js";
 import { h, show } from "../dom.js";
-import { agentState, clock, duration, harnesses, invocationState, nodeState, words } from "../format.js";
-import { ago, badge, chips, heading, logTail, whyLink } from "../parts.js";
+import { agentState, duration, harnesses, invocationState, nodeState, words } from "../format.js";
+import { ago, badge, chips, code, facts, heading, logTail, panel, whyLink } from "../parts.js";
 import { href } from "../route.js";
+import { steps, verdict } from "../story.js";
 import { drainButton } from "./nodes.js";
-
-const code = (text) => text && h("code", {}, text);
 
 /** For each kind of subject: its state, its control, and the facts beside its story. */
 const kinds = {
@@ -68,31 +67,3 @@ export function why(subject) {
     },
   };
 }
-
-const panel = (title, content) => h("section", { class: "card panel" }, h("h2", {}, title), content);
-
-/** Sets the ids in a sentence as code, so that the words stand out. */
-const prose = (text) => text.split(/\b([a-z]+_[0-9A-Z]{26})\b/).map((part, i) => (i % 2 ? code(part) : part));
-
-const verdict = ({ state, next }, tone) =>
-  h("section", { class: `card verdict ${tone}` }, h("p", {}, prose(state)), next && h("p", { class: "muted" }, prose(next)));
-
-function steps({ steps: all, incomplete }, exitTone) {
-  const tone = (type) => {
-    if (type === "agent.exited") return exitTone;
-    if (/failed|offline|quarantined|outage.started/.test(type)) return "bad";
-    return /completed|agent.started|online|recovered/.test(type) ? "good" : "quiet";
-  };
-  const step = ({ time, sequence, type, text }) =>
-    h("li", { class: tone(type) },
-      h("time", { datetime: time, title: new Date(time).toLocaleString() }, clock(time)),
-      h("p", {}, prose(text)),
-      h("code", { class: "muted", title: `Event ${sequence}` }, type));
-  return panel("What happened", [
-    h("ol", { class: "steps" }, all?.map(step)),
-    incomplete && h("footer", { class: "muted" }, "Steps may be missing: the log was trimmed, the story is long, or this token may not see them."),
-  ]);
-}
-
-const facts = (all) =>
-  h("dl", { class: "facts" }, Object.entries(all).map(([label, value]) => value && [h("dt", {}, label), h("dd", {}, value)]));

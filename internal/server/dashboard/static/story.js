@@ -1,0 +1,28 @@
+// Draws a story, as GET /v1/why tells it.
+
+import { h } from "./dom.js";
+import { clock } from "./format.js";
+import { code, panel } from "./parts.js";
+
+/** Sets the ids in a sentence as code, so that the words stand out. */
+const prose = (text) => text.split(/\b([a-z]+_[0-9A-Z]{26})\b/).map((part, i) => (i % 2 ? code(part) : part));
+
+export const verdict = ({ state, next }, tone = "quiet") =>
+  h("section", { class: `card verdict ${tone}` }, h("p", {}, prose(state)), next && h("p", { class: "muted" }, prose(next)));
+
+export function steps({ steps: all, incomplete }, exitTone = "quiet") {
+  const tone = (type) => {
+    if (type === "agent.exited") return exitTone;
+    if (/failed|offline|quarantined|outage.started/.test(type)) return "bad";
+    return /completed|agent.started|online|recovered/.test(type) ? "good" : "quiet";
+  };
+  const step = ({ time, sequence, type, text }) =>
+    h("li", { class: tone(type) },
+      h("time", { datetime: time, title: new Date(time).toLocaleString() }, clock(time)),
+      h("p", {}, prose(text)),
+      h("code", { class: "muted", title: `Event ${sequence}` }, type));
+  return panel("What happened", [
+    h("ol", { class: "steps" }, all?.map(step)),
+    incomplete && h("footer", { class: "muted" }, "Steps may be missing: the log was trimmed, the story is long, or this token may not see them."),
+  ]);
+}
