@@ -1,6 +1,8 @@
 package projections
 
 import (
+	"slices"
+
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
@@ -10,6 +12,9 @@ import (
 
 // lastTurns holds each agent's latest turn. A result is too large for the agent's own row, which stays in memory.
 var lastTurns = define(table[events.Turn]{name: "turn", bulk: func(t *events.Turn) int { return len(t.Result) }})
+
+// listedTurns is how many of its latest turns an agent's row points to.
+const listedTurns = 20
 
 // Steering returns an agent's open prompts, answers and interrupts, oldest first.
 func (s *State) Steering(agentID string) []*Invocation {
@@ -32,6 +37,7 @@ func (s *State) foldActivity(e events.Event) {
 				s.tellCallers(e, d.AgentID)
 			}
 			now.Turns, now.Report, now.Trail = now.Turns+1, d.Report, Trail(now.Trail).with(e)
+			now.LatestTurns = slices.Concat(now.LatestTurns[max(0, len(now.LatestTurns)+1-listedTurns):], []uint64{e.Sequence})
 		})
 		lastTurns.put(s, d.AgentID, &d.Turn)
 	case *events.AgentAttached:

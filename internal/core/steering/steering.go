@@ -22,6 +22,8 @@ type Activity struct {
 	// Trail lists the events about activity. It is kept apart from the agent's own trail, because these frequent
 	// events would crowd out the agent's start and end.
 	Trail []uint64 `json:"trail,omitempty"`
+	// LatestTurns has the sequences of the events that ended its last turns, oldest first.
+	LatestTurns []uint64 `json:"latest_turns,omitempty"`
 }
 
 // Question is the row of a question. One that has closed is kept without its text,

@@ -53,11 +53,11 @@ func (a Access) String() string {
 	return strings.Join(tokens, ", ")
 }
 
-// Bearer is the token in the Authorization header, or "".
+// Bearer is the token in the Authorization header or in a WebSocket's subprotocols, or "".
 func (c *Call) Bearer() string {
 	scheme, bearer, _ := strings.Cut(c.Request.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return ""
+		return c.offeredToken()
 	}
 	return strings.TrimSpace(bearer)
 }

@@ -36,6 +36,10 @@ func agentRoutes() []Route {
 			Query:   []Param{{Name: "include_exited", Kind: Flag, Doc: "Let a free name find the last agent that had it."}, untilParam, WaitParam},
 		}, getAgent),
 		Data(Route{
+			Pattern: "GET /v1/agents/{agent}/turns", Name: "get-agent-turns", Access: readers,
+			Summary: "Read an agent's latest turns, with their results",
+		}, getTurns),
+		Data(Route{
 			Pattern: "GET /v1/agent", Name: "get-own-agent", Access: Only(events.TokenAgent),
 			Summary: "Read the caller's own roster entry",
 		}, func(c *Call) (api.Agent, error) { return c.Store().AgentView(c.Principal.ID) }),

@@ -36,6 +36,20 @@ type viewer struct {
 // errAgentEnded is the usual end of a viewer that did not leave first.
 var errAgentEnded = errors.New("the agent exited")
 
+// A browser cannot set a header on a WebSocket, and a token in the address would reach the logs of proxies. So it
+// offers two subprotocols: browserProtocol, which the server accepts, and its token after tokenProtocol.
+const browserProtocol, tokenProtocol = "muster", "bearer."
+
+// offeredToken returns the token among the subprotocols that the caller offers, or "".
+func (c *Call) offeredToken() string {
+	for protocol := range strings.SplitSeq(c.Request.Header.Get("Sec-WebSocket-Protocol"), ",") {
+		if token, found := strings.CutPrefix(strings.TrimSpace(protocol), tokenProtocol); found {
+			return token
+		}
+	}
+	return ""
+}
+
 func attach(c *Call) error {
 	if !strings.EqualFold(c.Request.Header.Get("Upgrade"), "websocket") {
 		return fault.New(fault.InvalidRequest, "this route opens a WebSocket: for the screen as text, GET …/screen")
@@ -55,6 +69,9 @@ func attach(c *Call) error {
 	}
 	if err := c.recordAttach(agentID, mode); err != nil {
 		return err
+	}
+	if c.offeredToken() != "" {
+		c.Writer.Header().Set("Sec-WebSocket-Protocol", browserProtocol)
 	}
 	if v.socket, err = nodelink.Upgrade(c.Writer, c.Request); err != nil {
 		return err

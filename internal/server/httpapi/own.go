@@ -25,6 +25,7 @@ var openToOwn = map[string]bool{
 	"PATCH /v1/agents/{agent}":             true,
 	"POST /v1/agents/{agent}/rotate-token": true,
 	"GET /v1/agents/{agent}/logs":          true,
+	"GET /v1/agents/{agent}/turns":         true,
 	"POST /v1/agents/spawn":                true,
 	"POST /v1/agents/release":              true,
 
