@@ -12,9 +12,9 @@ import (
 )
 
 // conditions says how and on what the figures were taken.
-func conditions(ctx context.Context, opts options, engines []engine) string {
+func conditions(ctx context.Context, flags string, engines []engine) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "Each figure is the median of the rounds (-rounds %d -for %s), with the load generator sharing the cores.\n\n", opts.rounds, opts.span)
+	fmt.Fprintf(&b, "Each figure is the median of the rounds (%s), with the load generator sharing the cores.\n\n", flags)
 	fmt.Fprintf(&b, "- machine: %s, %d cores, %s/%s, %s\n", cpuModel(ctx), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
 	for _, e := range engines {
 		fmt.Fprintf(&b, "- %s: %s\n", e.name, e.version)

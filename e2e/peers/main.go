@@ -8,6 +8,11 @@
 // With no names it runs all four. temporal needs the Temporal CLI on PATH, and
 // river and sql need PostgreSQL's server programs and pgbench.
 //
+// With the name nomad alone, it times real processes under muster and under Nomad
+// instead. That needs only Linux, and nomad on PATH:
+//
+//	go run -C e2e/peers . [flags] nomad
+//
 // One engine runs at a time, on loopback, with a new store under TMPDIR. Point
 // TMPDIR at the disk to be measured: on tmpfs a sync costs nothing. The rounds
 // are interleaved, so that a slow spell of the machine falls on every engine.
@@ -37,6 +42,7 @@ const (
 	riverName    = "river"
 	sqlName      = "sql"
 	musterName   = "muster"
+	nomadName    = "nomad"
 )
 
 // An engine is something to measure, whose programs have been found.
@@ -56,6 +62,8 @@ type options struct {
 	muster        string
 	musterCallers []int
 	engines       []string
+	// processes asks for the comparison with Nomad, in place of the engines.
+	processes bool
 }
 
 func main() {
@@ -75,7 +83,7 @@ func main() {
 func parseOptions(args []string) (options, error) {
 	all := []string{temporalName, riverName, sqlName, musterName}
 	var opts options
-	flags := flag.NewFlagSet("peers [flags] ["+strings.Join(all, "] [")+"]", flag.ExitOnError)
+	flags := flag.NewFlagSet("peers [flags] ["+strings.Join(all, "] [")+"], or peers [flags] "+nomadName, flag.ExitOnError)
 	flags.DurationVar(&opts.span, "for", 8*time.Second, "how long each measurement lasts, in whole seconds")
 	flags.IntVar(&opts.rounds, "rounds", 3, "how many times to take each measurement")
 	flags.StringVar(&opts.muster, "muster", "", "the `path` of a muster binary, absolute or from e2e/peers (default: build one)")
@@ -96,9 +104,12 @@ func parseOptions(args []string) (options, error) {
 		}
 		opts.musterCallers = append(opts.musterCallers, n)
 	}
+	if opts.processes = slices.Equal(flags.Args(), []string{nomadName}); opts.processes {
+		return opts, nil
+	}
 	for _, name := range flags.Args() {
 		if !slices.Contains(all, name) {
-			return opts, fmt.Errorf("%q is not an engine: choose from %s, after any flags", name, strings.Join(all, ", "))
+			return opts, fmt.Errorf("%q is not an engine: choose from %s, or %s alone, after any flags", name, strings.Join(all, ", "), nomadName)
 		}
 	}
 	opts.engines = slices.DeleteFunc(all, func(name string) bool {
@@ -123,6 +134,9 @@ func compare(opts options) (err error) {
 		return err
 	}
 	defer os.RemoveAll(bin)
+	if opts.processes {
+		return compareProcesses(ctx, opts, bin)
+	}
 
 	// Every program is found first, so that a missing one costs no waiting.
 	engines := make([]engine, len(opts.engines))
@@ -151,7 +165,7 @@ func compare(opts options) (err error) {
 			}
 		}
 	}
-	_, err = fmt.Print(measured.table(), "\n", measured.summary(), "\n", conditions(ctx, opts, engines))
+	_, err = fmt.Print(measured.table(), "\n", measured.summary(), "\n", conditions(ctx, fmt.Sprintf("-rounds %d -for %s", opts.rounds, opts.span), engines))
 	return err
 }
 

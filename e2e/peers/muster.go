@@ -15,17 +15,26 @@ import (
 	"time"
 )
 
-// findMuster measures muster with its default settings, by way of muster bench.
-// Given no program, it builds this repository's into the directory bin.
-func findMuster(ctx context.Context, program, bin string, callers []int) (engine, error) {
+// musterProgram returns the absolute path of a muster, and its version. Given no program, it builds this
+// repository's into the directory bin.
+func musterProgram(ctx context.Context, program, bin string) (path, version string, err error) {
 	if program == "" {
 		log.Print("building muster")
 		program = filepath.Join(bin, "muster")
 		if _, err := output(exec.CommandContext(ctx, "go", "build", "-C", "../..", "-o", program, "./cmd/muster")); err != nil {
-			return engine{}, fmt.Errorf("run this in e2e/peers, or name a binary with -muster: %w", err)
+			return "", "", fmt.Errorf("run this in e2e/peers, or name a binary with -muster: %w", err)
 		}
 	}
-	version, err := output(exec.CommandContext(ctx, program, "--version"))
+	if path, err = filepath.Abs(program); err != nil {
+		return "", "", err
+	}
+	version, err = output(exec.CommandContext(ctx, path, "--version"))
+	return path, version, err
+}
+
+// findMuster measures muster with its default settings, by way of muster bench.
+func findMuster(ctx context.Context, program, bin string, callers []int) (engine, error) {
+	program, version, err := musterProgram(ctx, program, bin)
 	if err != nil {
 		return engine{}, err
 	}

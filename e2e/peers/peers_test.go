@@ -61,7 +61,7 @@ func TestParseOptions(t *testing.T) {
 	if err != nil || !slices.Equal(opts.engines, []string{sqlName, musterName}) || !slices.Equal(opts.musterCallers, []int{1, 8}) {
 		t.Errorf("got %+v, %v", opts, err)
 	}
-	for _, args := range []string{"-for 1500ms", "-for 0s", "-rounds 0", "-muster-callers 1,0", "nomad", "sql -for 1s"} {
+	for _, args := range []string{"-for 1500ms", "-for 0s", "-rounds 0", "-muster-callers 1,0", "nomad muster", "slurm", "sql -for 1s"} {
 		if _, err := parseOptions(strings.Fields(args)); err == nil {
 			t.Errorf("%s was accepted", args)
 		}
@@ -90,6 +90,30 @@ func TestReport(t *testing.T) {
 - temporal / muster, one-caller latency: 80.00×
 `
 	if got := rs.table() + rs.summary(); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestProcessReport(t *testing.T) {
+	var p processResults
+	for _, k := range []float64{2, 1, 0.5} {
+		p.pipes = append(p.pipes, costs{20 * k, 10 * k, 5 * k, 100 * k, 200 * k, 2 * k})
+		p.terminal = append(p.terminal, costs{25 * k, 11 * k, 6 * k, 80 * k, 150 * k, 4 * k})
+		p.nomad = append(p.nomad, costs{1000 * k, 250 * k, 200 * k, 4 * k, 20 * k, 50 * k})
+		p.bareMS = append(p.bareMS, 2.5*k)
+	}
+	const want = `| | muster | muster, with a terminal | Nomad | muster's lead |
+|---|--:|--:|--:|--:|
+| Start, confirmed (ms) | 20.0 | 25.0 | 1000 | 50.0× |
+| Stop, confirmed (ms) | 10.0 | 11.0 | 250 | 25.0× |
+| From a kill to its event (ms) | 5.00 | 6.00 | 200 | 40.0× |
+| 100 starts at once (a second) | 100 | 80.0 | 4.00 | 25.0× |
+| 100 stops at once (a second) | 200 | 150 | 20.0 | 10.0× |
+| Memory for each agent (MiB) | 2.00 | 4.00 | 50.0 | 25.0× |
+
+Fork and exec alone take 2.50 ms.
+`
+	if got := p.report(); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }

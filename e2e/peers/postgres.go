@@ -2,15 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"syscall"
 
 	"github.com/jackc/pgx/v5"
@@ -53,16 +50,6 @@ func hasPrograms(dir string, programs []string) bool {
 		_, err := exec.LookPath(filepath.Join(dir, program))
 		return err != nil
 	})
-}
-
-func lookUpAccount(name string) (*syscall.Credential, error) {
-	u, err := user.Lookup(name)
-	if err != nil {
-		return nil, err
-	}
-	uid, uidErr := strconv.ParseUint(u.Uid, 10, 32)
-	gid, gidErr := strconv.ParseUint(u.Gid, 10, 32)
-	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, errors.Join(uidErr, gidErr)
 }
 
 func (pg postgres) command(ctx context.Context, program string, args ...string) *exec.Cmd {
