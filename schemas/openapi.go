@@ -1,8 +1,6 @@
 package schemas
 
-import _ "embed" // for the document
+import "github.com/muster/muster"
 
 // OpenAPI is the OpenAPI 3.1 document of the HTTP API, as JSON. A server also serves it at /openapi.json.
-//
-//go:embed openapi.json
-var OpenAPI string
+var OpenAPI = muster.OpenAPI

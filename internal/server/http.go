@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster/muster"
 	"github.com/muster/muster/internal/server/httpapi"
-	"github.com/muster/muster/schemas"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 
 // openAPIRoute is not among httpapi's own, because the document is generated from those.
 var openAPIRoute = httpapi.Raw(httpapi.Route{Pattern: "GET /openapi.json", Access: httpapi.Anyone}, func(c *httpapi.Call) error {
-	http.ServeContent(c.Writer, c.Request, "openapi.json", time.Time{}, strings.NewReader(schemas.OpenAPI))
+	http.ServeContent(c.Writer, c.Request, "openapi.json", time.Time{}, strings.NewReader(muster.OpenAPI))
 	return nil
 })
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/muster/muster/events"
@@ -125,12 +126,14 @@ func tidy(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-var optionLine = regexp.MustCompile(`^([^\pL\pN\s]?)[\s\x{a0}]*([1-9])[.)][\s\x{a0}]+(\S.*)$`)
+var optionLine = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^([^\pL\pN\s]?)[\s\x{a0}]*([1-9])[.)][\s\x{a0}]+(\S.*)$`)
+})
 
 // numberedOptions returns the last list in lines that counts up from 1, and whether a sign such as ❯ marks one of its items.
 func numberedOptions(lines []string) (options []string, marked bool) {
 	for _, line := range lines {
-		found := optionLine.FindStringSubmatch(strings.TrimFunc(line, isFrame))
+		found := optionLine().FindStringSubmatch(strings.TrimFunc(line, isFrame))
 		if found == nil {
 			continue
 		}

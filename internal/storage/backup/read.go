@@ -10,6 +10,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
@@ -21,7 +22,7 @@ const maxLineBytes = 16 << 20
 
 // A workspace's id and an event's type become parts of NATS subjects, and the id the name of a directory.
 var (
-	idForm   = regexp.MustCompile(`^ws_\w{1,64}$`)
+	idForm   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^ws_\w{1,64}$`) })
 	typeForm = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
 )
 
@@ -127,7 +128,7 @@ func (r *reader) damaged(format string, args ...any) error {
 
 func (r *reader) enter(w *workspace) error {
 	r.in, r.next, r.commitEnd = w, w.First, 0
-	if !idForm.MatchString(w.ID) || w.Name == "" || w.LogID == "" || w.First == 0 || w.Last < w.First {
+	if !idForm().MatchString(w.ID) || w.Name == "" || w.LogID == "" || w.First == 0 || w.Last < w.First {
 		return r.damaged("the workspace lacks an id, a name or events")
 	}
 	if w.Snapshot == nil && w.First > 1 || w.Snapshot != nil && (w.Snapshot.At.Sequence < w.First || w.Snapshot.At.Sequence > w.Last) {

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // Kind says what a part of a text is.
@@ -41,17 +42,19 @@ const (
 
 var (
 	// blank also matches what was probably meant as one, so that a slip is refused and not passed on.
-	blank = regexp.MustCompile(`\{\{[\s\p{Zs}]*("\{\{"|` + word + `(?:\.` + word + `)+)[\s\p{Zs}]*\}\}`)
-	name  = regexp.MustCompile(`^` + word + `$`)
+	blank = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\{\{[\s\p{Zs}]*("\{\{"|` + word + `(?:\.` + word + `)+)[\s\p{Zs}]*\}\}`)
+	})
+	name = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^` + word + `$`) })
 )
 
 // IsName reports whether an input or a job of this name can be written in a blank.
-func IsName(s string) bool { return name.MatchString(s) }
+func IsName(s string) bool { return name().MatchString(s) }
 
 // Parse finds the blanks in s.
 func Parse(s string) (t Text, _ error) {
 	from := 0
-	for _, at := range blank.FindAllStringSubmatchIndex(s, -1) {
+	for _, at := range blank().FindAllStringSubmatchIndex(s, -1) {
 		t = append(t, Part{Literal, s[from:at[0]]})
 		from = at[1]
 		switch path := strings.Split(s[at[2]:at[3]], "."); {
@@ -70,7 +73,7 @@ func Parse(s string) (t Text, _ error) {
 
 // Has reports whether s has a blank for an input or a result.
 func Has(s string) bool {
-	for _, match := range blank.FindAllStringSubmatch(s, -1) {
+	for _, match := range blank().FindAllStringSubmatch(s, -1) {
 		if strings.HasPrefix(match[1], "inputs.") || strings.HasPrefix(match[1], "jobs.") {
 			return true
 		}

@@ -3,20 +3,21 @@ package names
 import (
 	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/muster/muster/fault"
 )
 
 // word is safe as a file's name, as a part of a branch's name and as an argument.
-var word = regexp.MustCompile(`^[\pL\pN_]([\pL\pM\pN._-]*[\pL\pM\pN_-])?$`)
+var word = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_]([\pL\pM\pN._-]*[\pL\pM\pN_-])?$`) })
 
 const wordRule = "letters, digits, dots, dashes and underscores, with no dash or dot at the start and no dot at the end"
 
 // Repo cleans the name that a node's operator gives a repository.
 func Repo(field, name string) (string, *fault.Error) {
 	name, err := Clean(field, name)
-	if err == nil && !word.MatchString(name) {
+	if err == nil && !word().MatchString(name) {
 		return "", fault.New(fault.InvalidRequest, "%s %q must be %s", field, name, wordRule)
 	}
 	return name, err
@@ -30,7 +31,7 @@ func Worktree(field, name string) (string, *fault.Error) {
 		return "", err
 	}
 	for part := range strings.SplitSeq(name, "/") {
-		if !word.MatchString(part) {
+		if !word().MatchString(part) {
 			return "", fault.New(fault.InvalidRequest, "%s %q must be %s; slashes may join such parts", field, name, wordRule)
 		}
 		if strings.Contains(part, "..") || strings.HasSuffix(part, ".lock") || name == "HEAD" {
