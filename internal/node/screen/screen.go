@@ -56,7 +56,7 @@ func New(reply func([]byte), status func(Status)) *Screen {
 }
 
 func newScreen() *Screen {
-	s := &Screen{emu: vt.NewEmulator(DefaultCols, DefaultRows), modes: map[ansi.Mode]bool{}, beforeErase: func() {}}
+	s := &Screen{emu: newEmulator(), modes: map[ansi.Mode]bool{}, beforeErase: func() {}}
 	s.emu.SetCallbacks(vt.Callbacks{
 		EnableMode:  func(m ansi.Mode) { s.modes[m] = true },
 		DisableMode: func(m ansi.Mode) { delete(s.modes, m) },
@@ -87,6 +87,9 @@ func (s *Screen) Size() (cols, rows int) { return s.emu.Width(), s.emu.Height() 
 // ones, as far as is needed to keep the cursor's.
 func (s *Screen) Resize(cols, rows int) {
 	cols, rows = min(max(cols, 2), api.MaxCols), min(max(rows, 2), api.MaxRows)
+	if cols == s.emu.Width() && rows == s.emu.Height() {
+		return // The emulator would fill out its alternate screen.
+	}
 	if lost := s.emu.CursorPosition().Y - rows + 1; lost > 0 {
 		s.restore(s.lines()[lost:])
 	}
