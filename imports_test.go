@@ -100,6 +100,16 @@ var rules = []rule{
 		why:   "a node knows the server only by what it says on the wire",
 	},
 	{
+		from:  []string{node + "/shim"},
+		never: []string{"net/http"},
+		why:   "a shim starts before the libraries that need net/http are initialised, so that each agent costs less",
+	},
+	{
+		from:  []string{"cmd"},
+		never: []string{"schemas"},
+		why:   "its validator would compile its metaschemas at the start of every shim and every command",
+	},
+	{
 		from:  []string{verify},
 		never: core,
 		why:   "a checker that shares code with what it checks cannot disagree with it",

@@ -19,7 +19,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/node/shim"
+	_ "github.com/muster/muster/internal/node/shim/entry" // The hidden `muster shim DIR` never gets as far as Main.
 	"github.com/muster/muster/internal/text/term"
 	"github.com/muster/muster/internal/version"
 )
@@ -56,12 +56,6 @@ func register(group string, build func(*app) *cobra.Command) {
 // Main runs the command in os.Args and returns its exit status.
 func Main() int {
 	a := &app{out: term.New(os.Stdout), err: term.New(os.Stderr)}
-	// The hidden `muster shim DIR` has no flags, and handles signals in its own way.
-	if len(os.Args) == 3 && os.Args[1] == "shim" {
-		a.running = true
-		return a.report(nil, shim.Main(os.Args[2]))
-	}
-
 	// The first signal ends the command's context. The second ends the process.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -104,7 +104,7 @@ func (n *node) answerSpawn(l *launch) {
 	}
 	n.reportResult(*l.result, func(bool) {
 		if l.status.Exit == nil {
-			_ = l.MarkAnswered() // Without it, the next daemon sends the result once more.
+			l.MarkAnswered()
 		}
 	})
 }

@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
-
-	"github.com/muster/muster/internal/wire"
 )
 
 // maxFileBytes is far more than any of the node's own files holds.
@@ -67,4 +65,11 @@ func WriteBytes(path string, data []byte) error {
 }
 
 // WriteFile is WriteBytes for one of the node's JSON files.
-func WriteFile[T any](path string, value T) error { return WriteBytes(path, wire.JSON(value)) }
+func WriteFile[T any](path string, value T) error { return WriteBytes(path, encode(value)) }
+
+// encode is for the node's own types, which always encode. wire.JSON is faster once it is warm, but what it builds
+// on first use would be a quarter of a shim's memory.
+func encode[T any](value T) []byte {
+	data, _ := json.Marshal(value)
+	return data
+}

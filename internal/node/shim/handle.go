@@ -33,24 +33,28 @@ func (h Handle) listen() (listener *net.UnixListener, err error) {
 	return listener, err
 }
 
+// frugal is the environment that sets up a shim's Go runtime. Each processor would have caches of its own, and the
+// memory profile, which nobody can read from a shim, has a large table.
+var frugal = []string{"GOMAXPROCS=1", "GODEBUG=memprofilerate=0"}
+
 // Start runs `program` as the shim for `spec`. Its arguments are `command` and then the directory. The socket is
-// listening before the shim starts, and closes when it ends.
-func (h Handle) Start(program string, command []string, spec Spec) error {
+// listening before the shim starts, and closes when it ends. The caller must call `reap`, which waits for that end.
+func (h Handle) Start(program string, command []string, spec Spec) (reap func(), err error) {
 	listener, err := h.listen()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer listener.Close()
 	socket, err := listener.File()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer socket.Close()
 
 	spec.Format = Format
 	cmd := exec.Command(program)
 	cmd.Args, cmd.Dir = slices.Concat(command, []string{h.Dir}), "/"
-	cmd.Env = []string{"GOMAXPROCS=2", string(MarkOfShim(spec.Mark))} // None of the daemon's environment is passed on, since that holds its token.
+	cmd.Env = append(slices.Clone(frugal), string(MarkOfShim(spec.Mark))) // None of the daemon's environment is passed on, since that holds its token.
 	cmd.Stdin = bytes.NewReader(wire.JSON(spec))
 	cmd.ExtraFiles = []*os.File{socket}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -58,10 +62,9 @@ func (h Handle) Start(program string, command []string, spec Spec) error {
 	defer runtime.UnlockOSThread()
 	proc.UnblockSignals()
 	if err := cmd.Start(); err != nil {
-		return err
+		return nil, err
 	}
-	go cmd.Wait() //nolint:errcheck // This only reaps it. How it ended is in its state.
-	return nil
+	return func() { _ = cmd.Wait() }, nil // How it ended is in its state.
 }
 
 const (

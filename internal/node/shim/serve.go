@@ -7,8 +7,6 @@ import (
 	"io"
 	"net"
 	"time"
-
-	"github.com/muster/muster/internal/wire"
 )
 
 // answerTimeout keeps a frozen daemon from holding the shim up.
@@ -64,7 +62,7 @@ func (s *shim) answer(conn net.Conn) {
 
 func send(conn net.Conn, state State) bool {
 	_ = conn.SetWriteDeadline(time.Now().Add(answerTimeout))
-	_, err := conn.Write(wire.JSON(state))
+	_, err := conn.Write(encode(state))
 	return err == nil
 }
 

@@ -52,9 +52,11 @@ type Agent struct {
 	// unrecorded is true if the node had no record of the launch, and learnt of it from the server.
 	unrecorded bool
 
-	// saving guards the launch's file and `saved`, which is what the file should hold.
-	saving sync.Mutex
-	saved  Launch
+	// saving guards the launch's file, `saved`, which is what the file should hold, and `forgotten`, after which it
+	// must not be written again.
+	saving    sync.Mutex
+	saved     Launch
+	forgotten bool
 
 	mu sync.Mutex
 	// known is the part of state that other goroutines need.
@@ -85,16 +87,22 @@ func (s *Supervisor) newAgent(launch Launch) *Agent {
 // LogPath is the file that has the agent's latest output.
 func (a *Agent) LogPath() string { return agentlog.Path(a.logDir) }
 
-// MarkAnswered records that the spawn's result need not be sent again.
-func (a *Agent) MarkAnswered() error {
-	known, _ := a.noteIfAlive()
-	return a.save(func(l *Launch) { l.Answered, l.Process = true, known.Agent })
+// MarkAnswered records, in the background, that the spawn's result need not be sent again. If that fails, the next
+// daemon sends the result once more.
+func (a *Agent) MarkAnswered() {
+	a.sup.watchers.Go(func() {
+		known, _ := a.noteIfAlive()
+		_ = a.save(func(l *Launch) { l.Answered, l.Process = true, known.Agent })
+	})
 }
 
 // save changes the launch on disk, and makes its directory if that is missing.
 func (a *Agent) save(change func(*Launch)) error {
 	a.saving.Lock()
 	defer a.saving.Unlock()
+	if a.forgotten {
+		return nil
+	}
 	change(&a.saved)
 	if err := makeDir(a.shim.Dir); err != nil {
 		return err

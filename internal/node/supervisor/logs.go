@@ -27,7 +27,7 @@ const (
 // may call it.
 func (s *Supervisor) ReadLog(ctx context.Context, req wire.LogsRequest, held *Agent) *wire.LogsChunk {
 	missing := &wire.LogsChunk{ReadID: req.ReadID, Failure: fault.New(fault.NotFound, "the node has no log of agent %.64q: it keeps those of the last %d that exited", req.AgentID, keptLogs)}
-	if !validID.MatchString(req.AgentID) {
+	if !validID(req.AgentID) {
 		return missing
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(min(req.WaitMs, maxLogWait.Milliseconds()))*time.Millisecond)

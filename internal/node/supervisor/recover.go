@@ -28,7 +28,7 @@ func (s *Supervisor) TakeBack(witness events.Witness) ([]*Agent, error) {
 	}
 	var agents []*Agent
 	for _, entry := range entries {
-		if !entry.IsDir() || !validID.MatchString(entry.Name()) {
+		if !entry.IsDir() || !validID(entry.Name()) {
 			continue
 		}
 		a, err := s.load(entry.Name())

@@ -101,17 +101,19 @@ func Open(dir string, shimCommand []string, logCapBytes int64) (*Supervisor, err
 // Changes carries the news of every agent. In an agent's last Change, [Status.Gone] is true.
 func (s *Supervisor) Changes() <-chan Change { return s.changes }
 
-// validID admits the agent ids that are safe as a file's name.
-var validID = regexp.MustCompile(`^[A-Za-z0-9_-]{1,128}$`)
+var idLetters = regexp.MustCompile(`^[\w-]+$`)
+
+// validID reports whether an agent's id is safe as a file's name.
+func validID(id string) bool { return len(id) <= 128 && idLetters.MatchString(id) }
 
 func checkID(agentID string) error {
-	if !validID.MatchString(agentID) {
+	if !validID(agentID) {
 		return fmt.Errorf("%.64q is not an agent id", agentID)
 	}
 	return nil
 }
 
-// Start records a launch and starts its process in the background. With an error, nothing was started.
+// Start records a launch and starts its process, both in the background. With an error, nothing was started.
 func (s *Supervisor) Start(launch Launch, spec shim.Spec) (*Agent, error) {
 	program, err := s.ShimProgram()
 	if err := errors.Join(err, checkID(launch.AgentID)); err != nil {
@@ -122,23 +124,42 @@ func (s *Supervisor) Start(launch Launch, spec shim.Spec) (*Agent, error) {
 	if err := os.Mkdir(a.shim.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.MkdirAll(a.logDir, 0o700), a.save(func(*Launch) {})); err != nil {
-		os.RemoveAll(a.shim.Dir)
-		return nil, err
-	}
 	spec.Mark, spec.LogDir, spec.LogCapBytes = launch.Mark, a.logDir, s.logCapBytes
 	s.watchers.Go(func() {
-		if err := a.shim.Start(program, s.shimCommand, spec); err != nil {
-			a.state.Exit = &wire.Exit{Detail: "the process did not start: starting its shim: " + err.Error(), NodeFault: true}
+		if err := a.start(program, spec); err != nil {
+			a.state.Exit = &wire.Exit{Detail: "the process did not start: " + err.Error(), NodeFault: true}
 		}
 		a.watch(s.ctx)
 	})
 	return a, nil
 }
 
+// start writes the launch to disk, and only then starts its shim.
+func (a *Agent) start(program string, spec shim.Spec) error {
+	if err := errors.Join(os.MkdirAll(a.logDir, 0o700), a.save(func(*Launch) {})); err != nil {
+		return err
+	}
+	reap, err := a.shim.Start(program, a.sup.shimCommand, spec)
+	if err != nil {
+		return fmt.Errorf("starting its shim: %w", err)
+	}
+	go func() {
+		// To wait for a child takes a thread, so that is put off until the shim has ended or is no longer watched.
+		select {
+		case <-a.shimGone:
+		case <-a.sup.ctx.Done():
+		}
+		reap()
+	}()
+	return nil
+}
+
 // Forget drops an agent that is gone, and keeps its log for as long as there is room.
 func (s *Supervisor) Forget(a *Agent) error {
 	s.archive.add(a.logDir)
+	a.saving.Lock()
+	defer a.saving.Unlock()
+	a.forgotten = true
 	// If the daemon crashes before this, the next one finds no process and repeats an exit that the server already
 	// has.
 	return os.RemoveAll(a.shim.Dir)

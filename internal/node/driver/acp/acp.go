@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net/http"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -164,7 +163,8 @@ func explain(what string, err error) error {
 func (r *refusal) Error() string {
 	what := r.what
 	// Some agents pass on the status that their model's API gave them.
-	if r.cause.Code == sdk.NewAuthRequired(nil).Code || r.cause.Code == http.StatusUnauthorized {
+	const httpUnauthorized = 401
+	if r.cause.Code == sdk.NewAuthRequired(nil).Code || r.cause.Code == httpUnauthorized {
 		what = "is not logged in"
 	}
 	return strings.TrimSpace(fmt.Sprintf("the agent %s: %.1000s %.1000s", what, r.cause.Message, []byte(r.cause.Data)))
