@@ -37,4 +37,5 @@ type ObserverPatch struct {
 	Scopes      []string                `json:"scopes,omitempty"`
 	Filters     *events.ObserverFilters `json:"filters,omitempty"`
 	ExpiresAt   *events.Time            `json:"expires_at,omitempty"`
+	NoNATS      *bool                   `json:"no_nats,omitempty"`
 }

@@ -39,6 +39,8 @@ type NewObserverToken struct {
 	Scopes      []string               `json:"scopes"`
 	Filters     events.ObserverFilters `json:"filters,omitzero"`
 	ExpiresAt   events.Time            `json:"expires_at,omitzero"`
+	// NoNATS keeps it from subscribing on NATS, where output cannot be withheld. It can still read the feed.
+	NoNATS bool `json:"no_nats,omitempty"`
 }
 
 // ObserverToken is a read-only credential.

@@ -35,7 +35,7 @@ func (c *answer) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 		return replay(earlier), nil
 	}
 	q := tx.Question(c.in.QuestionID)
-	if q == nil || !tx.Reaches(c.CallerID, asker(tx, q)) {
+	if q == nil || !c.reaches(tx, q) {
 		return decide.Outcome{}, fault.New(fault.QuestionNotFound, "no question has the id %.128q: muster questions lists those that wait", c.in.QuestionID)
 	}
 	if q.JobID != "" {
@@ -44,12 +44,12 @@ func (c *answer) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	return c.toAgent(tx, q)
 }
 
-// asker returns the agent that asks a question or, for a job's approval, the entry that submitted the job.
-func asker(tx *decide.Tx, q *steering.Question) string {
+// reaches reports whether the caller reaches the agent that asks a question, or the job that awaits approval.
+func (c *answer) reaches(tx *decide.Tx, q *steering.Question) bool {
 	if j := tx.JobRows().Job(q.JobID); j != nil {
-		return j.CallerID
+		return tx.ReachesWork(c.CallerID, j.CallerID, j.Labels)
 	}
-	return q.AgentID
+	return tx.Reaches(c.CallerID, q.AgentID)
 }
 
 func (c *answer) toAgent(tx *decide.Tx, q *steering.Question) (decide.Outcome, *fault.Error) {

@@ -37,7 +37,7 @@ func Kind(tx *decide.Tx, s spec.Spawn, from Origin) (string, *fault.Error) {
 	if tx.HasOwnRights(from.CallerID) { // Jobs of one kind share their reason for waiting, which may name a stranger's work.
 		tie += " for " + from.CallerID
 	}
-	return need{SpawnTerms: terms}.kind() + tie, nil
+	return need{SpawnTerms: terms}.kind() + tie + terms.KeyID, nil
 }
 
 // addJob records in the terms which job the spawn is an attempt of. If that job needs other jobs, the node must be

@@ -88,12 +88,12 @@ func digest(tx *decide.Tx, parts ...string) string {
 }
 
 func (a *admission) fingerprint(tx *decide.Tx) string {
-	return digest(tx, "input", a.CallerID, a.Action, a.Node, string(a.canonical))
+	return digest(tx, "input", tx.Asker(a.CallerID), a.Action, a.Node, string(a.canonical))
 }
 
 func (a *admission) hashedKey(tx *decide.Tx) string {
 	if a.IdempotencyKey != "" && a.keyDigest == "" {
-		a.keyDigest = digest(tx, "idempotency", a.CallerID, a.action, a.IdempotencyKey)
+		a.keyDigest = digest(tx, "idempotency", tx.Asker(a.CallerID), a.action, a.IdempotencyKey)
 	}
 	return a.keyDigest
 }

@@ -99,7 +99,7 @@ func (message) Sheddable() {}
 func (c message) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	sent := &events.DMSent{SenderID: c.SenderID, SenderName: cmp.Or(c.SenderName, api.WorkspaceSender), Text: c.Text, Mode: c.Mode, Metadata: c.Metadata}
 	if c.IdempotencyKey != "" {
-		sent.IdempotencyKey = digest(tx, "message key", c.SenderID, c.IdempotencyKey)
+		sent.IdempotencyKey = digest(tx, "message key", tx.Asker(c.SenderID), c.IdempotencyKey)
 		sent.Fingerprint = digest(tx, "message", string(wire.JSON(c.NewMessage)))
 	}
 	if earlier := tx.MessageKeyed(sent.IdempotencyKey); earlier != nil && earlier.Fingerprint != sent.Fingerprint {
@@ -131,7 +131,7 @@ func (c message) recipient(tx *decide.Tx) (*projections.Mailbox, *fault.Error) {
 		return m, nil
 	}
 	switch spawn, last := tx.SpawnNamed(name), tx.LastUse(name); {
-	case spawn != nil && tx.Reaches(c.SenderID, spawn.CallerID):
+	case spawn != nil && tx.ReachesWork(c.SenderID, spawn.CallerID, spawn.Spawn.Labels):
 		return nil, fault.New(fault.AgentNotFound, "%s has no process yet: wait for its spawn, %s", name, spawn.InvocationID)
 	case last != nil && tx.MayAddress(c.SenderID, last.AgentID), tx.Agent(c.To) != nil && tx.MayAddress(c.SenderID, c.To):
 		return nil, projections.NoMailbox(c.To)

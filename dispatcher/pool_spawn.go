@@ -42,7 +42,7 @@ func (c *spawn) reusable(tx *decide.Tx) *projections.Invocation {
 	if !c.in.Reuse || c.in.ForceCreate {
 		return nil
 	}
-	if v := spawnHolding(tx, c.in.Name); v != nil && v.CallerID == c.CallerID {
+	if v := spawnHolding(tx, c.in.Name); v != nil && v.CallerID == c.CallerID && v.Spawn.KeyID == tx.AskingKeyID() {
 		return v
 	}
 	return nil
@@ -82,10 +82,10 @@ func (c *spawn) replayPath(tx *decide.Tx, taken *events.PoolPathTaken) (decide.O
 }
 
 // reserve puts the name on the roster and starts nothing. The outcome's id is the agent's.
-func (c *spawn) reserve(tx *decide.Tx) decide.Outcome {
+func (c *spawn) reserve(tx *decide.Tx, labels events.Labels) decide.Outcome {
 	ref := events.IdentityRef{AgentID: tx.NewID("agt"), AgentName: c.in.Name}
 	tx.Emit(tx.Request, &events.AgentDeferred{
-		IdentityRef: ref, CallerID: c.CallerID, Input: c.shown, SealedEnv: c.in.SealEnv(tx.Key, ref.AgentID), Labels: c.in.Selectable(), Owned: c.in.Owned,
+		IdentityRef: ref, CallerID: c.CallerID, Input: c.shown, SealedEnv: c.in.SealEnv(tx.Key, ref.AgentID), Labels: labels, Owned: c.in.Owned,
 	})
 	return c.takePath(tx, events.PathDeferred, tx.Agent(ref.AgentID).Ref())
 }
@@ -93,7 +93,7 @@ func (c *spawn) reserve(tx *decide.Tx) decide.Outcome {
 // deferred returns the entry that this spawn would start, or nil.
 func (c *spawn) deferred(tx *decide.Tx) *projections.Agent {
 	a := tx.AgentNamed(c.in.Name)
-	if a == nil || a.Deferred == nil || a.Deferred.CallerID != c.CallerID || tx.SpawnNamed(a.Name) != nil {
+	if a == nil || a.Deferred == nil || a.Deferred.CallerID != c.CallerID || a.KeyID != tx.AskingKeyID() || tx.SpawnNamed(a.Name) != nil {
 		return nil
 	}
 	return a

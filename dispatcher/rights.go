@@ -36,7 +36,10 @@ func agentRights(tx *decide.Tx, terms *events.SpawnTerms, n *projections.Node) e
 // checkWorktreeReach keeps an agent with own rights from starting a process among a stranger's files.
 func (s need) checkWorktreeReach(tx *decide.Tx) *fault.Error {
 	w := worktreeRow(tx, s.Worktree)
-	if w == nil || tx.Reaches(s.callerID, w.MadeBy) || w.Houses(tx.Agent(s.callerID)) {
+	if key := tx.NarrowKey(s.KeyID); w != nil && key != nil && !w.Labels.Includes(key.Limits.Labels) {
+		return fault.New(fault.Forbidden, "the worktree name %s/%s is taken by work that lacks the labels of the key %q", s.Worktree.Repo, s.Worktree.Name, key.Name)
+	}
+	if w == nil || tx.InFamily(s.callerID, w.MadeBy) || w.Houses(tx.Agent(s.callerID)) {
 		return nil
 	}
 	return fault.New(fault.Forbidden, "the worktree name %s/%s is taken: with own rights, an agent can use the worktree that it runs in, and those that it or its descendants made",

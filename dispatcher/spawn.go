@@ -125,7 +125,7 @@ func (c *spawn) start(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	where := choose(tx, need{SpawnTerms: terms, callerID: c.CallerID, name: c.in.Name, avoid: c.origin.Avoid})
 	switch {
 	case c.lazy() && (where.claim == nil || where.claim.path != events.PathShared):
-		return c.reserve(tx), nil
+		return c.reserve(tx, terms.Labels), nil
 	case where.refusal != nil && terms.JobID != "":
 		return decide.Outcome{}, where.forJob()
 	case where.refusal != nil && !where.waits:
@@ -174,7 +174,7 @@ func nameIsFree(tx *decide.Tx, callerID, name string) *fault.Error {
 		return nil
 	case a != nil && tx.Reaches(callerID, a.ID):
 		return fault.New(fault.AgentExists, "the name %q is held by %s: release it, or choose another", name, a.ID)
-	case v != nil && tx.Reaches(callerID, v.CallerID):
+	case v != nil && tx.ReachesWork(callerID, v.CallerID, v.Spawn.Labels):
 		return fault.New(fault.AgentExists, "the name %q is held by the spawn %s: release it, or choose another", name, v.InvocationID)
 	}
 	return fault.New(fault.AgentExists, "the name %q is taken: choose another", name)
@@ -191,6 +191,9 @@ func (c *spawn) terms(tx *decide.Tx) (*events.SpawnTerms, *fault.Error) {
 	terms := c.in.Terms()
 	terms.Capability, terms.Pool, terms.Rights = capabilityFor(tx, c.in.Harness), pool, spawnRights(tx, c.CallerID)
 	c.origin.addJob(tx, terms)
+	if err := c.confine(tx, terms); err != nil {
+		return nil, err
+	}
 	if c.in.Node != "" {
 		n, err := c.findNode(tx, c.in.Node)
 		if err != nil {

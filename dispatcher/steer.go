@@ -109,7 +109,7 @@ func (c *steer) dispatch(tx *decide.Tx, a *projections.Agent, terms events.Steer
 
 // findToSteer returns the agent that a name or an id stands for, if the caller may steer it and it can be reached.
 func findToSteer(tx *decide.Tx, callerID, nameOrID string) (*projections.Agent, *fault.Error) {
-	if spawn := tx.SpawnNamed(nameOrID); spawn != nil && spawn.AgentID == "" && tx.Reaches(callerID, spawn.CallerID) {
+	if spawn := tx.SpawnNamed(nameOrID); spawn != nil && spawn.AgentID == "" && tx.ReachesWork(callerID, spawn.CallerID, spawn.Spawn.Labels) {
 		return nil, fault.New(fault.AgentNotFound, "%s has no process yet: wait for its spawn, %s", nameOrID, spawn.InvocationID)
 	}
 	id := nameOrID

@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/decide"
 	"github.com/muster/muster/internal/core/input"
+	"github.com/muster/muster/internal/core/keys"
 	"github.com/muster/muster/internal/secret/token"
 	"github.com/muster/muster/internal/text/names"
 	"github.com/muster/muster/projections"
@@ -49,8 +50,10 @@ type IssueObserver api.NewObserverToken
 
 // Decide implements [decide.Command].
 func (c IssueObserver) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
-	t := events.TokenIssued{Kind: events.TokenObserver, Name: c.Name, Description: c.Description, Scopes: c.Scopes, Filters: c.Filters, ExpiresAt: c.ExpiresAt}
-	if err := cleanObserver(tx, &t); err != nil {
+	t := events.TokenIssued{Kind: events.TokenObserver, Name: c.Name, Description: c.Description, Scopes: c.Scopes, Filters: c.Filters, NoNATS: c.NoNATS}
+	var err *fault.Error
+	t.ExpiresAt, err = keys.Expiry(tx, c.ExpiresAt)
+	if err = cmp.Or(err, cleanObserver(tx, &t)); err != nil {
 		return decide.Outcome{}, err
 	}
 	return issue(tx, t), nil
@@ -90,10 +93,11 @@ func (c UpdateObserver) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	t := old.TokenIssued
 	t.Name, t.Description = *cmp.Or(c.Name, &t.Name), *cmp.Or(c.Description, &t.Description)
 	t.Filters, t.ExpiresAt = *cmp.Or(c.Filters, &t.Filters), *cmp.Or(c.ExpiresAt, &t.ExpiresAt)
+	t.NoNATS = *cmp.Or(c.NoNATS, &t.NoNATS)
 	if c.Scopes != nil {
 		t.Scopes = c.Scopes
 	}
-	if err := cleanObserver(tx, &t); err != nil {
+	if err := cmp.Or(cleanObserver(tx, &t), keys.CheckOutlasts(tx, t.ExpiresAt)); err != nil {
 		return decide.Outcome{}, err
 	}
 	tx.Emit(tx.Request, &t)
@@ -106,6 +110,9 @@ type RotateObserver string
 // Decide implements [decide.Command].
 func (c RotateObserver) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	t, err := findUnrevoked(tx, string(c))
+	if err == nil {
+		err = keys.CheckOutlasts(tx, t.ExpiresAt)
+	}
 	if err != nil {
 		return decide.Outcome{}, err
 	}

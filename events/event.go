@@ -43,6 +43,8 @@ type Cause struct {
 	RequestID string `json:"requestid,omitempty"`
 	// TraceParent is the caller's W3C trace context.
 	TraceParent string `json:"traceparent,omitempty"`
+	// Actor is the id of the key, agent or other token that made the request, or [ActorAdmin].
+	Actor string `json:"actor,omitempty"`
 }
 
 // Payload is the data of one type of event.

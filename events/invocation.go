@@ -94,6 +94,8 @@ type SpawnTerms struct {
 	Owned bool `json:"owned,omitempty"`
 	// Rights are the most that the caller and the server let the agent have. Its harness may narrow them.
 	Rights Rights `json:"rights,omitempty"`
+	// KeyID is the narrow key that the spawn descends from, if any. The agent's token has that key's scopes and limits.
+	KeyID string `json:"key_id,omitempty"`
 	// Pool is set when the caller named one.
 	Pool *PoolTerms `json:"pool,omitempty"`
 	// JobID is set when the spawn is an attempt of that job.

@@ -142,6 +142,8 @@ type JobSubmitted struct {
 	Labels Labels `json:"labels,omitempty"`
 	// Owned says that the job is cancelled when its caller leaves the roster.
 	Owned bool `json:"owned,omitempty"`
+	// KeyID is the narrow key that the job descends from, if any. Every attempt is held to it.
+	KeyID string `json:"key_id,omitempty"`
 	// UsesResults says that the spawn has blanks for the results of its needs, which each attempt fills in.
 	UsesResults bool `json:"uses_results,omitempty"`
 	// Warnings name fields of the spawn that look misspelt.

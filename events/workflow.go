@@ -21,6 +21,8 @@ type WorkflowRef struct {
 type WorkflowSubmitted struct {
 	WorkflowRef
 	Submission
+	// Labels are those that all of its jobs have in common.
+	Labels Labels `json:"labels,omitempty"`
 	// JobIDs are its jobs, in the order given.
 	JobIDs []string `json:"job_ids"`
 }

@@ -40,7 +40,7 @@ type TokenKind string
 
 // The kinds of token.
 const (
-	// TokenWorkspace may do anything in its workspace.
+	// TokenWorkspace is a key. It may do anything in its workspace, unless it has scopes.
 	TokenWorkspace TokenKind = "workspace"
 	// TokenAgent acts as one roster entry, for as long as that is on the roster.
 	TokenAgent TokenKind = "agent"
@@ -65,12 +65,17 @@ type TokenIssued struct {
 	Description string `json:"description,omitempty"`
 	// TokenHash is the SHA-256 of the token, in hex.
 	TokenHash string `json:"token_hash"`
-	// Scopes and Filters narrow what an observer may read.
+	// Scopes narrow a key or an observer, and Filters narrow what an observer may read.
 	Scopes    []string        `json:"scopes,omitempty"`
 	Filters   ObserverFilters `json:"filters,omitzero"`
 	ExpiresAt Time            `json:"expires_at,omitzero"`
 	// Grant is what the node of an enrolment token is given.
 	Grant NodeGrant `json:"grant,omitzero"`
+	// Limits and OldSecrets are a key's.
+	Limits     KeyLimits   `json:"limits,omitzero"`
+	OldSecrets []OldSecret `json:"old_secrets,omitempty"`
+	// NoNATS keeps a key or an observer from subscribing on NATS.
+	NoNATS bool `json:"no_nats,omitempty"`
 }
 
 // ObserverFilters narrow the events that an observer sees. An empty one lets all through.

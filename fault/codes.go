@@ -35,6 +35,7 @@ const (
 	ActionNotFound     Code = "action_not_found"
 	InvocationNotFound Code = "invocation_not_found"
 	DeliveryNotFound   Code = "delivery_not_found"
+	KeyNotFound        Code = "key_not_found"
 	ObserverNotFound   Code = "observer_token_not_found"
 	ConsumerNotFound   Code = "consumer_not_found"
 
@@ -42,6 +43,7 @@ const (
 
 	WorkspaceExists      Code = "workspace_already_exists"
 	AgentExists          Code = "agent_already_exists"
+	KeyExists            Code = "key_name_conflict"
 	ObserverExists       Code = "observer_token_name_conflict"
 	ConsumerExists       Code = "consumer_already_exists"
 	NodeNameConflict     Code = "node_name_conflict"
@@ -141,7 +143,7 @@ var catalogue = []Info{
 	{Unauthorized, 401, false, "No token, an unknown token, or the wrong kind for this route."},
 	{AgentTokenInvalid, 401, false, "The agent token is unknown, or its agent has left the roster."},
 	{NodeTokenInvalid, 401, false, "The node token is unknown, or a later enrolment replaced it."},
-	{InsufficientScope, 403, false, "The observer token lacks a scope that this route needs."},
+	{InsufficientScope, 403, false, "The key or observer token lacks a scope that this route needs."},
 	{Forbidden, 403, false, "The token is good, but its holder may not do this."},
 
 	{WorkspaceNotFound, 404, false, "No workspace has this name."},
@@ -150,12 +152,14 @@ var catalogue = []Info{
 	{ActionNotFound, 404, false, "No action has this name."},
 	{InvocationNotFound, 404, false, "No invocation has this id."},
 	{DeliveryNotFound, 404, false, "The caller's mailbox has had no delivery with this id."},
+	{KeyNotFound, 404, false, "No key has this id or name."},
 	{ObserverNotFound, 404, false, "No observer token has this id or name."},
 	{ConsumerNotFound, 404, false, "No consumer has this id or name."},
 	{SubscriptionNotFound, 404, false, "No webhook has this id."},
 
 	{WorkspaceExists, 409, false, "A workspace has this name already."},
 	{AgentExists, 409, false, "A roster entry or a spawn in progress holds this name."},
+	{KeyExists, 409, false, "A key has this name already."},
 	{ObserverExists, 409, false, "An observer token has this name already."},
 	{ConsumerExists, 409, false, "A consumer has this name already."},
 	{NodeNameConflict, 409, false, "Another machine is linked under this node name."},

@@ -31,6 +31,8 @@ type Agent struct {
 	Owned    bool          `json:"owned,omitempty"`
 	Labels   events.Labels `json:"labels,omitempty"`
 	Rights   events.Rights `json:"rights,omitempty"`
+	// KeyID is the narrow key that the entry descends from, if any. Its token has that key's scopes and limits.
+	KeyID string `json:"key_id,omitempty"`
 	// Witness identifies the installation of the node that registered the agent, if it was known.
 	Witness  *events.Witness  `json:"witness,omitempty"`
 	Worktree *events.Worktree `json:"worktree,omitempty"`
@@ -131,6 +133,7 @@ func (s *State) foldAgent(e events.Event) {
 		}
 		if spawn := invocations.getLive(s, d.InvocationID); spawn != nil && spawn.Spawn != nil {
 			a.Metadata, a.Labels, a.ParentID, a.Owned = spawn.Spawn.Metadata, spawn.Spawn.Labels, spawn.CallerID, spawn.Spawn.Owned
+			a.KeyID = spawn.Spawn.KeyID
 		}
 		if n := nodes.get(s, d.NodeID); n != nil {
 			a.Witness = n.Witness()
@@ -138,7 +141,8 @@ func (s *State) foldAgent(e events.Event) {
 		s.joinRoster(e, a)
 		s.takeSlots(d.NodeID, +1, 0)
 	case *events.IdentityRegistered:
-		s.joinRoster(e, &Agent{ID: d.AgentID, Name: d.AgentName, TokenHash: d.TokenHash, Kind: d.Kind, Persona: d.Persona, Metadata: d.Metadata, Rights: d.Rights})
+		a := &Agent{ID: d.AgentID, Name: d.AgentName, TokenHash: d.TokenHash, Kind: d.Kind, Persona: d.Persona, Metadata: d.Metadata, Rights: d.Rights}
+		s.joinRoster(e, s.confine(a, e.Cause.Actor))
 	case *events.AgentStarted:
 		s.editAgent(e, d.AgentID, func(a *Agent) { a.Started, a.PID, a.LogPath = e.Sequence, d.PID, d.LogPath })
 	case *events.AgentStopRequested:

@@ -111,7 +111,8 @@ func (s *State) foldPool(e events.Event) {
 			pools.edit(s, pool, func(p *Pool) { p.Nodes-- })
 		}
 	case *events.AgentDeferred:
-		s.joinRoster(e, &Agent{ID: d.AgentID, Name: d.AgentName, Kind: "agent", ParentID: d.CallerID, Owned: d.Owned, Labels: d.Labels, Deferred: d, Cause: e.Cause})
+		a := &Agent{ID: d.AgentID, Name: d.AgentName, Kind: "agent", ParentID: d.CallerID, Owned: d.Owned, Labels: d.Labels, Deferred: d, Cause: e.Cause}
+		s.joinRoster(e, s.confine(a, e.Cause.Actor))
 	default:
 		s.foldJob(e)
 	}

@@ -15,7 +15,7 @@ import (
 // For returns the Store as the holder of a token may read it. The rows that the token does not reach are
 // missing from it, so every query, count and sum leaves them out with no rule of its own. A nil reader sees all.
 func (s *Store) For(reader *Principal) *Store {
-	if reader == nil || reader.Rights != events.RightsOwn {
+	if reader == nil || reader.Rights != events.RightsOwn && len(reader.Limits.Labels) == 0 {
 		return s
 	}
 	return &Store{models: s.models, reader: reader}
@@ -68,6 +68,14 @@ func shown[R any](db rows, row *R) (*R, error) {
 	if v == nil || row == nil {
 		return row, nil
 	}
+	if v.byLabels() {
+		if !v.hasLabels(row) || v.err != nil {
+			return nil, v.err
+		} else if w, is := any(row).(*Worktree); is {
+			row = any(v.withoutStrangers(*w)).(*R)
+		}
+		return row, nil
+	}
 	visible := true // Nodes are shared by all, and other tables are behind routes that refuse a narrow token.
 	switch r := any(row).(type) {
 	case *Agent:
@@ -101,8 +109,12 @@ func (v *sight) agent(id string) *Agent {
 	return v.agents[id]
 }
 
-// inFamily reports whether an entry is the reader or one of its descendants.
+// inFamily reports whether an entry is the reader or one of its descendants. For a reader that goes by
+// labels, its family is every entry that has them.
 func (v *sight) inFamily(agentID string) bool {
+	if v.byLabels() {
+		return v.hasLabels(v.agent(agentID))
+	}
 	return agentID == v.reader.ID || steering.Descends(agentID, v.reader.ID, func(id string) string { return v.agent(id).ParentID })
 }
 
@@ -110,6 +122,9 @@ func (v *sight) withoutStrangers(w Worktree) *Worktree {
 	w.Users = slices.DeleteFunc(slices.Clone(w.Users), func(user events.AgentRef) bool {
 		spawn, err := invocations.read(v.db, user.InvocationID)
 		v.err = errors.Join(v.err, err)
+		if spawn != nil && v.byLabels() {
+			return !v.hasLabels(spawn)
+		}
 		return spawn == nil || !v.inFamily(spawn.CallerID) && spawn.AgentID != v.reader.ID
 	})
 	return &w
@@ -119,7 +134,7 @@ func (v *sight) withoutStrangers(w Worktree) *Worktree {
 // can be its family's, so a scan from the newest row back ends there, however long the history is.
 func predatesReader[R any](db rows, row *R) bool {
 	v := sightOf(db)
-	if v == nil {
+	if v == nil || v.byLabels() {
 		return false
 	}
 	var trail []uint64
@@ -149,7 +164,7 @@ func (v *sight) firstSequence() uint64 {
 
 // ownName returns the name under which a key or a group that the reader of db gives is stored.
 func ownName(db rows, name string) string {
-	if v := sightOf(db); v != nil {
+	if v := sightOf(db); v != nil && !v.byLabels() {
 		return jobrow.OwnName(v.reader.ID, name)
 	}
 	return name

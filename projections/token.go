@@ -15,14 +15,23 @@ type Token struct {
 	CreatedAt events.Time `json:"created_at"`
 	UpdatedAt events.Time `json:"updated_at"`
 	RevokedAt events.Time `json:"revoked_at,omitzero"`
+	// CreatedBy is the actor that made it.
+	CreatedBy string `json:"created_by,omitempty"`
 	// UsedBy is the node that an enrolment token enrolled.
 	UsedBy string `json:"used_by,omitempty"`
 }
 
 var tokens = define(table[Token]{
-	name:   "token",
-	live:   func(t *Token) bool { return t.Kind == events.TokenObserver && t.RevokedAt.IsZero() },
-	index:  func(t *Token) paths { return paths{{"name", t.Name}} },
+	name: "token",
+	live: func(t *Token) bool {
+		return (t.Kind == events.TokenObserver || t.Kind == events.TokenWorkspace) && t.RevokedAt.IsZero()
+	},
+	index: func(t *Token) paths {
+		if t.Kind == events.TokenWorkspace {
+			return paths{{"key", t.keyName()}}
+		}
+		return paths{{"name", t.Name}}
+	},
 	stored: func(t *Token) []string { return []string{key("kind", string(t.Kind), t.TokenID)} },
 })
 
@@ -41,13 +50,31 @@ func (s *State) Token(id string) *Token { return tokens.get(s, id) }
 func (s *State) ObserverNamed(name string) *Token { return tokens.first(s, key("name", name)) }
 
 func (s *State) issueToken(e events.Event, d *events.TokenIssued) {
-	row, oldHash := &Token{TokenIssued: *d, CreatedAt: e.Time, UpdatedAt: e.Time}, ""
+	row := &Token{TokenIssued: *d, CreatedBy: e.Cause.Actor, CreatedAt: e.Time, UpdatedAt: e.Time}
 	old := tokens.get(s, d.TokenID)
 	if old != nil {
-		row.CreatedAt, oldHash = old.CreatedAt, old.TokenHash
+		row.CreatedBy, row.CreatedAt = old.CreatedBy, old.CreatedAt
+		s.removeBearers(old)
 	}
 	tokens.replace(s, d.TokenID, old, row)
-	s.replaceBearer(oldHash, d.TokenHash, bearer{d.Kind, d.TokenID})
+	for _, hash := range row.hashes() {
+		bearers.put(s, hash, &bearer{d.Kind, d.TokenID})
+	}
+}
+
+// hashes are those of the token's secret, and of any that are in the overlap of a rotation.
+func (t *Token) hashes() []string {
+	all := []string{t.TokenHash}
+	for _, old := range t.OldSecrets {
+		all = append(all, old.TokenHash)
+	}
+	return all
+}
+
+func (s *State) removeBearers(t *Token) {
+	for _, hash := range t.hashes() {
+		bearers.remove(s, hash)
+	}
 }
 
 func (s *State) replaceBearer(oldHash, hash string, b bearer) {
@@ -67,10 +94,16 @@ type Principal struct {
 	Rights events.Rights
 	// TokenHash is the hash that was presented.
 	TokenHash string
-	// Scopes, Filters and ExpiresAt are an observer's.
-	Scopes    []string
-	Filters   events.ObserverFilters
+	// Scopes are an observer's or a narrow key's, and Limits a narrow key's. An agent that descends from a narrow
+	// key has that key's, and KeyID is then the key.
+	Scopes []string
+	Limits events.KeyLimits
+	KeyID  string
+	// Filters are an observer's.
+	Filters events.ObserverFilters
+	// ExpiresAt is when the secret that was presented stops working, or zero.
 	ExpiresAt time.Time
+	NoNATS    bool
 }
 
 // Authenticate returns who holds the token with this hash at this time, or nil.
@@ -104,13 +137,19 @@ func findPrincipal(db rows, hash string) (*Principal, error) {
 			return nil, err
 		}
 		p.Name, p.Rights = a.Name, a.Rights
+		if err := p.inherit(db, a); err != nil {
+			return nil, err
+		}
 	case events.TokenNode:
 	default:
 		t, err := tokens.read(db, b.ID)
 		if t == nil {
 			return nil, err
 		}
-		p.Name, p.Scopes, p.Filters, p.ExpiresAt = t.Name, t.Scopes, t.Filters, t.ExpiresAt.Time
+		p.Name, p.Scopes, p.Limits, p.Filters, p.ExpiresAt, p.NoNATS = t.Name, t.Scopes, t.Limits, t.Filters, t.secretEnds(hash), t.NoNATS
+		if b.Kind == events.TokenWorkspace {
+			p.Name = t.keyName()
+		}
 	}
 	return p, nil
 }
@@ -136,6 +175,6 @@ func (t *Token) View() api.ObserverToken {
 	}
 	return api.ObserverToken{
 		ID: t.TokenID, Status: status, CreatedAt: t.CreatedAt, UpdatedAt: t.UpdatedAt, RevokedAt: t.RevokedAt,
-		NewObserverToken: api.NewObserverToken{Name: t.Name, Description: t.Description, Scopes: t.Scopes, Filters: t.Filters, ExpiresAt: t.ExpiresAt},
+		NewObserverToken: api.NewObserverToken{Name: t.Name, Description: t.Description, Scopes: t.Scopes, Filters: t.Filters, ExpiresAt: t.ExpiresAt, NoNATS: t.NoNATS},
 	}
 }

@@ -37,7 +37,7 @@ func (s *State) foldWorkspace(e events.Event) {
 	case *events.TokenRevoked:
 		tokens.edit(s, d.TokenID, func(t *Token) {
 			t.RevokedAt, t.UpdatedAt = e.Time, e.Time
-			bearers.remove(s, t.TokenHash)
+			s.removeBearers(t)
 		})
 	}
 }

@@ -2,13 +2,11 @@ package cli
 
 import (
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
-	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/server/outbound/feed"
 	"github.com/muster/muster/internal/text/term"
 )
@@ -52,9 +50,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 			if err := feed.CheckTypes("--type", in.Filters.EventTypes); err != nil {
 				return configError(err)
 			}
-			if ttl > 0 {
-				in.ExpiresAt = events.At(time.Now().Add(ttl.duration()))
-			}
+			in.ExpiresAt = fromNow(ttl)
 			return a.showNewToken(c.CreateObserverToken(cmd.Context(), in))
 		}),
 	}
@@ -62,6 +58,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 	flags.StringSliceVar(&in.Scopes, "scope", []string{api.ScopeNodes, api.ScopeAgents, api.ScopeActivity, api.ScopeStream}, "what it may read (repeatable); only "+api.ScopeLogs+" shows agents' output")
 	flags.StringSliceVar(&in.Filters.EventTypes, "type", nil, "show it only events of this `type` (repeatable)")
 	flags.StringVar(&in.Description, "description", "", "what it is for")
+	flags.BoolVar(&in.NoNATS, "no-nats", false, "keep it from subscribing on NATS, where output cannot be withheld; the feed still serves it")
 	flags.Var(&ttl, "ttl", "how long it lasts (default for ever)")
 	return cmd
 }

@@ -78,6 +78,19 @@ func (d Dir) Update(change func(*Saved) error) error {
 	return writePrivate(d.File(), saved)
 }
 
+// ReplaceToken gives a new token to every named context that has the old one.
+func (d Dir) ReplaceToken(old, token string) error {
+	return d.Update(func(saved *Saved) error {
+		for name, c := range saved.Contexts {
+			if c.Token == old {
+				c.Token = token
+				saved.Contexts[name] = c
+			}
+		}
+		return nil
+	})
+}
+
 func writePrivate(path string, v any) error {
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
 	if err != nil {

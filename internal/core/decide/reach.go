@@ -15,9 +15,23 @@ func (tx *Tx) HasOwnRights(callerID string) bool {
 	return a == nil || a.Rights == events.RightsOwn
 }
 
-// Reaches reports whether a caller may know of a roster entry, and of what that entry asked for. What it does
-// not reach must be refused in the same words as what does not exist.
+// Reaches reports whether a caller may know of a roster entry. What it does not reach must be refused in the
+// same words as what does not exist.
 func (tx *Tx) Reaches(callerID, agentID string) bool {
+	var labels events.Labels
+	if a := tx.Agent(agentID); a != nil {
+		labels = a.Labels
+	}
+	return tx.ReachesWork(callerID, agentID, labels)
+}
+
+// ReachesWork is [Tx.Reaches] for a spawn or a job, given the entry that asked for it and its labels.
+func (tx *Tx) ReachesWork(callerID, askerID string, labels events.Labels) bool {
+	return tx.InFamily(callerID, askerID) && tx.WithinLabels(labels)
+}
+
+// InFamily reports whether own rights, if a caller has them, let it reach an entry and what that entry asked for.
+func (tx *Tx) InFamily(callerID, agentID string) bool {
 	return !tx.HasOwnRights(callerID) || agentID == callerID || steering.Descends(agentID, callerID, tx.ParentOf)
 }
 
@@ -28,8 +42,8 @@ func (tx *Tx) MayAddress(callerID, agentID string) bool {
 
 // ReachesLaunch is [Tx.Reaches] for a launch, which may have a spawn and no agent yet.
 func (tx *Tx) ReachesLaunch(callerID string, launch events.AgentRef) bool {
-	if spawn := tx.Invocation(launch.InvocationID); launch.AgentID == "" && spawn != nil {
-		return tx.Reaches(callerID, spawn.CallerID)
+	if spawn := tx.Invocation(launch.InvocationID); launch.AgentID == "" && spawn != nil && spawn.Spawn != nil {
+		return tx.ReachesWork(callerID, spawn.CallerID, spawn.Spawn.Labels)
 	}
 	return tx.Reaches(callerID, launch.AgentID)
 }

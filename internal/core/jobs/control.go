@@ -83,6 +83,9 @@ func (Retry) Grows() {}
 func (c Retry) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	rows := tx.JobRows()
 	id, jobs, err := c.find(rows)
+	if err == nil {
+		err = checkMayRetry(tx, jobs[0])
+	}
 	if err != nil {
 		return decide.Outcome{}, err
 	}

@@ -33,7 +33,7 @@ func (c Caller) hashedKey(tx *decide.Tx, purpose string) string {
 	if c.IdempotencyKey == "" {
 		return ""
 	}
-	return digest(tx, "job idempotency", c.ID, purpose, c.IdempotencyKey)
+	return digest(tx, "job idempotency", tx.Asker(c.ID), purpose, c.IdempotencyKey)
 }
 
 // storedName returns the name under which a key or a group that a caller gives is stored.
@@ -47,7 +47,7 @@ func storedName(tx *decide.Tx, callerID, name string) string {
 // findJob returns the job with a key or an id, if the caller reaches it.
 func findJob(tx *decide.Tx, callerID, idOrKey string) *jobrow.Job {
 	for _, name := range []string{storedName(tx, callerID, idOrKey), idOrKey} {
-		if j := tx.JobRows().Job(name); j != nil && tx.Reaches(callerID, j.CallerID) {
+		if j := tx.JobRows().Job(name); j != nil && tx.ReachesWork(callerID, j.CallerID, j.Labels) {
 			return j
 		}
 	}
@@ -85,7 +85,9 @@ func (*Submit) Sheddable() {}
 func (c *Submit) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	rows, asked := tx.JobRows(), c.caller.submission(tx, jobKind, c.job.content())
 	key := storedName(tx, c.caller.ID, c.job.key)
-	if j := rows.Job(key); j != nil {
+	if j := rows.Job(key); j != nil && !tx.WithinLabels(j.Labels) {
+		return decide.Outcome{}, keyTaken(key)
+	} else if j != nil {
 		c.Differs = j.Fingerprint != asked.Fingerprint
 		return decide.Outcome{ID: j.JobID, Replayed: true}, nil
 	}
@@ -161,6 +163,9 @@ func (r *request) admit(tx *decide.Tx, ref events.AgentJobRef, asked events.Subm
 	}
 	probe.Name = cmp.Or(probe.Name, "attempt")
 	if _, err := dispatcher.Kind(tx, probe, dispatcher.Origin{CallerID: asked.CallerID, CallerName: asked.CallerName}); err != nil {
+		return nil, err
+	}
+	if err := confine(tx, submitted, spawn.Harness); err != nil {
 		return nil, err
 	}
 	submitted.Spawn, submitted.SealedEnv = spawn.Seal(tx.Key, ref.JobID)

@@ -143,7 +143,9 @@ func (*SubmitWorkflow) Sheddable() {}
 func (c *SubmitWorkflow) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	rows, asked := tx.JobRows(), c.caller.submission(tx, workflowKind, c.content.String())
 	key := storedName(tx, c.caller.ID, c.key)
-	if w := rows.Workflow(key); w != nil {
+	if w := rows.Workflow(key); w != nil && !tx.WithinLabels(w.Labels) {
+		return decide.Outcome{}, keyTaken(key)
+	} else if w != nil {
 		c.Differs = w.Fingerprint != asked.Fingerprint
 		return decide.Outcome{ID: w.WorkflowID, Replayed: true}, nil
 	}
@@ -163,7 +165,9 @@ func (c *SubmitWorkflow) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	members := make([]*events.JobSubmitted, len(c.jobs))
 	for i, r := range c.jobs {
 		ref := events.AgentJobRef{JobID: ids[r.key], Key: cmp.Or(w.Key, w.WorkflowID) + "/" + r.key, WorkflowID: w.WorkflowID}
-		if j := rows.Job(ref.Key); j != nil {
+		if j := rows.Job(ref.Key); j != nil && !tx.WithinLabels(j.Labels) {
+			return decide.Outcome{}, keyTaken(ref.Key)
+		} else if j != nil {
 			return decide.Outcome{}, fault.New(fault.JobExists, "the key %q is that of %s, which is not in this workflow: give the workflow another key", ref.Key, j.JobID)
 		}
 		var err *fault.Error
@@ -173,6 +177,7 @@ func (c *SubmitWorkflow) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 		members[i].Name = r.key
 	}
 
+	w.Labels = commonLabels(members)
 	tx.Reserve(1 + len(members))
 	tx.Emit(tx.Request, w)
 	for _, member := range members {

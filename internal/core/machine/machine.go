@@ -167,6 +167,7 @@ func (in Request) apply(m *Machine) {
 	before := m.tx.Head()
 	m.tx.Request = in.Cause
 	outcome, refusal := m.decide(in.Command)
+	m.tx.Request = events.Cause{} // What the reconciler does next is not bound by the caller's rights.
 	if refusal != nil && m.tx.Head() != before {
 		m.err = fmt.Errorf("%T emitted events and then refused: %w", in.Command, refusal)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/secret/token"
+	"github.com/muster/muster/projections"
 )
 
 // Access says who may call a route. Its zero value admits nobody.
@@ -24,7 +25,7 @@ type Access struct {
 // The usual kinds of access.
 var (
 	Anyone = Access{Public: true}
-	// Operator is the workspace key.
+	// Operator is a key. scopes.go says which routes take a narrow one.
 	Operator = Only(events.TokenWorkspace)
 	// Members are those who may invoke actions.
 	Members = Only(events.TokenWorkspace, events.TokenAgent)
@@ -78,9 +79,14 @@ func (c *Call) authorise(access Access) (err error) {
 			return err
 		}
 	}
-	switch p := c.Principal; {
+	return admits(c.Principal, c.Request.Pattern, access)
+}
+
+// admits is the gate: it returns why the holder of a good token may not call a route, or nil.
+func admits(p *projections.Principal, pattern string, access Access) error {
+	switch {
 	case slices.Contains(access.Kinds, p.Kind):
-		return nil
+		return checkScopes(p, pattern, access)
 	case p.Kind != events.TokenObserver:
 		return fault.New(fault.Unauthorized, "this route takes no %s token, only these: %s", p.Kind, access)
 	case access.Scope == "":

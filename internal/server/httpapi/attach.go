@@ -93,6 +93,7 @@ func (v *viewer) run() {
 	v.socket.SetReadLimit(-1) // a paste is read in pieces, however long it is
 	ctx, end := context.WithCancelCause(v.Context())
 	defer context.AfterFunc(v.api.cfg.Stopping, func() { end(fault.New(fault.Unavailable, "the server is stopping")) })()
+	v.watchToken(ctx, end)
 	var helpers sync.WaitGroup
 	helpers.Go(func() { end(v.takeInput(ctx)) })
 	helpers.Go(func() { end(v.keepAlive(ctx)) })

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -40,6 +41,9 @@ type Call struct {
 	body func() ([]byte, error)
 	// bodyRoom gives back the memory that was reserved for a large body.
 	bodyRoom func()
+	// waited is set once the call has watched its token, and acted once a command of its own has taken effect.
+	waited atomic.Bool
+	acted  bool
 }
 
 var (
@@ -62,13 +66,15 @@ func (a *API) newCall(w http.ResponseWriter, r *http.Request) *Call {
 // Context ends when the caller goes away.
 func (c *Call) Context() context.Context { return c.Request.Context() }
 
-// Within returns a context that also ends after d, or when the server begins to stop.
+// Within returns a context that also ends after d, when the caller's key does, or when the server begins to stop.
 func (c *Call) Within(d time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithTimeout(c.Context(), d)
 	if d <= 0 {
 		return ctx, cancel
 	}
 	forget := context.AfterFunc(c.api.cfg.Stopping, cancel)
+	ctx, end := context.WithCancelCause(ctx)
+	c.watchToken(ctx, end)
 	return ctx, func() {
 		forget()
 		cancel()
@@ -77,8 +83,12 @@ func (c *Call) Within(d time.Duration) (context.Context, context.CancelFunc) {
 
 // Do has a command decided in the caller's workspace, and returns once it is committed.
 func (c *Call) Do(command decide.Command) (decide.Outcome, error) {
-	cause := events.Cause{RequestID: c.RequestID, TraceParent: traceParent(c.Request.Header.Get("Traceparent"))}
+	if err := c.ended(); err != nil { // A slow body could otherwise carry a request past its key's end.
+		return decide.Outcome{}, err
+	}
+	cause := events.Cause{RequestID: c.RequestID, TraceParent: traceParent(c.Request.Header.Get("Traceparent")), Actor: c.Principal.ID}
 	out, err := c.Workspace.Do(c.Context(), command, cause)
+	c.acted = c.acted || err == nil
 	c.freeBody() // from here the writer's own limits bound the memory, however long the caller waits
 	if out.Replayed {
 		c.Writer.Header().Set("Idempotency-Replayed", "true")
@@ -111,6 +121,10 @@ func (c *Call) IdempotencyKey() (key string, err error) {
 // reply writes an envelope, without the output that its caller may not read.
 // Its HTML is not escaped, and nosniff keeps it from being a page.
 func reply[T any](c *Call, status int, envelope api.Envelope[T]) {
+	if err := c.endedWhileWaiting(); err != nil && (envelope.OK || c.Request.Method == http.MethodGet) {
+		c.refuse(err)
+		return
+	}
 	if len(c.warnings) > 0 {
 		envelope.Warnings = &c.warnings
 	}

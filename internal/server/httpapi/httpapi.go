@@ -61,6 +61,8 @@ type API struct {
 	load      load
 	memory    memory
 	encodings encodings
+	// routes are all that are served, with those that the OpenAPI document leaves out.
+	routes []Route
 	// interceptors are kept by pattern.
 	interceptors map[string]Route
 }
@@ -76,6 +78,7 @@ func Routes() []Route {
 		terminalRoutes(),
 		jobRoutes(),
 		actionRoutes(),
+		keyRoutes(),
 		observerRoutes(),
 		consumerRoutes(),
 		poolRoutes(),
@@ -103,6 +106,7 @@ func New(cfg Config) *API {
 
 // Handle adds routes.
 func (a *API) Handle(routes ...Route) {
+	a.routes = append(a.routes, routes...)
 	for _, route := range routes {
 		a.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
 			c := a.newCall(w, r)

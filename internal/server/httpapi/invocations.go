@@ -102,6 +102,9 @@ func (c *Call) Invoke(action string, input json.RawMessage, wait time.Duration) 
 }
 
 func (c *Call) submit(action string, input json.RawMessage) (decide.Outcome, error) {
+	if err := needScopes(c.Principal, actionScope(action)); err != nil {
+		return decide.Outcome{}, err
+	}
 	key, err := c.IdempotencyKey()
 	if err != nil {
 		return decide.Outcome{}, err

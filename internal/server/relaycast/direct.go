@@ -69,7 +69,7 @@ func takeDirect(c *httpapi.Call, s socket, message []byte) {
 		if f.UpToSeq > 0 && c.Recheck() == nil {
 			// If this fails, the delivery is sent again.
 			ack := dispatcher.Acknowledge{OwnerID: c.Principal.ID, DeliveryID: projections.DeliveryID(c.Principal.ID, f.UpToSeq), Cumulative: true}
-			_, _ = c.Workspace.Do(c.Context(), ack, events.Cause{})
+			_, _ = c.Workspace.Do(c.Context(), ack, events.Cause{Actor: c.Principal.ID})
 		}
 	default:
 		if refusal == nil {

@@ -28,7 +28,7 @@ func asked(q *events.Question) string {
 	return q.ID + aside(string(q.Kind)) + labelled(": ", fmt.Sprintf("%.200s", q.Text))
 }
 
-func tellActivity(e events.Event) string {
+func tellActivity(e events.Event, who actor) string {
 	switch d := e.Data.(type) {
 	case *events.AgentActivityChanged:
 		switch {
@@ -41,7 +41,7 @@ func tellActivity(e events.Event) string {
 	case *events.AgentTurnEnded:
 		return d.AgentName + " ended a turn" + aside(string(d.Outcome), d.Detail) + labelled(": ", fmt.Sprintf("%.200s", d.Result))
 	case *events.AgentAttached:
-		return cmp.Or(d.CallerName, "The workspace key") + " was let at the terminal of " + d.AgentName + aside(string(d.Mode))
+		return cmp.Or(d.CallerName, who.subject(), "The workspace key") + " was let at the terminal of " + d.AgentName + aside(string(d.Mode))
 	}
 	return ""
 }

@@ -54,13 +54,17 @@ func (c *chronicle) trails(s subject) (trails []projections.Trail, err error) {
 	}
 	trails = append(trails, s.agent.Trail)
 	if s.agent.Activity != nil {
-		trails = append(trails, s.agent.Activity.Trail)
+		answers, err := c.answerTrails(s.agent.ID)
+		if err != nil {
+			return nil, err
+		}
+		trails = append(append(trails, s.agent.Activity.Trail), answers...)
 	}
 	releases, err := c.Store.Invocations(projections.InvocationFilter{Action: events.ActionRelease, Agent: s.agent.ID}, projections.Page{Limit: maxReleases})
 	if err != nil {
 		return nil, err
 	}
-	c.incomplete = len(releases.Items) == maxReleases
+	c.incomplete = c.incomplete || len(releases.Items) == maxReleases
 	ids := []string{s.agent.SpawnID}
 	for _, release := range releases.Items {
 		ids = append(ids, release.ID)
@@ -131,7 +135,7 @@ func (c *chronicle) steps() []api.Step {
 	steps := make([]api.Step, len(c.events))
 	for i, e := range c.events {
 		id := e.Refs().NodeID
-		steps[i] = api.Step{Time: e.Time, Sequence: e.Sequence, Type: e.Type(), Text: tell(e, nodeName(c.nodes[id], id))}
+		steps[i] = api.Step{Time: e.Time, Sequence: e.Sequence, Type: e.Type(), Text: tell(e, nodeName(c.nodes[id], id), c.actor(e))}
 	}
 	return steps
 }

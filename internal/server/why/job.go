@@ -154,20 +154,21 @@ func workflowNow(w *jobrow.Workflow, members []*jobrow.Job) api.Story {
 	return story
 }
 
-func tellJob(e events.Event, node string) string {
+func tellJob(e events.Event, node string, who actor) string {
+	by := labelled(" by ", who.object())
 	var name string
 	if about, ok := e.Data.(interface{ Job() events.AgentJobRef }); ok {
 		name = "Job " + cmp.Or(strings.TrimPrefix(about.Job().Key, about.Job().WorkflowID+"/"), about.Job().JobID)
 	}
 	switch d := e.Data.(type) {
 	case *events.JobSubmitted:
-		return name + " was submitted by " + cmp.Or(d.CallerName, "the workspace key")
+		return name + " was submitted by " + cmp.Or(d.CallerName, who.object(), "the workspace key")
 	case *events.JobWaiting:
 		return name + " had to wait for " + d.WaitingFor
 	case *events.JobApprovalRequested:
 		return name + " asked for approval" + aside(d.QuestionID)
 	case *events.JobApprovalAnswered:
-		return name + " was " + map[bool]string{true: "allowed", false: "denied"}[d.Allowed] + aside(d.InvocationID)
+		return name + " was " + map[bool]string{true: "allowed", false: "denied"}[d.Allowed] + by + aside(d.InvocationID)
 	case *events.JobAttemptStarted:
 		return fmt.Sprintf("%s began attempt %d, as %s%s", name, d.Attempt, d.AgentName, aside(d.InvocationID))
 	case *events.JobAttemptEnded:
@@ -185,17 +186,20 @@ func tellJob(e events.Event, node string) string {
 		}
 		return fmt.Sprintf("%s did without proof that the process of attempt %d is gone", name, d.Attempt)
 	case *events.JobCancelRequested:
-		return name + " was to be cancelled" + labelled(": ", d.Reason)
+		if d.OwnerExited { // The actor is then the job's submitter.
+			by = ""
+		}
+		return name + " was to be cancelled" + by + labelled(": ", d.Reason)
 	case *events.JobEnded:
 		return name + " " + jobEnding(d)
 	case *events.JobRetried:
-		return name + " was opened again"
+		return name + " was opened again" + by
 	case *events.WorkflowSubmitted:
-		return fmt.Sprintf("%s submitted the workflow, with %d jobs", cmp.Or(d.CallerName, "The workspace key"), len(d.JobIDs))
+		return fmt.Sprintf("%s submitted the workflow, with %d jobs", cmp.Or(d.CallerName, who.subject(), "The workspace key"), len(d.JobIDs))
 	case *events.WorkflowEnded:
 		return "The workflow ended as " + string(d.Status)
 	case *events.WorkflowRetried:
-		return "The workflow was opened again"
+		return "The workflow was opened again" + by
 	}
 	return ""
 }

@@ -44,8 +44,8 @@ var (
 )
 
 // tell words an event. node is the name of the node that it concerns.
-func tell(e events.Event, node string) string {
-	return cmp.Or(tellInvocation(e, node), tellAgent(e, node), tellActivity(e), tellNode(e, node), tellEntry(e), tellJob(e, node), string(e.Type()))
+func tell(e events.Event, node string, who actor) string {
+	return cmp.Or(tellInvocation(e, node, who), tellAgent(e, node), tellActivity(e, who), tellNode(e, node, who), tellEntry(e), tellJob(e, node, who), string(e.Type()))
 }
 
 func tellEntry(e events.Event) string {
@@ -60,14 +60,18 @@ func tellEntry(e events.Event) string {
 	return ""
 }
 
-func tellInvocation(e events.Event, node string) string {
+func tellInvocation(e events.Event, node string, who actor) string {
 	switch d := e.Data.(type) {
 	case *events.InvocationRequested:
+		asker := cmp.Or(d.CallerName, who.subject(), "The workspace key")
+		if d.Action == events.ActionAnswer && d.Steer != nil {
+			return tellAnswer(d, asker)
+		}
 		var needs string
 		if d.Spawn != nil {
 			needs = "harness " + strings.TrimPrefix(d.Spawn.Capability, wire.CapSpawn) + labelled(", tags ", strings.Join(d.Spawn.Tags, " "))
 		}
-		return cmp.Or(d.CallerName, "The workspace key") + " asked for the " + title(d.InvocationRef) +
+		return asker + " asked for the " + title(d.InvocationRef) +
 			aside(needs, d.InvocationID, labelled("request ", e.Cause.RequestID))
 	case *events.InvocationWaiting:
 		return "The " + d.Action + " had to wait for " + d.WaitingFor + passedOver(d.PassedOver) + unlisted(d.Unlisted)
@@ -113,7 +117,7 @@ func tellAgent(e events.Event, node string) string {
 	return ""
 }
 
-func tellNode(e events.Event, node string) string {
+func tellNode(e events.Event, node string, who actor) string {
 	switch d := e.Data.(type) {
 	case *events.NodeEnrolled:
 		return d.NodeName + " was enrolled"
@@ -138,11 +142,11 @@ func tellNode(e events.Event, node string) string {
 	case *events.HarnessRecovered:
 		return "An agent of " + d.Capability + " lived on " + d.NodeName + ", which took its usual place again"
 	case *events.NodeDrained:
-		return "An operator drained " + d.NodeName
+		return cmp.Or(who.subject(), "An operator") + " drained " + d.NodeName
 	case *events.NodeUndrained:
-		return "An operator put " + d.NodeName + " back into placement"
+		return cmp.Or(who.subject(), "An operator") + " put " + d.NodeName + " back into placement"
 	case *events.NodeRemoved:
-		return d.NodeName + " was removed"
+		return d.NodeName + " was removed" + labelled(" by ", who.object())
 	case *events.PoolNodeRetired:
 		return "Pool " + d.Pool + " retired " + node + ": " + d.Detail
 	case *events.JobRequested:

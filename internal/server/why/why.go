@@ -68,12 +68,12 @@ func (t Teller) Tell(ctx context.Context, nameOrID, kind string) (api.Story, err
 func shown[T any](t Teller, v T) T { return withhold.From(t.Reader, t.Store, v) }
 
 func (t Teller) mayRead(kind string) bool {
-	return t.Reader.Kind != events.TokenObserver || slices.Contains(t.Reader.Scopes, scopes[kind])
+	return t.Reader.Has(scopes[kind])
 }
 
 func (t Teller) find(wanted, kind string) (s subject, err error) {
 	if kind != "" && !t.mayRead(kind) {
-		return s, fault.New(fault.InsufficientScope, "the observer token lacks the scope %s", scopes[kind])
+		return s, fault.New(fault.InsufficientScope, "%s lacks the scope %s", t.Reader.Title(), scopes[kind])
 	}
 	may := func(k string) bool { return (kind == "" || kind == k) && t.mayRead(k) }
 	var (

@@ -22,7 +22,7 @@ const Notice = "[withheld: needs " + api.ScopeLogs + "]"
 
 // Applies reports whether output is withheld from a reader. A nil one holds no token.
 func Applies(reader *projections.Principal) bool {
-	return reader != nil && reader.Kind == events.TokenObserver && !slices.Contains(reader.Scopes, api.ScopeLogs)
+	return reader != nil && !reader.Has(api.ScopeLogs)
 }
 
 // From returns v as a reader of this store may see it. It never changes v, which others may share.

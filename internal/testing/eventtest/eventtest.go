@@ -23,7 +23,7 @@ func Full() (all []events.Event) {
 		fill(reflect.ValueOf(p).Elem())
 		all = append(all, events.Event{
 			ID: id, Workspace: "ws_" + id, Time: instant, Sequence: 1 << 40, CommitEnd: 1<<40 + 1, Data: p,
-			Cause: events.Cause{EventID: id, RequestID: Text, TraceParent: Text},
+			Cause: events.Cause{EventID: id, RequestID: Text, TraceParent: Text, Actor: Text},
 		})
 	}
 	return all

@@ -82,7 +82,7 @@ func (m *matcher) matches(e events.Event) bool {
 		(m.Invocation == "" || m.Invocation == refs.InvocationID)
 }
 
-// scoped has the types that each scope shows. An observer sees no other type,
+// scoped has the types that each scope shows. A scoped token sees no other type,
 // so a new one stays hidden until it is listed here.
 var scoped = map[string][]string{
 	api.ScopeNodes:    {"pool.*", "node.*", "fleet.*", "worktree.*"},
@@ -92,7 +92,7 @@ var scoped = map[string][]string{
 
 // Visible reports whether a token's scopes and filters let its holder see an event.
 func Visible(p *projections.Principal, e events.Event) bool {
-	if p.Kind != events.TokenObserver {
+	if !p.Scoped() {
 		return true
 	}
 	refs, f := e.Refs(), p.Filters

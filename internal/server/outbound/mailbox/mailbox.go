@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/core/machine"
+	"github.com/muster/muster/internal/server/withhold"
 	"github.com/muster/muster/internal/server/workspace"
 	"github.com/muster/muster/projections"
 )
@@ -46,6 +47,10 @@ func read(ctx context.Context, w *workspace.Workspace, q Query) (projections.Lis
 	if err != nil {
 		return page, err
 	}
+	owner, err := w.Store().AgentPrincipal(q.OwnerID)
+	if err != nil {
+		return page, err
+	}
 	queued := func(seq uint64) api.Delivery {
 		id := projections.DeliveryID(cmp.Or(q.OwnerID, w.ID()), seq)
 		return api.Delivery{ID: id, Status: api.DeliveryQueued, Seq: seq, AgentID: q.OwnerID, MessageID: id, Mode: api.ModeWait}
@@ -66,6 +71,7 @@ func read(ctx context.Context, w *workspace.Workspace, q Query) (projections.Lis
 			return page, err
 		}
 		weight += machine.Weight(e)
+		e = withhold.From(owner, w.Store(), e)
 		d := queued(entry.Seq)
 		d.Reason, d.Event, d.CreatedAt, d.Text, d.MessageID = string(e.Type()), &e, e.Time, text(e), e.ID
 		if dm, ok := e.Data.(*events.DMSent); ok {

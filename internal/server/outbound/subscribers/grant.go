@@ -2,7 +2,6 @@ package subscribers
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -67,12 +66,19 @@ func grantOf(w *workspace.Workspace, tokenHash string) (grant, error) {
 func Access(workspaceID string, p *projections.Principal) (api.NATSAccess, error) {
 	access := api.NATSAccess{Subject: events.Subject(workspaceID, ">")}
 	switch {
-	case p.Kind == events.TokenWorkspace:
-		return access, nil
-	case p.Kind != events.TokenObserver:
+	case p.Kind != events.TokenWorkspace && p.Kind != events.TokenObserver:
 		return access, fault.New(fault.Forbidden, "a workspace key or an observer token can subscribe on NATS, and this token's kind is %s", p.Kind)
-	case !slices.Contains(p.Scopes, api.ScopeStream):
-		return access, fault.New(fault.InsufficientScope, "the observer token %q needs the scope %s to subscribe on NATS", p.Name, api.ScopeStream)
+	case p.NoNATS:
+		return access, fault.New(fault.Forbidden, "%s was made without NATS: follow GET /v1/events instead", p.Title())
+	case !p.Scoped():
+		return access, nil
+	case !p.Has(api.ScopeStream):
+		return access, fault.New(fault.InsufficientScope, "%s needs the scope %s to subscribe on NATS", p.Title(), api.ScopeStream)
+	case p.Kind == events.TokenWorkspace && !p.Has(api.ScopeLogs): // Observers could subscribe before output had a scope.
+		return access, fault.New(fault.InsufficientScope, "%s needs the scope %s to subscribe on NATS, where output cannot be withheld: "+
+			"follow GET /v1/events instead", p.Title(), api.ScopeLogs)
+	case len(p.Limits.Labels) > 0:
+		return access, fault.New(fault.Forbidden, "%s is limited by label, which a NATS subject cannot express: follow GET /v1/events instead", p.Title())
 	case len(p.Filters.AgentIDs) > 0 || p.Filters.CreatedAfter.After(time.Now()):
 		return access, fault.New(fault.Forbidden, "the observer token %q is filtered by agent_ids or by a created_after still to come, "+
 			"which a NATS subject cannot express: follow GET /v1/events instead", p.Name)

@@ -34,6 +34,9 @@ func (g *Gate) Serve(ctx context.Context, js jetstream.JetStream, w *workspace.W
 				if d.Kind != events.TokenEnrolment {
 					g.requestSweep()
 				}
+				for _, old := range d.OldSecrets { // Its connections were admitted before it had an end.
+					time.AfterFunc(time.Until(old.Until.Time), g.requestSweep)
+				}
 			case *events.ConsumerCreated, *events.ConsumerDeleted:
 				unsynced = true
 			}
