@@ -41,6 +41,7 @@ type Server struct {
 	listener net.Listener
 	nats     backend
 	tenants  *tenants.Set
+	routes   []httpapi.Route
 	webhooks *webhooks.Service
 	metrics  *metrics.Metrics
 	disk     *diskspace.Guard
@@ -112,6 +113,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	api.Handle(openAPIRoute, s.metricsRoute(), httpapi.BackupRoute(s.prepareBackup))
 	api.Handle(dashboard.Routes()...)
 	relaycast.Install(api, s.cfg.WriteTimeout)
+	s.routes = api.Served()
 	s.serveHTTP(s.metrics.CountRequests(api)) // before the replay, so that a health probe is answered during a long one
 	return s.patiently(ctx, s.tenants.StartAll)
 }
@@ -197,6 +199,9 @@ func (s *Server) AdminToken() string { return s.cfg.AdminToken }
 
 // Tenants are the workspaces that the server runs.
 func (s *Server) Tenants() *tenants.Set { return s.tenants }
+
+// Routes are all that the server serves over HTTP.
+func (s *Server) Routes() []httpapi.Route { return s.routes }
 
 // Done is closed once the server has stopped. It stops by itself when its disk refuses a write.
 func (s *Server) Done() <-chan struct{} { return s.done }

@@ -121,6 +121,9 @@ func (a *API) Handle(routes ...Route) {
 	}
 }
 
+// Served returns every route that has been added.
+func (a *API) Served() []Route { return a.routes }
+
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A base URL that ends in a slash gives "//v1/…". ServeMux would redirect that, which few callers follow with a body.
 	if given := r.URL.EscapedPath(); strings.Contains(given, "//") || strings.HasSuffix(given, "/") {

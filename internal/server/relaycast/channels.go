@@ -67,7 +67,7 @@ func chatRoutes() (routes []httpapi.Route) {
 		patterns = append(patterns, path, path+"/{rest...}")
 	}
 	for _, pattern := range patterns {
-		routes = append(routes, httpapi.Raw(httpapi.Route{Pattern: pattern, Access: httpapi.Anyone}, notSupported))
+		routes = append(routes, httpapi.Raw(httpapi.Route{Pattern: pattern, Access: httpapi.Anyone, Status: http.StatusNotImplemented}, notSupported))
 	}
 	return routes
 }

@@ -45,7 +45,7 @@ func logNews(log zerolog.Logger, commit []events.Event) {
 		refs := e.Refs()
 		for _, field := range [...][2]string{
 			{"node", refs.NodeID}, {"agent", refs.AgentID}, {"invocation", refs.InvocationID},
-			{"request_id", e.Cause.RequestID}, {"traceparent", e.Cause.TraceParent},
+			{"request_id", e.Cause.RequestID}, {"traceparent", e.Cause.TraceParent}, {"actor", e.Cause.Actor},
 		} {
 			if field[1] != "" {
 				entry.Str(field[0], field[1])

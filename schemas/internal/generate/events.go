@@ -28,6 +28,7 @@ func envelope(t events.Type) []attribute {
 		{"causationid", false, jsonschema.Schema{Description: "The id of the event that began the chain, as a rule an `invocation.requested`."}},
 		{"requestid", false, jsonschema.Schema{Description: "The id of the request that led to the event."}},
 		{"traceparent", false, jsonschema.Schema{Description: "The caller's W3C trace context."}},
+		{"actor", false, jsonschema.Schema{Description: "The id of the key, agent or other token that made that request, or \"admin\"."}},
 	}
 }
 
