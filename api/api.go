@@ -31,6 +31,12 @@ type Envelope[T any] struct {
 	Sequence uint64 `json:"sequence,omitempty"`
 	// Next is set when a paged list goes on. Pass it as ?before=.
 	Next string `json:"next,omitempty"`
+	// Counts are a list's, if ?counts= asked for them.
+	Counts *Counts `json:"counts,omitempty"`
+	// At is the moment that is shown, if ?at= asked for one. A server that cannot show the past leaves it out.
+	At *Moment `json:"at,omitempty"`
+	// Search repeats ?q=. A server that cannot search leaves it out.
+	Search string `json:"q,omitempty"`
 	// Warnings name the query parameters of a GET that the route does not know, and so ignored.
 	Warnings *[]string `json:"warnings,omitempty"` // A pointer keeps this struct comparable.
 }
@@ -42,4 +48,6 @@ type EventPage struct {
 	Next events.Cursor `json:"next"`
 	// Latest is the sequence of the log's last event.
 	Latest uint64 `json:"latest"`
+	// Ended is present if ?since= or ?until= was given. It is true once no more events can come before ?until=.
+	Ended *bool `json:"ended,omitempty"`
 }

@@ -31,6 +31,9 @@ type Story struct {
 	// LogTail is the end of the process's output, once that has ended.
 	LogTail string `json:"log_tail,omitempty"`
 
+	// Launches are the latest 20 other spawns of the same name, newest first.
+	Launches []Launch `json:"launches,omitempty"`
+
 	// AgentID, InvocationID and NodeID are what the story is about, and what that is tied to.
 	AgentID      string `json:"agent_id,omitempty"`
 	InvocationID string `json:"invocation_id,omitempty"`
@@ -43,4 +46,14 @@ type Step struct {
 	Sequence uint64      `json:"sequence"`
 	Type     events.Type `json:"type"`
 	Text     string      `json:"text"`
+}
+
+// Launch is one spawn of a name. Its story is that of its agent, or if it has none of its invocation.
+type Launch struct {
+	InvocationID string `json:"invocation_id"`
+	AgentID      string `json:"agent_id,omitempty"`
+	// Status is the spawn's.
+	Status    InvocationStatus `json:"status"`
+	NodeName  string           `json:"node_name,omitempty"`
+	CreatedAt events.Time      `json:"created_at"`
 }

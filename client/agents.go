@@ -21,12 +21,17 @@ type AgentQuery struct {
 	Limit int
 	// Before is the Next of the page before.
 	Before string
+	// Search has words that must all be in a row's names, labels and the like.
+	Search string
+	// Counts asks for the list's Counts.
+	Counts bool
 }
 
 // Agents lists the roster, or a page of the agents that have exited.
 func (c *Client) Agents(ctx context.Context, q AgentQuery) (List[api.Agent], error) {
 	r := get("agents")
 	r.query = url.Values{"status": {string(q.Status)}, "node": {q.Node}, "limit": number(q.Limit), "before": {q.Before}}
+	r.query["q"], r.query["counts"] = []string{q.Search}, flag(q.Counts)
 	return listLabelled(ctx, c, r, q.Labels, func(a api.Agent) events.Labels { return a.Labels })
 }
 

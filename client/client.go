@@ -24,6 +24,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/muster/muster/api"
 	"github.com/muster/muster/fault"
 )
 
@@ -77,6 +78,8 @@ type Client struct {
 	retryFor time.Duration
 	timeout  time.Duration
 	onRetry  func(error, time.Duration)
+	// at is set for a client that reads the past.
+	at *api.Moment
 }
 
 // New checks cfg and returns a client. It makes no connection.

@@ -22,6 +22,8 @@ type EventQuery struct {
 	Invocation string
 	// Limit is the size of a page.
 	Limit int
+	// Since starts with the events of a moment, if After is zero. Until ends with those of another.
+	Since, Until *api.Moment
 }
 
 func (q EventQuery) request() request {
@@ -32,7 +34,10 @@ func (q EventQuery) request() request {
 	r := get("events")
 	r.query = url.Values{
 		"after": {q.After.String()}, "type": {strings.Join(types, ",")}, "limit": number(q.Limit),
-		"agent": {q.Agent}, "node": {q.Node}, "invocation": {q.Invocation},
+		"agent": {q.Agent}, "node": {q.Node}, "invocation": {q.Invocation}, "since": momentValue(q.Since), "until": momentValue(q.Until),
+	}
+	if q.Since != nil && q.After == (events.Cursor{}) {
+		r.query.Del("after")
 	}
 	return r
 }
@@ -87,7 +92,7 @@ func (c *Client) History(ctx context.Context, q EventQuery) iter.Seq2[events.Eve
 // Follow yields the events after q.After, each once and in order, and waits for
 // more. It outlasts any outage, whatever Config.RetryFor says.
 //
-// It ends with one error: ctx's, a refusal of the token, or one of
+// Unless it reaches q.Until, it ends with one error: ctx's, a refusal of the token, or one of
 // [fault.CursorTrimmed], [fault.CursorAhead] and [fault.CursorMismatch]. After
 // those three, list again and follow from the list's Cursor.
 func (c *Client) Follow(ctx context.Context, q EventQuery) iter.Seq2[events.Event, error] {
@@ -117,5 +122,5 @@ func yieldPage(page api.EventPage, err error, yield func(events.Event, error) bo
 			return false
 		}
 	}
-	return true
+	return !orZero(page.Ended)
 }

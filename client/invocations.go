@@ -184,6 +184,10 @@ type InvocationQuery struct {
 	Limit  int
 	// Before is the Next of the page before.
 	Before string
+	// Search has words that must all be in a row's names, labels and the like.
+	Search string
+	// Counts asks for the list's Counts.
+	Counts bool
 }
 
 // Invocations returns a page of invocations, newest first.
@@ -193,5 +197,6 @@ func (c *Client) Invocations(ctx context.Context, q InvocationQuery) (List[api.I
 		"status": {string(q.Status)}, "action": {q.Action}, "agent": {q.Agent}, "node": {q.Node},
 		"limit": number(q.Limit), "before": {q.Before},
 	}
+	r.query["q"], r.query["counts"] = []string{q.Search}, flag(q.Counts)
 	return listLabelled(ctx, c, r, q.Labels, func(v api.Invocation) events.Labels { return v.Labels })
 }

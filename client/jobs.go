@@ -99,6 +99,10 @@ type JobQuery struct {
 	Limit  int
 	// Before is the Next of the page before.
 	Before string
+	// Search has words that must all be in a row's names, labels and the like.
+	Search string
+	// Counts asks for the list's Counts.
+	Counts bool
 }
 
 // Jobs returns a page of jobs, newest first.
@@ -110,5 +114,6 @@ func (c *Client) Jobs(ctx context.Context, q JobQuery) (List[api.AgentJob], erro
 	for name, value := range q.Labels {
 		r.query.Add("label", name+"="+value)
 	}
+	r.query["q"], r.query["counts"] = []string{q.Search}, flag(q.Counts)
 	return list[api.AgentJob](ctx, c, r)
 }

@@ -18,12 +18,17 @@ type NodeQuery struct {
 	Limit int
 	// Before is the Next of the page before.
 	Before string
+	// Search has words that must all be in a row's names, labels and the like.
+	Search string
+	// Counts asks for the list's Counts.
+	Counts bool
 }
 
 // Nodes lists nodes, by name.
 func (c *Client) Nodes(ctx context.Context, q NodeQuery) (List[api.Node], error) {
 	r := get("nodes")
 	r.query = url.Values{"capability": {q.Capability}, "name": {q.Name}, "status": {q.Status}, "limit": number(q.Limit), "before": {q.Before}}
+	r.query["q"], r.query["counts"] = []string{q.Search}, flag(q.Counts)
 	return list[api.Node](ctx, c, r)
 }
 

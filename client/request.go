@@ -36,6 +36,8 @@ type request struct {
 	body   any
 	// wait asks the server to hold its answer for up to this long.
 	wait time.Duration
+	// at asks for a past moment.
+	at *api.Moment
 	// once marks a change that the server does not de-duplicate. It is resent
 	// only while it is certain to have had no effect.
 	once bool
@@ -58,6 +60,10 @@ type List[T any] struct {
 	Next string
 	// Warnings name the parts of the query that the server did not know, and so ignored.
 	Warnings []string
+	// Counts is set if the query asked for it, and the server can count.
+	Counts *api.Counts
+	// At is set for a client from [Client.At]. Read later pages at its Sequence.
+	At *api.Moment
 }
 
 // Cursor is where to follow events from, so as to miss nothing after the list.
@@ -72,16 +78,21 @@ func call[T any](ctx context.Context, c *Client, r request) (T, error) {
 // list is call for a listing.
 func list[T any](ctx context.Context, c *Client, r request) (List[T], error) {
 	reply, err := envelope[[]T](ctx, c, r)
-	return List[T]{Items: reply.Data, Sequence: reply.Sequence, Next: reply.Next, Warnings: orZero(reply.Warnings)}, err
+	return List[T]{Items: reply.Data, Sequence: reply.Sequence, Next: reply.Next, Warnings: orZero(reply.Warnings), Counts: reply.Counts, At: reply.At}, err
 }
 
 func envelope[T any](ctx context.Context, c *Client, r request) (reply api.Envelope[T], err error) {
 	body, err := c.do(ctx, r)
-	if err != nil || len(body) == 0 {
-		return reply, err
+	if err != nil {
+		return reply, c.explainMissing(ctx, r, err)
+	} else if len(body) == 0 {
+		return reply, nil
 	}
 	if err := json.Unmarshal(body, &reply); err != nil {
 		return reply, because(err, fault.Internal, "the server's answer cannot be read: %v", err)
+	}
+	if err := checkHeeded(c, r, reply); err != nil {
+		return api.Envelope[T]{}, err
 	}
 	return reply, nil
 }
@@ -97,6 +108,7 @@ func (r request) encode() (target string, body []byte, err error) {
 	}
 	query := url.Values{}
 	maps.Copy(query, r.query)
+	query["at"] = momentValue(r.at)
 	maps.DeleteFunc(query, func(_ string, values []string) bool { return strings.Join(values, "") == "" })
 	if r.wait > 0 {
 		query.Set("wait", strconv.FormatInt(r.wait.Milliseconds(), 10))

@@ -18,6 +18,10 @@ const forever = time.Duration(math.MaxInt64)
 
 // do makes r, resending it while its failures are transient and time remains.
 func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
+	r, err := c.inThePast(r)
+	if err != nil {
+		return nil, err
+	}
 	target, body, err := r.encode()
 	if err != nil {
 		return nil, err

@@ -74,11 +74,16 @@ type WorkflowQuery struct {
 	Limit  int
 	// Before is the Next of the page before.
 	Before string
+	// Search has words that must all be in a row's names, labels and the like.
+	Search string
+	// Counts asks for the list's Counts.
+	Counts bool
 }
 
 // Workflows returns a page of workflows without their jobs, newest first.
 func (c *Client) Workflows(ctx context.Context, q WorkflowQuery) (List[api.Workflow], error) {
 	r := get("workflows")
 	r.query = url.Values{"status": {string(q.Status)}, "limit": number(q.Limit), "before": {q.Before}}
+	r.query["q"], r.query["counts"] = []string{q.Search}, flag(q.Counts)
 	return list[api.Workflow](ctx, c, r)
 }

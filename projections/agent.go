@@ -68,6 +68,7 @@ var agents = define(table[Agent]{
 	dormant: func(a *Agent) bool { return a.Started != 0 && !a.Stopping },
 	index:   func(a *Agent) paths { return paths{{"name", a.Name}, {"node", a.NodeID, a.ID}, a.ownerPath()} },
 	upgrade: (*Agent).findParent,
+	tally:   (*Agent).tally,
 	stored: func(a *Agent) []string {
 		if a.OnRoster() {
 			return append(append(a.channelKeys(), labelKeys(labelIndex, a.Labels, a.ID)...), key("node", a.NodeID, a.ID))

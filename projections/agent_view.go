@@ -48,21 +48,25 @@ func (v *agentViewer) view(a *Agent) api.Agent {
 	if out.Activity = activityView(a, node); out.Activity != nil && a.Activity != nil {
 		out.OpenPrompts = a.Activity.Prompts
 	}
+	out.Status = a.status(node)
+	return out
+}
+
+// status takes the agent's node, if it has one.
+func (a *Agent) status(node *Node) api.AgentStatus {
 	switch {
 	case !a.OnRoster():
-		out.Status = api.AgentExited
+		return api.AgentExited
 	case a.Deferred != nil:
-		out.Status = api.AgentDeferred
+		return api.AgentDeferred
 	case node != nil && !node.Online:
-		out.Status = api.AgentUnreachable
+		return api.AgentUnreachable
 	case a.Stopping:
-		out.Status = api.AgentStopping
+		return api.AgentStopping
 	case node != nil && a.Started == 0:
-		out.Status = api.AgentStarting
-	default:
-		out.Status = api.AgentActive
+		return api.AgentStarting
 	}
-	return out
+	return api.AgentActive
 }
 
 func (v *agentViewer) node(id string) *Node {

@@ -184,7 +184,9 @@ func (t *table[R]) put(s *State, id string, row *R) {
 // maps that the copy shares with the original.
 func (t *table[R]) edit(s *State, id string, change func(*R)) {
 	old := t.get(s, id)
-	if old == nil {
+	if old == nil && s.past != nil {
+		return // The row is of a table that has no past, or has been forgotten.
+	} else if old == nil {
 		s.fail(fmt.Errorf("event %d is about %s %q, which does not exist", s.head.Sequence, t.name, id))
 		return
 	}
@@ -196,6 +198,8 @@ func (t *table[R]) edit(s *State, id string, change func(*R)) {
 func (t *table[R]) remove(s *State, id string) { t.put(s, id, nil) }
 
 func (t *table[R]) replace(s *State, id string, old, row *R) {
+	t.supersede(s, id, old, row)
+	t.weigh(s.past, old, row)
 	c := t.cache(s)
 	c.reindex(id, t.paths(old), t.paths(row))
 	change := c.rows[id].change

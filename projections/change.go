@@ -21,7 +21,9 @@ type rowChange[R any] struct {
 type batch struct {
 	*pebble.Batch
 	key, value []byte
-	err        error
+	// tallies has the changes to the numbers of rows, by key.
+	tallies map[string]int
+	err     error
 }
 
 func (b *batch) set()    { b.err = cmp.Or(b.err, b.Set(b.key, b.value, nil)) }
@@ -39,6 +41,8 @@ func (c *rowChange[R]) vacate(b *batch) {
 
 func (c *rowChange[R]) write(b *batch) {
 	t := c.table
+	t.retally(b, c.old, -1)
+	t.retally(b, c.row, +1)
 	b.value = append(b.value[:0], c.id...)
 	for _, k := range t.keysOnlyOf(c.id, c.row, c.old) {
 		b.key = t.appendKey(b.key[:0], 'i', k)

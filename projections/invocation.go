@@ -34,9 +34,10 @@ type Invocation struct {
 }
 
 var invocations = define(table[Invocation]{
-	name: "invocation",
-	live: (*Invocation).Open,
-	bulk: func(v *Invocation) int { return len(v.Input) + len(v.Output) },
+	name:  "invocation",
+	live:  (*Invocation).Open,
+	tally: func(v *Invocation) string { return string(v.Status) },
+	bulk:  func(v *Invocation) int { return len(v.Input) + len(v.Output) },
 	index: func(v *Invocation) paths {
 		if handler := v.HandlerAgentID(); handler != "" {
 			return paths{{"handler", handler, v.InvocationID}}

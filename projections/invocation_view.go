@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/text/search"
 )
 
 // Deadline is the time by which the invocation ends, unless the server is down then.
@@ -73,6 +74,7 @@ func (s *Store) Invocation(id string) (*Invocation, error) {
 
 // InvocationFilter selects invocations. An empty field selects all.
 type InvocationFilter struct {
+	// Status may also be api.InvocationsOpen.
 	Status api.InvocationStatus
 	Action string
 	// Agent and Node are each a name or an id.
@@ -80,14 +82,47 @@ type InvocationFilter struct {
 	Node  string
 	// Labels selects the spawns that have them all.
 	Labels *events.Labels
+	// SentTo is the id of a node. Unlike Node, it cannot be met by an earlier node of the same name.
+	SentTo string
+	// Search has words that must all be in the action, agent, node, caller, labels or code of failure.
+	Search string
 }
 
-func (f InvocationFilter) matches(v *Invocation) bool {
-	return (f.Status == "" || f.Status == v.Status) &&
+func (f InvocationFilter) hasStatus(v *Invocation) bool {
+	return f.Status == "" || f.Status == v.Status || f.Status == api.InvocationsOpen && v.Open()
+}
+
+// matches applies all of the filter but its status.
+func (f InvocationFilter) matches(v *Invocation, words search.Words) bool {
+	return (f.SentTo == "" || f.SentTo == v.NodeID) &&
 		(f.Action == "" || f.Action == v.Action) &&
 		(f.Agent == "" || f.Agent == v.AgentName || f.Agent == v.AgentID) &&
 		(f.Node == "" || f.Node == v.NodeName || f.Node == v.NodeID) &&
-		(f.Labels == nil || v.labels().Includes(*f.Labels))
+		(f.Labels == nil || v.labels().Includes(*f.Labels)) &&
+		words.Match(v.InvocationID, v.shown)
+}
+
+// shown returns what a search looks in. A failure's message is left out: it may quote an agent, and a search would
+// tell that to a reader from whom it is withheld.
+func (v *Invocation) shown() []string {
+	shown := append(search.Pairs(v.labels()), v.Action, v.AgentName, v.NodeName, v.CallerName)
+	if v.Failure != nil {
+		shown = append(shown, string(v.Failure.Code))
+	}
+	return shown
+}
+
+func (f InvocationFilter) count(db pebble.Reader, words search.Words) (*api.Counts, error) {
+	counts := newCounts()
+	if f.Action+f.Agent+f.Node+f.SentTo == "" && len(words) == 0 && (f.Labels == nil || len(*f.Labels) == 0) && seesAllNow(db) {
+		return counts, invocations.tallied(db, counts)
+	}
+	f.Status = ""
+	prefix, err := f.index(db)
+	if err != nil {
+		return nil, err
+	}
+	return counts, invocations.countMatches(db, prefix, counts, func(v *Invocation) bool { return f.matches(v, words) })
 }
 
 // index returns the narrowest index that holds every match. "" is the table itself.
@@ -113,7 +148,7 @@ func (f InvocationFilter) indexWithoutLabels(db pebble.Reader) (string, error) {
 		return key("agent", f.Agent), err
 	case f.Status == api.Failed:
 		return key("failed"), nil
-	case f.Status == api.Pending || f.Status == api.Dispatched:
+	case f.Status == api.Pending || f.Status == api.Dispatched || f.Status == api.InvocationsOpen:
 		return liveIndex, nil
 	}
 	return "", nil
@@ -122,13 +157,17 @@ func (f InvocationFilter) indexWithoutLabels(db pebble.Reader) (string, error) {
 // Invocations lists invocations, newest first.
 func (s *Store) Invocations(f InvocationFilter, page Page) (List[api.Invocation], error) {
 	return list(s, func(db pebble.Reader, out *List[api.Invocation]) error {
+		words := search.For(f.Search)
 		prefix, err := f.index(db)
+		if err == nil && page.Count {
+			out.Counts, err = f.count(db, words)
+		}
 		if err != nil {
 			return err
 		}
 		examined := 0
 		return invocations.scan(db, span{prefix: prefix, backward: true, before: page.Before}, func(id string, v *Invocation) bool {
-			if f.matches(v) {
+			if f.hasStatus(v) && f.matches(v, words) {
 				out.Items = append(out.Items, v.View())
 			}
 			examined++

@@ -12,6 +12,7 @@ import (
 var jobs = define(table[jobrow.Job]{
 	name:    "job",
 	live:    (*jobrow.Job).Live,
+	tally:   func(j *jobrow.Job) string { return string(j.Status) },
 	dormant: func(j *jobrow.Job) bool { return j.WaitReason != "" },
 	bulk: func(j *jobrow.Job) int {
 		if j.End != nil {
@@ -42,6 +43,7 @@ var jobs = define(table[jobrow.Job]{
 
 var workflows = define(table[jobrow.Workflow]{
 	name:   "workflow",
+	tally:  func(w *jobrow.Workflow) string { return string(w.Status) },
 	live:   func(w *jobrow.Workflow) bool { return !w.Status.Ended() },
 	stored: func(w *jobrow.Workflow) []string { return []string{key("status", string(w.Status), w.WorkflowID)} },
 })

@@ -7,7 +7,6 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/muster/muster/api"
-	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/jobs/jobrow"
 )
@@ -65,46 +64,4 @@ func readKeyed[R any](db rows, t *table[R], keys *table[string], idOrKey string,
 		}
 	}
 	return nil, missing(idOrKey)
-}
-
-// Jobs lists jobs, newest first.
-func (s *Store) Jobs(f jobrow.Filter, page Page) (List[api.AgentJob], error) {
-	return list(s, func(db pebble.Reader, out *List[api.AgentJob]) error {
-		f.Group = ownName(db, f.Group)
-		in := span{backward: true, before: page.Before}
-		switch {
-		case f.Workflow != "":
-			w, err := readWorkflow(db, f.Workflow)
-			if err != nil {
-				return err
-			}
-			in.prefix = key("workflow", w.WorkflowID)
-		case f.Status != "":
-			in.prefix = key("status", string(f.Status))
-		case f.Group != "":
-			in.prefix = key("group", f.Group)
-		}
-		examined := 0
-		return jobs.scan(db, in, func(id string, j *jobrow.Job) bool {
-			if (f.Status == "" || f.Status == j.Status) && (f.Group == "" || f.Group == j.Group) && j.Labels.Includes(f.Labels) {
-				out.Items = append(out.Items, j.View())
-			}
-			examined++
-			return out.goesOn(page, examined, id)
-		})
-	})
-}
-
-// Workflows lists workflows without their jobs, newest first. An empty status selects all.
-func (s *Store) Workflows(status events.JobStatus, page Page) (List[api.Workflow], error) {
-	return list(s, func(db pebble.Reader, out *List[api.Workflow]) error {
-		in := span{backward: true, before: page.Before}
-		if status != "" {
-			in.prefix = key("status", string(status))
-		}
-		return workflows.scan(db, in, func(id string, w *jobrow.Workflow) bool {
-			out.Items = append(out.Items, w.View())
-			return out.goesOn(page, len(out.Items), id)
-		})
-	})
 }

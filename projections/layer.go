@@ -105,7 +105,7 @@ func (l *layer) store(db *pebble.DB, from events.Cursor) error {
 	for _, c := range l.changes {
 		c.write(b)
 	}
-	if err := errors.Join(b.err, b.link(from.Sequence, l.head.Sequence), b.Set(checkpointKey, wire.JSON(checkpoint{format, l.head}), nil)); err != nil {
+	if err := errors.Join(b.writeTallies(db), b.link(from.Sequence, l.head.Sequence), b.Set(checkpointKey, wire.JSON(checkpoint{format, l.head}), nil)); err != nil {
 		return err
 	}
 	return b.Commit(pebble.NoSync)
@@ -137,6 +137,9 @@ func (v latest) changed(id rowID) change {
 // lookup is like [query], for a read that finds its rows by id. It sees the unwritten layers, and so need not wait
 // for a flush.
 func lookup[T any](s *Store, read func(db rows) (T, error)) (none T, _ error) {
+	if s.past != nil {
+		return query(s, func(db pebble.Reader) (T, error) { return read(db) })
+	}
 	s.layers.RLock()
 	defer s.layers.RUnlock()
 	if s.closed {

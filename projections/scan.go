@@ -19,6 +19,9 @@ type span struct {
 
 // scan visits the committed rows in a span until visit returns false.
 func (t *table[R]) scan(db pebble.Reader, in span, visit func(id string, row *R) bool) error {
+	if pastOf(db) != nil {
+		return t.scanPastFor(db, in, visit)
+	}
 	keyOf := t.indexKey
 	if in.prefix == "" {
 		keyOf = t.rowKey

@@ -18,7 +18,7 @@ func (s *Store) For(reader *Principal) *Store {
 	if reader == nil || reader.Rights != events.RightsOwn && len(reader.Limits.Labels) == 0 {
 		return s
 	}
-	return &Store{models: s.models, reader: reader}
+	return &Store{models: s.models, reader: reader, past: s.past}
 }
 
 // sight judges rows for a narrowed Store, during one query. A nil sight hides nothing.

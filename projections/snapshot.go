@@ -42,6 +42,7 @@ const importBatchBytes = 1 << 20
 func (s *Store) Export(w io.Writer) (events.Cursor, error) {
 	packed := gzip.NewWriter(w)
 	lines := json.NewEncoder(packed)
+	lines.SetEscapeHTML(false) // JSON that is nested in a row must come back byte for byte.
 	at, err := s.Dump(func(key, value []byte) error {
 		name, isRow := bytes.CutPrefix(key, []byte("r"))
 		if !isRow {
@@ -103,6 +104,10 @@ func (s *Store) Import(r io.Reader, at events.Cursor, rows int) error {
 		}
 	}
 	if err := b.Commit(pebble.NoSync); err != nil {
+		return err
+	}
+	b.Reset() // The old tallies are gone only now that the rows are committed.
+	if err := errors.Join(b.writeTallies(s.db), b.Commit(pebble.NoSync)); err != nil {
 		return err
 	}
 	s.principals.Clear() // a read may have cached principals from the old rows until this commit

@@ -16,6 +16,8 @@ type State struct {
 	head   events.Cursor
 	open   *Changes
 	err    error
+	// past is set if the State replays a past moment, and is not the writer's.
+	past *moment
 }
 
 // Changes are the rows that a run of events changed.
@@ -76,11 +78,15 @@ func (s *State) Apply(e events.Event) {
 	s.foldStop(e)
 	s.foldInvocation(e)
 	s.foldJobs(e)
-	s.foldConsumer(e)
 	s.foldPool(e)
 	s.foldWorktree(e)
+	if s.past != nil {
+		return // A past moment has only the tables that are in a keyframe.
+	}
+	s.foldConsumer(e)
 	s.foldMailbox(e)
 	s.foldWebhook(e)
+	s.foldKeyframe(e)
 }
 
 // Cut returns the changes since the last Cut. They may be written from another goroutine.

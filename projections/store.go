@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 )
@@ -34,6 +35,8 @@ type Store struct {
 	*models
 	// reader is set if the Store shows only what one token reaches: see [Store.For].
 	reader *Principal
+	// past is set if the Store shows an earlier moment: see [Store.Rewind].
+	past *moment
 }
 
 // models is what a Store shares with its narrowed views.
@@ -128,7 +131,12 @@ func readCheckpoint(db pebble.Reader) (checkpoint, error) {
 }
 
 // Checkpoint is the position of the last event that the Store reflects.
-func (s *Store) Checkpoint() events.Cursor { return *s.checkpoint.Load() }
+func (s *Store) Checkpoint() events.Cursor {
+	if s.past != nil {
+		return s.past.state.head
+	}
+	return *s.checkpoint.Load()
+}
 
 // Sync puts all that was written on disk. It may run beside Write.
 func (s *Store) Sync() error {
@@ -167,7 +175,11 @@ func query[T any](s *Store, read func(db pebble.Reader) (T, error)) (none T, _ e
 	}
 	snapshot := s.db.NewSnapshot()
 	defer snapshot.Close()
-	return explain(read(s.narrow(snapshot)))
+	db, err := s.past.over(snapshot)
+	if err != nil {
+		return explain(none, err)
+	}
+	return explain(read(s.narrow(db)))
 }
 
 // List is the answer to a query for many rows.
@@ -177,6 +189,8 @@ type List[T any] struct {
 	Sequence uint64
 	// Next is set when a paged list goes on. It is the next page's Before.
 	Next string
+	// Counts is set if the page asked for it.
+	Counts *api.Counts
 
 	// bytes is the size as JSON of the items measured so far, and `weighed` is their number.
 	bytes, weighed int
@@ -186,6 +200,8 @@ type List[T any] struct {
 type Page struct {
 	Before string
 	Limit  int
+	// Count asks a list of agents, invocations, jobs or workflows for its Counts.
+	Count bool
 }
 
 // list runs fill on one consistent view of the Store, and notes its position.

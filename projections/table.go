@@ -25,6 +25,10 @@ type table[R any] struct {
 	stored func(*R) []string
 	// upgrade completes a row from a snapshot, which may be of an older format.
 	upgrade func(*R)
+	// tally returns the kind under which a row is counted on disk.
+	tally func(*R) string
+	// past is set in past_tables.go.
+	past pastRules[R]
 
 	slot int // the index of this table's cache in every State
 }
@@ -36,6 +40,7 @@ func define[R any](t table[R]) *table[R] {
 	t.slot = len(loaders)
 	loaders = append(loaders, t.load)
 	importers[t.name] = t.importRow
+	tables[t.name] = &t
 	return &t
 }
 
@@ -90,6 +95,9 @@ func (t *table[R]) read(db rows, id string) (*R, error) {
 
 // fetch returns a committed row, or nil, whoever reads.
 func (t *table[R]) fetch(db rows, id string) (*R, error) {
+	if v := pastOf(db); v != nil {
+		return t.readPast(v, id)
+	}
 	if v, layered := db.(latest); layered {
 		if c := v.changed(rowID{t.slot, id}); c != nil {
 			return c.(*rowChange[R]).row, nil

@@ -23,6 +23,7 @@ func (a *app) agentsCommand() *cobra.Command {
 		Example: `  muster agents --node mac-mini
   muster agents --label ticket=T12 --tree
   muster agents --status exited --limit 20
+  muster agents --at 2h
   muster agents fixer --json`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.complete(agentNames),
@@ -42,6 +43,7 @@ func (a *app) agentsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.showMoment(agents.At)
 			defer a.showNext(agents.Next)
 			if tree && !a.json {
 				agents.Items = asTree(agents.Items)
@@ -67,6 +69,8 @@ func (a *app) agentsCommand() *cobra.Command {
 	selector = addSelector(cmd, "only agents with the label `KEY=VALUE`")
 	cmd.Flags().BoolVar(&tree, "tree", false, "show who spawned whom")
 	cmd.Flags().StringVar(&q.Before, "before", "", "go on from an earlier page")
+	addSearch(cmd, &q.Search)
+	a.addAt(cmd)
 	completeFlag(cmd, "node", a.complete(nodeNames))
 	return cmd
 }

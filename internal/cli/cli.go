@@ -19,6 +19,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/api"
 	_ "github.com/muster/muster/internal/node/shim/entry" // The hidden `muster shim DIR` never gets as far as Main.
 	"github.com/muster/muster/internal/text/term"
 	"github.com/muster/muster/internal/version"
@@ -29,6 +30,8 @@ type app struct {
 	out, err *term.Printer
 	json     bool
 	conn     connection
+	// at is the moment of --at, or nil.
+	at *api.Moment
 	// running is set once the command line has been accepted. An error before that is one of usage.
 	running bool
 }

@@ -217,6 +217,9 @@ func (a *app) withClient(run func(cmd *cobra.Command, c *client.Client, args []s
 			return err
 		}
 		defer c.Close()
+		if a.at != nil {
+			c = c.At(*a.at)
+		}
 		return run(cmd, c, args)
 	}
 }

@@ -12,6 +12,9 @@ import (
 // fromEnv is the annotation on a flag whose value came from the environment.
 const fromEnv = "muster_from_env"
 
+// typedOnly is the annotation on a flag that has no variable, because that is another command's or would mislead.
+const typedOnly = "muster_typed_only"
+
 // ownLaunch lists the variables by which a node tells an agent about itself.
 // Inside an agent they are not flags: a worker that it spawns must not resume
 // its session, or be given the model of another harness.
@@ -30,7 +33,7 @@ func flagsFromEnv(flags *pflag.FlagSet) (err error) {
 		value := strings.TrimSpace(os.Getenv(name))
 		// MUSTER_VERSION is what install scripts call the release to fetch.
 		cobras := f.Annotations[cobra.FlagSetByCobraAnnotation] != nil
-		if err != nil || f.Changed || value == "" || cobras || hosted && slices.Contains(ownLaunch, name) {
+		if err != nil || f.Changed || value == "" || cobras || f.Annotations[typedOnly] != nil || hosted && slices.Contains(ownLaunch, name) {
 			return
 		}
 		values := []string{value}

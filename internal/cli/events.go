@@ -22,16 +22,20 @@ func (a *app) eventsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "events",
 		Short: "Print the log of events, and follow it",
-		Long: `Print events in order, from the start of the log or from --after. With --json,
+		Long: `Print events in order, from the start of the log, --after or --since. With --json,
 each line is one CloudEvent. --follow survives restarts of the server and misses nothing.`,
 		Example: `  muster events --follow --after latest
   muster events --type agent.exited,node.status.* --json
-  muster events --agent fixer`,
+  muster events --agent fixer --since 2h --until 09:30`,
 		Args: needs(),
 		RunE: a.withClient(func(cmd *cobra.Command, c *client.Client, _ []string) (err error) {
 			ctx := cmd.Context()
-			if q.After, err = startOfEvents(ctx, c, after); err != nil {
-				return err
+			if q.Since != nil && after != "" {
+				return usagef("give --since or --after, not both")
+			} else if q.Since == nil {
+				if q.After, err = startOfEvents(ctx, c, after); err != nil {
+					return err
+				}
 			}
 			for _, pattern := range trimEach(types) {
 				q.Types = append(q.Types, events.Type(pattern))
@@ -63,6 +67,8 @@ each line is one CloudEvent. --follow survives restarts of the server and misses
 	flags := cmd.Flags()
 	flags.BoolVarP(&follow, "follow", "f", false, "wait for more events")
 	flags.StringVar(&after, "after", "", "start after this sequence or `cursor`, or with \"latest\" at the end")
+	momentVar(cmd, &q.Since, "since", "start at")
+	momentVar(cmd, &q.Until, "until", "end at")
 	flags.StringSliceVar(&types, "type", nil, "only this `type`, or a pattern such as node.* (repeatable)")
 	flags.StringVar(&q.Agent, "agent", "", "only events about this agent")
 	flags.StringVar(&q.Node, "node", "", "only events about this node")

@@ -38,6 +38,7 @@ func (a *app) invocationsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.showMoment(page.At)
 			defer a.showNext(page.Next)
 			return showList(a, page.Items, "No invocations.",
 				term.Row{"ID", "ACTION", "AGENT", "NODE", "STATUS", "ASKED", "TOOK", "DETAIL"},
@@ -55,6 +56,8 @@ func (a *app) invocationsCommand() *cobra.Command {
 	selector = addSelector(cmd, "only spawns with the label `KEY=VALUE`")
 	flags.IntVar(&q.Limit, "limit", 0, "the size of a page")
 	flags.StringVar(&q.Before, "before", "", "go on from an earlier page")
+	addSearch(cmd, &q.Search)
+	a.addAt(cmd)
 	completeFlag(cmd, "agent", a.complete(agentNames))
 	completeFlag(cmd, "node", a.complete(nodeNames))
 	return cmd

@@ -32,6 +32,8 @@ func (a *app) jobsCommand() *cobra.Command {
 	flags.StringVar(&q.Group, "group", "", "only those of this group")
 	flags.IntVar(&q.Limit, "limit", 0, "the size of a page")
 	flags.StringVar(&q.Before, "before", "", "go on from an earlier page")
+	addSearch(cmd, &q.Search)
+	a.addAt(cmd)
 
 	cmd.RunE = a.withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
 		if len(args) == 1 {
@@ -50,6 +52,7 @@ func (a *app) jobsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		a.showMoment(page.At)
 		defer a.showNext(page.Next)
 		return showList(a, page.Items, "No jobs. 'muster run' and 'muster submit' start some.", jobHeader, jobRow)
 	})

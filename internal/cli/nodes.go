@@ -35,6 +35,7 @@ func (a *app) nodesCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.showMoment(nodes.At)
 			defer a.showNext(nodes.Next)
 			return showList(a, nodes.Items, "No nodes. 'muster node enrol NAME' adds one.",
 				term.Row{"NAME", "STATUS", "SINCE", "READY", "AGENTS", "HARNESSES", "TAGS", "VERSION"},
@@ -48,6 +49,8 @@ func (a *app) nodesCommand() *cobra.Command {
 	cmd.Flags().StringVar(&q.Capability, "capability", "", "only nodes with this capability, such as spawn:claude")
 	cmd.Flags().IntVar(&q.Limit, "limit", 0, "the size of a page (default all)")
 	cmd.Flags().StringVar(&q.Before, "before", "", "go on from an earlier page")
+	addSearch(cmd, &q.Search)
+	a.addAt(cmd)
 	return cmd
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) questionsCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "questions",
 		Short: "List what agents and jobs are asking, oldest first",
 		Example: `  muster questions
@@ -23,6 +23,7 @@ func (a *app) questionsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.showMoment(questions.At)
 			// A table would have to shorten the very text that is to be decided on.
 			return a.show(append([]api.OpenQuestion{}, questions.Items...), func() {
 				if len(questions.Items) == 0 {
@@ -36,6 +37,8 @@ func (a *app) questionsCommand() *cobra.Command {
 			})
 		}),
 	}
+	a.addAt(cmd)
+	return cmd
 }
 
 func questionIDs(ctx context.Context, c *client.Client) (ids []string) {

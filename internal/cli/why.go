@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,6 +30,7 @@ func (a *app) whyCommand() *cobra.Command {
 		}),
 	}
 	choiceVar(cmd, &opts.Kind, "kind", "what the name is of, where several things share it", api.StoryAgent, api.StoryInvocation, api.StoryNode, api.StoryJob, api.StoryWorkflow)
+	a.addAt(cmd)
 	return cmd
 }
 
@@ -45,7 +47,17 @@ func (a *app) printStory(story api.Story) {
 		a.out.Linef("\nIts log ends:")
 		a.out.Quote("  | ", story.LogTail)
 	}
-	a.out.Linef("\nNow:  %s", story.State)
+	if len(story.Launches) > 0 {
+		a.out.Linef("\nOther spawns of this name:")
+	}
+	for _, l := range story.Launches {
+		a.out.Linef("  %s  %s  %s", term.Faint(l.CreatedAt.Local().Format(time.DateTime)), cmp.Or(l.AgentID, l.InvocationID), withDetail(string(l.Status), l.NodeName))
+	}
+	tense := "Now: "
+	if a.at != nil {
+		tense = "Then:"
+	}
+	a.out.Linef("\n%s %s", tense, story.State)
 	if story.Next != "" {
 		a.out.Linef("Next: %s", story.Next)
 	}

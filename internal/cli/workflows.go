@@ -35,6 +35,7 @@ func (a *app) workflowsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.showMoment(page.At)
 			defer a.showNext(page.Next)
 			return showList(a, page.Items, "No workflows. 'muster run' starts one.",
 				term.Row{"ID", "KEY", "NAME", "STATUS", "SUBMITTED", "JOBS"},
@@ -46,6 +47,8 @@ func (a *app) workflowsCommand() *cobra.Command {
 	choiceVar(cmd, &q.Status, "status", "only workflows with this status", events.StatusRunning, events.StatusCompleted, events.StatusFailed, events.StatusCancelled)
 	cmd.Flags().IntVar(&q.Limit, "limit", 0, "the size of a page")
 	cmd.Flags().StringVar(&q.Before, "before", "", "go on from an earlier page")
+	addSearch(cmd, &q.Search)
+	a.addAt(cmd)
 	return cmd
 }
 

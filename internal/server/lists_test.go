@@ -58,7 +58,7 @@ func TestAListNeverIgnoresAFilterInSilence(t *testing.T) {
 	for path, want := range map[string]string{
 		"/v1/agents?labels=a%3Db":   `"labels" is not a parameter here, and was ignored: did you mean "label"?`,
 		"/v1/invocations?ticket=T1": `"ticket" is not a parameter here, and was ignored`,
-		"/v1/nodes?label=a%3Db":     `"label" is not a parameter here, and was ignored`,
+		"/v1/pools?label=a%3Db":     `"label" is not a parameter here, and was ignored`,
 	} {
 		if list := getList(t, w, path); list.Warnings == nil || strings.Join(*list.Warnings, "|") != want {
 			t.Errorf("%s: got %v, want %s", path, list.Warnings, want)

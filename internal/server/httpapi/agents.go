@@ -11,12 +11,10 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/projections"
 )
 
 func agentRoutes() []Route {
 	readers := Members.OrScope(api.ScopeAgents)
-	statuses := []string{everyStatus, string(api.AgentStarting), string(api.AgentActive), string(api.AgentStopping), string(api.AgentUnreachable), string(api.AgentExited)}
 	return []Route{
 		Body(Route{
 			Pattern: "POST /v1/agents", Name: "create-identity", Access: Operator, Status: http.StatusCreated,
@@ -25,15 +23,12 @@ func agentRoutes() []Route {
 		List(Route{
 			Pattern: "GET /v1/agents", Name: "list-agents", Access: readers,
 			Summary: "List the roster, or a page of the agents that have exited",
-			Query: []Param{
-				{Name: "status", Choices: statuses, Doc: "Only entries with this status. \"all\" is the whole roster. The roster is paged only if limit is given."},
-				{Name: "node", Doc: "Only the agents of this node, by name or id."}, LabelParam, LimitParam, BeforeParam,
-			},
+			Query:   agentFilters,
 		}, listAgents),
 		Data(Route{
 			Pattern: "GET /v1/agents/{agent}", Name: "get-agent", Access: readers,
 			Summary: "Read an agent, or wait for its exit or its activity",
-			Query:   []Param{{Name: "include_exited", Kind: Flag, Doc: "Let a free name find the last agent that had it."}, untilParam, WaitParam},
+			Query:   []Param{{Name: "include_exited", Kind: Flag, Doc: "Let a free name find the last agent that had it."}, untilParam, WaitParam, atParam},
 		}, getAgent),
 		Data(Route{
 			Pattern: "GET /v1/agents/{agent}/turns", Name: "get-agent-turns", Access: readers,
@@ -60,21 +55,6 @@ func createIdentity(c *Call, in api.NewIdentity) (api.Agent, error) {
 	return agent, unread(err)
 }
 
-func listAgents(c *Call) (projections.List[api.Agent], error) {
-	filter, page := projections.AgentFilter{Node: c.Query("node"), Labels: c.Labels()}, c.pageOnRequest()
-	if status := c.Query("status"); status != everyStatus {
-		filter.Status = api.AgentStatus(status)
-	}
-	if filter.Status == api.AgentExited {
-		page = c.Page()
-	}
-	list, err := c.Store().Agents(filter, page)
-	for i, agent := range list.Items {
-		list.Items[i] = c.Workspace.WithResources(agent)
-	}
-	return list, err
-}
-
 func getAgent(c *Call) (api.Agent, error) {
 	wanted := c.Path("agent")
 	agent, err := c.Store().AgentView(wanted)
@@ -86,7 +66,7 @@ func getAgent(c *Call) (api.Agent, error) {
 	case len(c.Words(untilParam.Name)) > 0:
 		return awaitActivity(c, agent)
 	case agent.Status == api.AgentExited || c.Wait() == 0:
-		return c.Workspace.WithResources(agent), nil
+		return c.withResources(agent), nil
 	}
 	ctx, cancel := c.Within(c.Wait())
 	defer cancel()

@@ -23,6 +23,7 @@ import (
 	"github.com/muster/muster/internal/server/tenants"
 	"github.com/muster/muster/internal/server/withhold"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/projections"
 )
 
 // Call is one request. Its Caller is set unless the route is public.
@@ -34,6 +35,9 @@ type Call struct {
 
 	api   *API
 	query url.Values
+	// past and at are set if the call asks for a past moment.
+	past *projections.Store
+	at   *api.Moment
 	// warnings go into the reply.
 	warnings []string
 	// body returns the request's body. It is read once, so that an interceptor and the route behind it can both
@@ -125,6 +129,7 @@ func reply[T any](c *Call, status int, envelope api.Envelope[T]) {
 		c.refuse(err)
 		return
 	}
+	envelope.At = c.at
 	if len(c.warnings) > 0 {
 		envelope.Warnings = &c.warnings
 	}

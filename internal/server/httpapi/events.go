@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/server/outbound/feed"
+	"github.com/muster/muster/internal/server/past"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -42,6 +43,8 @@ func eventRoutes() []Route {
 			{Name: "agent", Doc: "Only events about this agent, by name or id."},
 			{Name: "node", Doc: "Only events about this node, by name or id."},
 			{Name: "invocation", Doc: "Only events about this invocation."},
+			{Name: "since", Doc: "Where there is no cursor, start with the events of this moment: " + momentForms + "."},
+			{Name: "until", Doc: "End with the events of this moment, which may be yet to come."},
 			LimitParam, WaitParam,
 		},
 	}, readEvents)}
@@ -53,10 +56,11 @@ func readEvents(c *Call) error {
 	if err != nil {
 		return err
 	}
-	after, err := startOf(c)
+	after, until, err := periodOf(c)
 	if err != nil {
 		return err
 	}
+	filter.Until = until
 	reader, err := feed.Open(c.Context(), c.Caller, after, filter)
 	if err != nil {
 		return err
@@ -66,6 +70,25 @@ func readEvents(c *Call) error {
 		return nil
 	}
 	return pageEvents(c, reader)
+}
+
+// periodOf returns where to start, and the moment to end at or nil.
+func periodOf(c *Call) (after events.Cursor, until *api.Moment, _ error) {
+	since, sinceErr := c.moment("since")
+	until, untilErr := c.moment("until")
+	after, err := startOf(c)
+	hasCursor := c.Request.Header.Get("Last-Event-ID")+c.Query("after") != ""
+	if err := cmp.Or(sinceErr, untilErr, err); err != nil || until == nil && (since == nil || hasCursor) {
+		return after, until, err
+	}
+	history, err := past.HistoryOf(c.Context(), c.Workspace.Log(), c.Workspace.Store().Checkpoint().Sequence)
+	if err == nil && until != nil {
+		err = history.CheckKept(*until)
+	}
+	if err == nil && since != nil && !hasCursor {
+		after, err = history.Start(c.Context(), *since)
+	}
+	return after, until, err
 }
 
 func startOf(c *Call) (events.Cursor, error) {
@@ -103,11 +126,17 @@ func pageEvents(c *Call, reader *feed.Reader) error {
 		} else if err != nil {
 			return err
 		}
+		if reader.Ended() {
+			break
+		}
 		if reader.Wait(waiting); waiting.Err() != nil {
 			break
 		}
 	}
 	page.Next, page.Latest = reader.Cursor(), reader.Latest()
+	if c.Query("since")+c.Query("until") != "" {
+		page.Ended = new(reader.Ended())
+	}
 	reply(c, http.StatusOK, api.Envelope[encodedPage]{OK: true, Data: page})
 	return nil
 }
@@ -124,6 +153,9 @@ func streamEvents(c *Call, reader *feed.Reader) {
 		s.send(": keep-alive\nid: %s\n\n", reader.Cursor())
 		if err := s.follow(reader); err != nil {
 			s.send("event: error\ndata: %s\n\n", wire.JSON(api.Envelope[struct{}]{Error: c.refusal(err)}))
+			break
+		} else if reader.Ended() {
+			s.send("event: end\nid: %s\ndata: {}\n\n", reader.Cursor())
 			break
 		}
 	}
@@ -147,7 +179,7 @@ func (s *stream) follow(reader *feed.Reader) error {
 			s.send("id: %s\ndata: %s\n\n", e.Cursor(), s.api.encodings.of(e, reader.Withholds()))
 			return s.err == nil && ctx.Err() == nil
 		})
-		if err != nil {
+		if err != nil || reader.Ended() {
 			return err
 		}
 		if s.flush(); s.err == nil {

@@ -24,6 +24,7 @@ import (
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/server/nodelink"
 	"github.com/muster/muster/internal/server/outbound/webhooks"
+	"github.com/muster/muster/internal/server/past"
 	"github.com/muster/muster/internal/server/quota"
 	"github.com/muster/muster/internal/server/tenants"
 )
@@ -63,6 +64,7 @@ type API struct {
 	encodings encodings
 	// routes are all that are served, with those that the OpenAPI document leaves out.
 	routes []Route
+	past   *past.Reader
 	// interceptors are kept by pattern.
 	interceptors map[string]Route
 }
@@ -98,7 +100,7 @@ const fallback = "/"
 
 // New returns an API with all of [Routes].
 func New(cfg Config) *API {
-	a := &API{cfg: cfg, mux: http.NewServeMux(), peers: newPeerTransport(cfg.PeerTLS), load: newLoad(cfg.Connections, cfg.WorkspaceRate), memory: newMemory(), interceptors: map[string]Route{}}
+	a := &API{cfg: cfg, mux: http.NewServeMux(), peers: newPeerTransport(cfg.PeerTLS), load: newLoad(cfg.Connections, cfg.WorkspaceRate), memory: newMemory(), past: past.NewReader(), interceptors: map[string]Route{}}
 	a.Handle(Routes()...)
 	a.Handle(Raw(Route{Pattern: fallback, Access: Anyone}, a.noRoute))
 	return a
@@ -158,6 +160,9 @@ func (c *Call) serve(route *Route) (err error) {
 		return err
 	}
 	defer release()
+	if err := c.rewind(route); err != nil {
+		return err
+	}
 	return route.serve(c)
 }
 

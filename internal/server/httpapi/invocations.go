@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
@@ -25,7 +24,7 @@ func invocationRoutes() []Route {
 			Access: Members, Status: http.StatusCreated, Idempotent: true, Urgent: name == events.ActionRelease, Query: waits,
 		}
 	}
-	statuses := []string{everyStatus, string(api.Pending), string(api.Dispatched), string(api.Completed), string(api.Failed)}
+	statuses := []string{everyStatus, string(api.InvocationsOpen), string(api.Pending), string(api.Dispatched), string(api.Completed), string(api.Failed)}
 	return []Route{
 		Raw(invoking("POST /v1/agents/spawn", "spawn", "Start an agent", reflect.TypeFor[api.SpawnInput]()), invokeWithBody(events.ActionSpawn)),
 		Raw(invoking("POST /v1/agents/release", "release", "Stop an agent, with proof", reflect.TypeFor[api.ReleaseInput]()), invokeWithBody(events.ActionRelease)),
@@ -35,19 +34,19 @@ func invocationRoutes() []Route {
 			Pattern: "GET /v1/invocations", Name: "list-invocations", Access: readers,
 			Summary: "List invocations, newest first",
 			Query: []Param{
-				{Name: "status", Choices: statuses, Doc: "Only invocations with this status."},
+				{Name: "status", Choices: statuses, Doc: "Only invocations with this status. \"open\" is pending or dispatched."},
 				{Name: "action", Doc: "Only those of this action, such as spawn."},
 				{Name: "agent", Doc: "Only those about this agent, by name or id."},
 				{Name: "node", Doc: "Only those sent to this node, by name or id."},
-				LabelParam, LimitParam, BeforeParam,
+				LabelParam, searchParam, countsParam, atParam, LimitParam, BeforeParam,
 			},
 		}, listInvocations),
 		Data(Route{
-			Pattern: "GET /v1/invocations/{id}", Name: "get-invocation", Access: readers, Query: waits,
+			Pattern: "GET /v1/invocations/{id}", Name: "get-invocation", Access: readers, Query: []Param{WaitParam, atParam},
 			Summary: "Read an invocation, or wait for its end",
 		}, getInvocation),
 		Data(Route{
-			Pattern: "GET /v1/actions/{action}/invocations/{id}", Name: "get-action-invocation", Access: readers, Query: waits,
+			Pattern: "GET /v1/actions/{action}/invocations/{id}", Name: "get-action-invocation", Access: readers, Query: []Param{WaitParam, atParam},
 			Summary: "Read an invocation of one action, or wait for its end",
 		}, getInvocation),
 	}
@@ -160,17 +159,12 @@ func getInvocation(c *Call) (api.Invocation, error) {
 }
 
 func listInvocations(c *Call) (projections.List[api.Invocation], error) {
-	filter := projections.InvocationFilter{Action: c.Query("action"), Agent: c.Query("agent"), Node: c.Query("node"), Labels: new(c.Labels())}
+	filter := projections.InvocationFilter{Action: c.Query("action"), Agent: c.Query("agent"), Node: c.Query("node"), Labels: new(c.Labels()), Search: c.Query(searchParam.Name)}
 	if status := c.Query("status"); status != everyStatus {
 		filter.Status = api.InvocationStatus(status)
 	}
-	byNode := c.Principal.Kind == events.TokenNode
-	if byNode && filter.Node == "" {
-		filter.Node = c.Principal.ID
+	if c.Principal.Kind == events.TokenNode {
+		filter.SentTo = c.Principal.ID
 	}
-	list, err := c.Store().Invocations(filter, c.Page())
-	list.Items = slices.DeleteFunc(list.Items, func(v api.Invocation) bool {
-		return byNode && (v.HandlerNodeID == nil || *v.HandlerNodeID != c.Principal.ID)
-	})
-	return list, err
+	return c.Store().Invocations(filter, c.counted(c.Page()))
 }

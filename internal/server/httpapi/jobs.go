@@ -31,11 +31,11 @@ func jobRoutes() []Route {
 			Pattern: "GET /v1/jobs", Name: "list-jobs", Access: readers, Summary: "List jobs, newest first",
 			Query: []Param{
 				status, {Name: "workflow", Doc: "Only those of this workflow, by key or id."}, {Name: "group", Doc: "Only those of this group."},
-				LabelParam, LimitParam, BeforeParam,
+				LabelParam, searchParam, countsParam, atParam, LimitParam, BeforeParam,
 			},
 		}, listJobs),
 		Data(Route{
-			Pattern: "GET /v1/jobs/{job}", Name: "get-job", Access: readers, Query: waits, Summary: "Read a job by its key or id, or wait for its end",
+			Pattern: "GET /v1/jobs/{job}", Name: "get-job", Access: readers, Query: []Param{WaitParam, atParam}, Summary: "Read a job by its key or id, or wait for its end",
 		}, func(c *Call) (api.AgentJob, error) { return c.job(c.Path("job")) }),
 		Body(Route{
 			Pattern: "POST /v1/jobs/{job}/cancel", Name: "cancel-job", Access: Members, Urgent: true, Query: waits,
@@ -52,12 +52,12 @@ func jobRoutes() []Route {
 		}, submitWorkflow),
 		List(Route{
 			Pattern: "GET /v1/workflows", Name: "list-workflows", Access: readers, Summary: "List workflows, newest first",
-			Query: []Param{status, LimitParam, BeforeParam},
+			Query: []Param{status, searchParam, countsParam, atParam, LimitParam, BeforeParam},
 		}, func(c *Call) (projections.List[api.Workflow], error) {
-			return c.Store().Workflows(c.jobStatus(), c.Page())
+			return c.Store().Workflows(c.jobStatus(), c.Query(searchParam.Name), c.counted(c.Page()))
 		}),
 		Data(Route{
-			Pattern: "GET /v1/workflows/{workflow}", Name: "get-workflow", Access: readers, Query: waits,
+			Pattern: "GET /v1/workflows/{workflow}", Name: "get-workflow", Access: readers, Query: []Param{WaitParam, atParam},
 			Summary: "Read a workflow and its jobs by its key or id, or wait for its end",
 		}, func(c *Call) (api.Workflow, error) { return c.workflow(c.Path("workflow")) }),
 		Body(Route{
@@ -207,6 +207,6 @@ func (c *Call) jobStatus() events.JobStatus {
 }
 
 func listJobs(c *Call) (projections.List[api.AgentJob], error) {
-	filter := jobrow.Filter{Status: c.jobStatus(), Workflow: c.Query("workflow"), Group: c.Query("group"), Labels: c.Labels()}
-	return c.Store().Jobs(filter, c.Page())
+	filter := jobrow.Filter{Status: c.jobStatus(), Workflow: c.Query("workflow"), Group: c.Query("group"), Labels: c.Labels(), Search: c.Query(searchParam.Name)}
+	return c.Store().Jobs(filter, c.counted(c.Page()))
 }

@@ -14,7 +14,9 @@ import (
 
 var (
 	// LabelParam selects by labels. [Call.Labels] reads it.
-	LabelParam = Param{Name: "label", Kind: Pairs, Doc: "Only those with this label, as name=value. Repeat it to ask for several."}
+	LabelParam  = Param{Name: "label", Kind: Pairs, Doc: "Only those with this label, as name=value. Repeat it to ask for several."}
+	searchParam = Param{Name: "q", MaxBytes: api.MaxSearchBytes, Doc: "Only those that have all of these words in their names, labels and the like, whatever the case. An id matches only if it is whole."}
+	countsParam = Param{Name: "counts", Kind: Flag, Doc: "Also count the rows of all pages, by status."}
 	// limitOnRequest is LimitParam for a list that is whole by default.
 	limitOnRequest = Param{Name: LimitParam.Name, Kind: Number, Doc: "The most items in a page, at most 1000. Without it the list is whole."}
 )
@@ -28,6 +30,20 @@ func (c *Call) Labels() events.Labels {
 // pageOnRequest is [Call.Page] for a list that is whole by default. Its Limit is then 0.
 func (c *Call) pageOnRequest() projections.Page {
 	return projections.Page{Before: c.Query(BeforeParam.Name), Limit: c.Number(LimitParam.Name, api.MaxPage)}
+}
+
+// search returns the call's search, if its route takes one.
+func (c *Call) search(r Route) string {
+	if !r.takes(searchParam) {
+		return ""
+	}
+	return c.Query(searchParam.Name)
+}
+
+// counted returns a page that asks for counts if the call does.
+func (c *Call) counted(page projections.Page) projections.Page {
+	page.Count = c.Flag(countsParam.Name)
+	return page
 }
 
 // Paged is [List] for a list that is read whole, and cut into pages if the caller asks.

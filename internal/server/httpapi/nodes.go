@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"net/http"
-	"slices"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/dispatcher"
@@ -24,20 +23,15 @@ func nodeRoutes() []Route {
 		}, enrolNode),
 		Paged(Route{
 			Pattern: "GET /v1/nodes", Name: "list-nodes", Access: readers,
-			Summary: "List every node, by name",
-			Query: []Param{
-				{Name: "capability", Doc: "Only nodes with this capability, such as spawn:claude."},
-				{Name: "name", Doc: "Only the node with this name."},
-				{Name: "status", Choices: []string{api.NodeOnline, api.NodeOffline, everyStatus}, Doc: "Only nodes with this status."},
-			},
+			Summary: "List every node, by name", Query: nodeFilters,
 		}, func(n api.Node) string { return n.Name }, listNodes),
 		Data(Route{
 			Pattern: "GET /v1/nodes/{node}", Name: "get-node", Access: readers,
-			Summary: "Read a node",
+			Summary: "Read a node", Query: []Param{atParam},
 		}, func(c *Call) (api.Node, error) { return c.node(c.Path("node")) }),
 		List(Route{
 			Pattern: "GET /v1/nodes/{node}/agents", Name: "list-node-agents", Access: membersAndNodes.OrScope(api.ScopeAgents),
-			Summary: "List the agents on a node", Query: []Param{LabelParam, limitOnRequest, BeforeParam},
+			Summary: "List the agents on a node", Query: []Param{LabelParam, atParam, limitOnRequest, BeforeParam},
 		}, listNodeAgents),
 		Data(Route{
 			Pattern: "POST /v1/nodes/{node}/drain", Name: "drain-node", Access: Operator,
@@ -113,24 +107,9 @@ func (c *Call) node(nameOrID string) (api.Node, error) {
 }
 
 func (c *Call) addHeartbeat(n *api.Node) {
-	if heard := c.Workspace.LastHeard(n.ID); !heard.IsZero() {
+	if heard := c.Workspace.LastHeard(n.ID); !heard.IsZero() && c.past == nil {
 		n.LastHeartbeatAt = new(events.At(heard))
 	}
-}
-
-func listNodes(c *Call) (projections.List[api.Node], error) {
-	capability, name, hasStatus := c.Query("capability"), c.Query("name"), c.hasStatus()
-	wanted := func(has events.Capability) bool {
-		return has.Name == capability || has.Name == wire.CapSpawn+capability
-	}
-	list, err := c.Store().Nodes()
-	list.Items = slices.DeleteFunc(list.Items, func(n api.Node) bool {
-		return !hasStatus(n.Status) || name != "" && name != n.Name || capability != "" && !slices.ContainsFunc(n.Capabilities, wanted)
-	})
-	for i := range list.Items {
-		c.addHeartbeat(&list.Items[i])
-	}
-	return list, err
 }
 
 func listNodeAgents(c *Call) (list projections.List[api.NodeAgent], _ error) {

@@ -37,7 +37,9 @@ type Param struct {
 	Name    string
 	Kind    ParamKind
 	Choices []string
-	Doc     string
+	// MaxBytes bounds a Text, unless it is 0.
+	MaxBytes int
+	Doc      string
 }
 
 // defaultPage is the size of a page when the caller does not choose one.
@@ -90,6 +92,8 @@ func (p Param) wants(value string) string {
 		if _, err := strconv.ParseBool(value); err != nil {
 			return "true or false"
 		}
+	case p.MaxBytes > 0 && len(value) > p.MaxBytes:
+		return "at most " + strconv.Itoa(p.MaxBytes) + " bytes"
 	case len(p.Choices) > 0 && !slices.Contains(p.Choices, value):
 		return "one of " + strings.Join(p.Choices, ", ")
 	}

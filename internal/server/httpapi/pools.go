@@ -26,10 +26,10 @@ func poolRoutes() []Route {
 			return pool, unread(err)
 		}),
 		Paged(Route{
-			Pattern: "GET /v1/pools", Name: "list-pools", Access: readers, Summary: "List the pools",
+			Pattern: "GET /v1/pools", Name: "list-pools", Access: readers, Summary: "List the pools", Query: []Param{atParam},
 		}, func(p api.Pool) string { return p.Name }, func(c *Call) (projections.List[api.Pool], error) { return c.Store().Pools() }),
 		Data(Route{
-			Pattern: "GET /v1/pools/{pool}", Name: "get-pool", Access: readers, Summary: "Read a pool",
+			Pattern: "GET /v1/pools/{pool}", Name: "get-pool", Access: readers, Summary: "Read a pool", Query: []Param{atParam},
 		}, func(c *Call) (api.Pool, error) { return c.Store().Pool(c.Path("pool")) }),
 		Empty(Route{
 			Pattern: "DELETE /v1/pools/{pool}", Name: "remove-pool", Access: Operator,

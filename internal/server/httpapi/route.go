@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"reflect"
+	"slices"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/projections"
@@ -28,6 +29,10 @@ type Route struct {
 	Takes, Gives reflect.Type
 
 	serve func(*Call) error
+}
+
+func (r *Route) takes(param Param) bool {
+	return slices.ContainsFunc(r.Query, func(p Param) bool { return p.Name == param.Name })
 }
 
 // Raw completes a route whose handler writes its own reply. It returns an error only if it has written nothing.
@@ -84,7 +89,7 @@ func List[Item any](r Route, handle func(*Call) (projections.List[Item], error))
 		if list.Items == nil {
 			list.Items = []Item{}
 		}
-		reply(c, http.StatusOK, api.Envelope[[]Item]{OK: true, Data: list.Items, Sequence: list.Sequence, Next: list.Next})
+		reply(c, http.StatusOK, api.Envelope[[]Item]{OK: true, Data: list.Items, Sequence: list.Sequence, Next: list.Next, Counts: list.Counts, Search: c.search(r)})
 		return nil
 	})
 }

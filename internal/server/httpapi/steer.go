@@ -26,7 +26,7 @@ func steeringRoutes() []Route {
 			}),
 		Paged(Route{
 			Pattern: "GET /v1/questions", Name: "list-questions", Access: Members,
-			Summary: "List the questions that wait for the caller's answer, oldest first",
+			Summary: "List the questions that wait for the caller's answer, oldest first", Query: []Param{atParam},
 		}, func(q api.OpenQuestion) string { return q.ID }, func(c *Call) (projections.List[api.OpenQuestion], error) {
 			caller, _ := c.member()
 			return c.Store().Questions(caller)

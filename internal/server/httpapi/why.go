@@ -18,7 +18,7 @@ func whyRoutes() []Route {
 			// The scope that an observer needs depends on what the name turns out to be.
 			Pattern: "GET /v1/why/{subject}", Name: "get-story", Access: Only(events.TokenWorkspace, events.TokenAgent, events.TokenObserver),
 			Summary: "Tell what became of an agent, an invocation, a node, a job or a workflow",
-			Query:   []Param{{Name: "kind", Choices: []string{api.StoryAgent, api.StoryInvocation, api.StoryNode, api.StoryJob, api.StoryWorkflow}, Doc: "What the name is of, where several things share it."}},
+			Query:   []Param{{Name: "kind", Choices: []string{api.StoryAgent, api.StoryInvocation, api.StoryNode, api.StoryJob, api.StoryWorkflow}, Doc: "What the name is of, where several things share it."}, atParam},
 		}, func(c *Call) (api.Story, error) {
 			teller := why.Teller{Store: c.Store(), Log: c.Workspace.Log(), Reader: c.Principal}
 			return teller.Tell(c.Context(), c.Path("subject"), c.Query("kind"))

@@ -15,13 +15,13 @@ func worktreeRoutes() []Route {
 			Pattern: "GET /v1/worktrees", Name: "list-worktrees", Access: readers, Summary: "List a page of the worktrees",
 			Query: []Param{
 				{Name: "repo", Doc: "Only those of this repository."},
-				{Name: "node", Doc: "Only those on this node, by name or id."}, LimitParam, BeforeParam,
+				{Name: "node", Doc: "Only those on this node, by name or id."}, atParam, LimitParam, BeforeParam,
 			},
 		}, func(c *Call) (projections.List[api.WorktreeInfo], error) {
 			return c.Store().Worktrees(names.Normal(c.Query("repo")), c.Query("node"), c.Page())
 		}),
 		Data(Route{
-			Pattern: "GET /v1/worktrees/{repo}/{name}", Name: "get-worktree", Access: readers, Summary: "Read a worktree",
+			Pattern: "GET /v1/worktrees/{repo}/{name}", Name: "get-worktree", Access: readers, Summary: "Read a worktree", Query: []Param{atParam},
 		}, func(c *Call) (api.WorktreeInfo, error) {
 			return c.Store().WorktreeView(c.Path("repo"), c.Path("name"))
 		}),

@@ -61,7 +61,8 @@ func (t Teller) Tell(ctx context.Context, nameOrID, kind string) (api.Story, err
 		return api.Story{}, err
 	}
 	story.Steps, story.Incomplete = c.steps(), c.incomplete
-	return story, nil
+	story.Launches, err = t.otherLaunches(s)
+	return story, err
 }
 
 // shown returns a row or an event as the reader may see it. Output cannot be taken out once it is in a sentence.

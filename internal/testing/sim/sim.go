@@ -18,6 +18,8 @@ import (
 	"io"
 	"runtime/debug"
 	"time"
+
+	"github.com/muster/muster/events"
 )
 
 // Options say what to run.
@@ -27,6 +29,8 @@ type Options struct {
 	Steps int
 	// Trace, if set, is told all that happens.
 	Trace io.Writer
+	// Logged, if set, is given each event of the log once the run is over.
+	Logged func(events.Event)
 }
 
 // Result is what a run did.
@@ -47,6 +51,9 @@ func Run(o Options) (Result, error) {
 			w.next()
 		}
 	})
+	for i := 0; o.Logged != nil && i < len(w.log.entries); i++ {
+		o.Logged(w.log.entries[i].Event)
+	}
 	return Result{Steps: w.steps, Events: len(w.log.entries), Simulated: w.now, Reached: w.reached}, err
 }
 

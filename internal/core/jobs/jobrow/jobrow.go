@@ -197,6 +197,8 @@ type Filter struct {
 	Workflow string
 	Group    string
 	Labels   events.Labels
+	// Search has words that must all be in the key, name, group, labels or code of failure.
+	Search string
 }
 
 // OwnName returns the name under which a key or a group of an agent with own rights is stored. Such an agent

@@ -30,6 +30,8 @@ type Reader struct {
 	caller tenants.Caller
 	filter matcher
 	at     events.Cursor
+	// passed says that the next event is later than the filter's Until.
+	passed bool
 }
 
 // Open returns a Reader of the events after a cursor that the caller may see.
@@ -84,6 +86,9 @@ func (r *Reader) Read(ctx context.Context, take func(events.Event) (more bool)) 
 		store := r.caller.Store()
 		r.filter.learn(store, run)
 		for _, e := range run {
+			if r.passed = r.filter.isPast(e.Sequence, e.Time.Time); r.passed {
+				return nil
+			}
 			selected := r.filter.matches(e) && r.visible(e)
 			if selected {
 				if selected, err = store.Shows(e); err != nil {
@@ -99,6 +104,11 @@ func (r *Reader) Read(ctx context.Context, take func(events.Event) (more bool)) 
 		}
 	}
 	return nil
+}
+
+// Ended reports whether the filter has an Until, and all events up to it have been read.
+func (r *Reader) Ended() bool {
+	return r.passed || r.at.Sequence == r.Latest() && r.filter.isPast(r.at.Sequence+1, time.Now())
 }
 
 // Withholds reports whether the events that Read now gives are without agents' output.

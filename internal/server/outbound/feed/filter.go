@@ -2,6 +2,7 @@ package feed
 
 import (
 	"slices"
+	"time"
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
@@ -17,8 +18,18 @@ type Filter struct {
 	Agent      string
 	Node       string
 	Invocation string
+	// Until, if set, ends the reading after the events of its sequence, or else of its time.
+	Until *api.Moment
 	// Aliases are second names by which an observer's event_types may choose a type.
 	Aliases map[events.Type]events.Type
+}
+
+// isPast reports whether an event with this sequence and time comes after Until.
+func (f *Filter) isPast(sequence uint64, t time.Time) bool {
+	if f.Until != nil && f.Until.Sequence == 0 {
+		return events.At(t).After(f.Until.Time.Time)
+	}
+	return f.Until != nil && sequence > f.Until.Sequence
 }
 
 // CheckTypes refuses a pattern that fits no type of event, since its subscriber would wait for ever.

@@ -1,0 +1,89 @@
+package projections
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/core/jobs/jobrow"
+)
+
+// pastTables are those whose live rows go into a keyframe.
+var pastTables = []anyTable{workspaces, nodes, pools, worktrees, agents, stops, questions, actions, invocations, jobs, workflows, jobCounts}
+
+// pastRules say how the past finds those rows of a table that were not live at a keyframe. With no rules it finds none.
+type pastRules[R any] struct {
+	// trail returns the sequences of the events about a row. With it, a row that had ended by the keyframe is read
+	// from the present, unless it has been superseded since.
+	trail func(*R) []uint64
+	// end returns the position in an index before which all those rows lie, or "" if the index has none of them.
+	// It saves stepping over all that came after the keyframe.
+	end func(prefix string, k events.Cursor) string
+	// find is for a table whose rows have no trail.
+	find func(v *pastView, id string) (*R, error)
+}
+
+func init() {
+	nodes.past.trail = func(n *Node) []uint64 { return n.Trail }
+	agents.past = pastRules[Agent]{trail: func(a *Agent) []uint64 { return a.Trail }, end: endOfExits}
+	invocations.past = pastRules[Invocation]{trail: func(v *Invocation) []uint64 { return v.Trail }, end: endOfIDs("inv")}
+	jobs.past = pastRules[jobrow.Job]{trail: func(j *jobrow.Job) []uint64 { return j.Trail }, end: endOfIDs("job")}
+	workflows.past = pastRules[jobrow.Workflow]{trail: func(w *jobrow.Workflow) []uint64 { return w.Trail }, end: endOfIDs("wf")}
+
+	// A key never changes its meaning. If it came later, it leads to a row that the past does not have.
+	jobKeys.past.find = func(v *pastView, key string) (*string, error) { return jobKeys.read(v.Reader, key) }
+	workflowKeys.past.find = func(v *pastView, key string) (*string, error) { return workflowKeys.read(v.Reader, key) }
+	lastUses.past.find, lastTurns.past.find = lastUseThen, lastTurnThen
+}
+
+func endOfExits(prefix string, k events.Cursor) string {
+	if prefix == key("left") || strings.HasPrefix(prefix, key(leftLabelIndex)) {
+		return padded(k.Sequence + 1)
+	}
+	return ""
+}
+
+// endOfIDs is for a table whose indexes are in the order of its ids. Ids of rows and of events come from one
+// rising series, and a row's is drawn before that of the event which makes it.
+func endOfIDs(kind string) func(string, events.Cursor) string {
+	return func(prefix string, k events.Cursor) string {
+		if prefix == liveIndex {
+			return ""
+		}
+		return kind + "_" + k.EventID
+	}
+}
+
+// lastUseThen finds the last holder of a name that was free at the keyframe, and had not been taken by the moment.
+func lastUseThen(v *pastView, name string) (found *events.AgentRef, err error) {
+	now, err := lastUses.read(v.Reader, name)
+	if err != nil || now == nil {
+		return nil, err
+	}
+	if a, err := agents.read(v, now.AgentID); err != nil || a != nil {
+		return now, err
+	}
+	// The name has been used since. A launch leaves its spawn behind, and an identity its release.
+	var readErr error
+	err = invocations.scan(v, span{prefix: key("agent", name), backward: true}, func(_ string, asked *Invocation) bool {
+		var a *Agent
+		if a, readErr = agents.read(v, asked.AgentID); a != nil && (a.SpawnID == "" || a.SpawnID == asked.InvocationID) {
+			found = new(a.Ref())
+		}
+		cancelled := asked.Spawn != nil && asked.Failure != nil && asked.Failure.Code == fault.SpawnCancelled
+		return found == nil && readErr == nil && !cancelled
+	})
+	return found, errors.Join(err, readErr)
+}
+
+// lastTurnThen finds a turn that ended before the keyframe. Only an agent's latest is stored, so it finds nothing
+// if there has been another since.
+func lastTurnThen(v *pastView, agentID string) (*events.Turn, error) {
+	then, thenErr := agents.read(v, agentID)
+	now, nowErr := agents.read(v.Reader, agentID)
+	if then == nil || now == nil || then.Activity == nil || then.Activity.Turns != now.Activity.Turns {
+		return nil, errors.Join(thenErr, nowErr)
+	}
+	return lastTurns.read(v.Reader, agentID)
+}
