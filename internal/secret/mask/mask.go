@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -21,6 +22,8 @@ const (
 type Secrets struct {
 	values []string
 	whole  *strings.Replacer
+	// packed has the values without their layout, to be found where a screen has broken them across lines.
+	packed []string
 }
 
 // New returns those of values that are long enough to mask, without the space around them.
@@ -30,9 +33,14 @@ func New(values ...string) Secrets {
 		if value = strings.TrimSpace(value); len(value) >= MinBytes {
 			s.values = append(s.values, value)
 		}
+		if value = pack(value); len(value) >= MinBytes {
+			s.packed = append(s.packed, value)
+		}
 	}
 	// A Replacer prefers its earlier pairs, and one secret may begin with another.
-	slices.SortFunc(s.values, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
+	slices.SortFunc(s.values, longestFirst)
+	slices.SortFunc(s.packed, longestFirst)
 	var pairs []string
 	for _, value := range s.values {
 		pairs = append(pairs, value, Mark)
@@ -48,7 +56,7 @@ func (s Secrets) In(text string, limit int) string {
 		return text
 	}
 	cut := len(text) > limit-utf8.UTFMax
-	if text = s.whole.Replace(text); !cut {
+	if text = s.acrossLines(s.whole.Replace(text)); !cut {
 		return text
 	}
 	var head, tail int
@@ -72,4 +80,47 @@ func (s Secrets) In(text string, limit int) string {
 		text = Mark + text[head:]
 	}
 	return text
+}
+
+// isLayout reports whether a screen may put a character in the middle of a value that it wraps: a line break, an
+// indent, or the side of a box.
+func isLayout(r rune) bool { return unicode.IsSpace(r) || '\u2500' <= r && r <= '\u257f' }
+
+func pack(text string) string {
+	return strings.Map(func(r rune) rune {
+		if isLayout(r) {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+// acrossLines masks the secrets that have layout within them.
+func (s Secrets) acrossLines(text string) string {
+	if !strings.Contains(text, "\n") {
+		return text
+	}
+	packed := pack(text)
+	if !slices.ContainsFunc(s.packed, func(value string) bool { return strings.Contains(packed, value) }) {
+		return text
+	}
+	// Each byte of a secret becomes a space, which packed text has nowhere else.
+	for _, value := range s.packed {
+		packed = strings.ReplaceAll(packed, value, strings.Repeat(" ", len(value)))
+	}
+	secretAt := func(i int) bool { return 0 <= i && i < len(packed) && packed[i] == ' ' }
+	var out strings.Builder
+	at := 0
+	for _, r := range text {
+		switch {
+		case !secretAt(at), isLayout(r) && !secretAt(at-1):
+			out.WriteRune(r)
+		case !secretAt(at - 1):
+			out.WriteString(Mark)
+		}
+		if !isLayout(r) {
+			at += utf8.RuneLen(r)
+		}
+	}
+	return out.String()
 }
