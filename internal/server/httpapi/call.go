@@ -135,6 +135,7 @@ func reply[T any](c *Call, status int, envelope api.Envelope[T]) {
 	}
 	if withhold.Applies(c.Principal) {
 		envelope.Data = withhold.From(c.Principal, c.Workspace.Store(), envelope.Data)
+		envelope.Error = withhold.FromRefusal(c.Principal, envelope.Error)
 	}
 	body := append(wire.AppendJSON(nil, &envelope), '\n')
 	release := c.reserveReply(len(body))

@@ -1,4 +1,4 @@
-// Package withhold keeps what agents wrote from observers that lack the scope logs:read.
+// Package withhold keeps what agents wrote from tokens that have scopes and lack the scope logs:read.
 //
 // The rules go by type, and apply wherever a value of that type lies in a reply
 // or an event. So a new route needs nothing of its own, and a new field that
@@ -33,6 +33,15 @@ func From[T any](reader *projections.Principal, store *projections.Store, v T) T
 	shown := v // This keeps v itself off the heap for other readers.
 	censor{store}.walk(reflect.ValueOf(&shown).Elem())
 	return shown
+}
+
+// FromRefusal is [From] for the refusal of a request, which may be nil.
+func FromRefusal(reader *projections.Principal, refusal *fault.Error) *fault.Error {
+	// These two quote an agent only as an invocation's failure. As refusals they say what the caller got wrong.
+	if refusal == nil || refusal.Code == fault.InvalidRequest || refusal.Code == fault.QuestionGone {
+		return refusal
+	}
+	return From(reader, nil, refusal)
 }
 
 type censor struct{ store *projections.Store }
