@@ -51,7 +51,7 @@ func (t tools) spawn(ctx context.Context, call *sdk.CallToolRequest, in spawnInp
 	spawn := t.spawnInput(in.Work)
 	spawn.Name, spawn.StableMs = in.Name, in.StableMs
 	v, err := t.client.StartSpawn(ctx, spawn, nil)
-	return t.follow(ctx, call, v.ID, err, in.Patience)
+	return t.follow(ctx, call, ofInvocation(v), err, in.Patience)
 }
 
 type promptInput struct {
@@ -62,7 +62,7 @@ type promptInput struct {
 
 func (t tools) prompt(ctx context.Context, call *sdk.CallToolRequest, in promptInput) (outcome, error) {
 	v, err := t.client.StartPrompt(ctx, in.Agent, api.PromptInput{Text: in.Text}, nil)
-	return t.follow(ctx, call, v.ID, err, in.Patience)
+	return t.follow(ctx, call, ofInvocation(v), err, in.Patience)
 }
 
 type releaseInput struct {
@@ -73,12 +73,12 @@ type releaseInput struct {
 
 func (t tools) release(ctx context.Context, call *sdk.CallToolRequest, in releaseInput) (outcome, error) {
 	v, err := t.client.StartRelease(ctx, api.ReleaseInput{Name: in.Agent, Reason: in.Reason}, nil)
-	return t.follow(ctx, call, v.ID, err, in.Patience)
+	return t.follow(ctx, call, ofInvocation(v), err, in.Patience)
 }
 
 type jobInput struct {
 	Work
-	Key      string   `json:"key,omitempty" jsonschema:"A name that is unique in the workspace. The same key always gives the same job, and never runs it again."`
+	Key      string   `json:"key,omitempty" jsonschema:"A name for the job. The same key always gives the same job, and never runs it again."`
 	Attempts int      `json:"attempts,omitempty" jsonschema:"How many attempts may fail before the job does. The default is 1."`
 	Needs    []string `json:"needs,omitempty" jsonschema:"The keys or ids of jobs that must succeed first."`
 	Patience
@@ -86,7 +86,7 @@ type jobInput struct {
 
 func (t tools) runJob(ctx context.Context, call *sdk.CallToolRequest, in jobInput) (outcome, error) {
 	j, err := t.client.SubmitJob(ctx, api.JobInput{Key: in.Key, Spawn: t.spawnInput(in.Work), Attempts: in.Attempts, Needs: in.Needs})
-	out, err := t.follow(ctx, call, j.ID, err, in.Patience)
+	out, err := t.follow(ctx, call, ofJob(j), err, in.Patience)
 	out.Warnings = j.Warnings // Only the submission knows that a known key came with other input.
 	return out, err
 }
@@ -98,7 +98,7 @@ type cancelInput struct {
 
 func (t tools) cancelJob(ctx context.Context, call *sdk.CallToolRequest, in cancelInput) (outcome, error) {
 	j, err := t.client.CancelJob(ctx, in.Job, api.CancelInput{})
-	out, err := t.follow(ctx, call, j.ID, err, in.Patience)
+	out, err := t.follow(ctx, call, ofJob(j), err, in.Patience)
 	if out.Status == statusCancelled { // That is what was asked for, so it is no error.
 		out.Error = nil
 	}

@@ -8,7 +8,8 @@ package mcp
 
 import (
 	"context"
-	"errors"
+	"slices"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -31,38 +32,39 @@ type tools struct {
 	owns bool
 }
 
-// NewServer returns a server with the tools that a token of this kind may use.
-func NewServer(ctx context.Context, c *client.Client, kind events.TokenKind) (*sdk.Server, error) {
-	server := sdk.NewServer(&sdk.Implementation{Name: "muster", Version: version.String()}, &sdk.ServerOptions{Instructions: instructions})
-	t := tools{client: c, owns: kind == events.TokenAgent}
-	switch kind {
-	case events.TokenWorkspace, events.TokenAgent:
-		t.addActions(server)
-		t.addViews(server)
-	case events.TokenObserver:
-		t.addViews(server)
-		return server, t.removeForbidden(ctx, server)
-	default:
-		return nil, fault.New(fault.Unauthorized, "the tools need a workspace key, or the token of an agent or an observer")
-	}
-	return server, nil
+// operations has, for each tool, the operation of the HTTP API that a token must be admitted to.
+var operations = map[string]string{
+	"spawn": "spawn", "prompt": "prompt", "release": "release", "run_job": "submit-job", "cancel_job": "cancel-job", "answer": "answer",
+	"wait": "get-agent", "agents": "list-agents", "nodes": "list-nodes", "why": "get-story", "logs": "get-agent-logs", "questions": "list-questions",
 }
 
-// removeForbidden tries each view that a scope may forbid, since only the server knows an observer's scopes.
-func (t tools) removeForbidden(ctx context.Context, server *sdk.Server) error {
-	const nobody = "agt_none"
-	_, agentsErr := t.client.Agents(ctx, client.AgentQuery{Limit: 1})
-	_, nodesErr := t.client.Nodes(ctx, client.NodeQuery{})
-	_, questionsErr := t.client.Questions(ctx)
-	_, logsErr := t.tail(ctx, nobody, 1)
-	for name, err := range map[string]error{"agents": agentsErr, "wait": agentsErr, "nodes": nodesErr, "questions": questionsErr, "logs": logsErr} {
-		if errors.Is(err, fault.InsufficientScope) {
-			server.RemoveTools(name)
-		} else if err != nil && !errors.Is(err, fault.AgentNotFound) {
-			return err
+// askFor is how long the server has to say what a token may do. Hosts give a server about 10 s to start.
+const askFor = 5 * time.Second
+
+// NewServer returns a server with the tools that the client's token, which is of this kind, may use.
+func NewServer(ctx context.Context, c *client.Client, kind events.TokenKind) (*sdk.Server, error) {
+	if kind != events.TokenWorkspace && kind != events.TokenAgent && kind != events.TokenObserver {
+		return nil, fault.New(fault.Unauthorized, "the tools need a workspace key, or the token of an agent or an observer")
+	}
+	server := sdk.NewServer(&sdk.Implementation{Name: "muster", Version: version.String()}, &sdk.ServerOptions{Instructions: instructions})
+	t := tools{client: c, owns: kind == events.TokenAgent}
+	t.addViews(server)
+	if kind != events.TokenObserver {
+		t.addActions(server)
+	}
+
+	// A host starts this once for a whole session. So if the server is away, or too old to answer, every tool is
+	// kept, and each call then says what is wrong.
+	ctx, cancel := context.WithTimeout(ctx, askFor)
+	defer cancel()
+	if holder, err := c.WhoAmI(ctx); err == nil {
+		for tool, operation := range operations {
+			if !slices.Contains(holder.Operations, operation) {
+				server.RemoveTools(tool)
+			}
 		}
 	}
-	return nil
+	return server, nil
 }
 
 // problem is a failure, without what would only fill a model's context.

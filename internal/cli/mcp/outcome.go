@@ -106,6 +106,9 @@ func ofAgent(a api.Agent) outcome {
 		}
 	default:
 		out.WaitingFor = "the agent to become idle or to exit"
+		if a.Activity != nil {
+			out.Question = a.Activity.Question
+		}
 	}
 	return out
 }

@@ -43,31 +43,28 @@ func (t tools) wait(ctx context.Context, call *sdk.CallToolRequest, in waitInput
 	first, err := t.look(ctx, in.Handle)
 	if errors.Is(err, fault.AgentNotFound) {
 		if j, jobErr := t.client.Job(ctx, in.Handle); jobErr == nil {
-			first, err = t.look(ctx, j.ID)
+			first, err = t.withQuestion(ctx, ofJob(j)), nil
 		}
 	}
 	if err != nil {
 		return outcome{Status: statusFailed}, err
 	}
 	in.Handle = first.Handle // A name may pass to another agent meanwhile.
-	return t.await(ctx, call, in, first.Question)
+	return t.await(ctx, call, in, first, first.Question)
 }
 
-// follow waits for what a tool has just asked for, unless that was refused.
-func (t tools) follow(ctx context.Context, call *sdk.CallToolRequest, handle string, refusal error, p Patience) (outcome, error) {
+// follow waits for what a tool has just asked for, unless that was refused. `first` is the server's answer.
+func (t tools) follow(ctx context.Context, call *sdk.CallToolRequest, first outcome, refusal error, p Patience) (outcome, error) {
 	if refusal != nil {
-		return outcome{Status: statusFailed, Handle: handle}, refusal
+		return outcome{Status: statusFailed, Handle: first.Handle}, refusal
 	}
-	return t.await(ctx, call, waitInput{Handle: handle, Patience: p}, nil)
+	return t.await(ctx, call, waitInput{Handle: first.Handle, Patience: p}, t.withQuestion(ctx, first), nil)
 }
 
-// await returns when the work has ended, when it meets a question other than the one seen, or when patience runs out.
-func (t tools) await(ctx context.Context, call *sdk.CallToolRequest, in waitInput, seen *events.Question) (outcome, error) {
+// await goes on from how the work last stood. It returns when the work has ended, when it meets a question other
+// than the one seen, or when patience runs out.
+func (t tools) await(ctx context.Context, call *sdk.CallToolRequest, in waitInput, out outcome, seen *events.Question) (_ outcome, err error) {
 	for began := time.Now(); ; {
-		out, err := t.look(ctx, in.Handle)
-		if err != nil { // The work goes on, so the caller needs its handle more than ever.
-			return outcome{Status: statusPending, Handle: in.Handle}, err
-		}
 		left := in.duration() - time.Since(began)
 		if out.Status != statusPending || left <= 0 || out.Question != nil && (seen == nil || seen.ID != out.Question.ID) {
 			out.Result, out.NextOffset = part(out.Result, in.Offset, maxTextBytes)
@@ -80,6 +77,9 @@ func (t tools) await(ctx context.Context, call *sdk.CallToolRequest, in waitInpu
 			})
 		}
 		t.block(ctx, in.Handle, min(left, lookEvery))
+		if out, err = t.look(ctx, in.Handle); err != nil { // The work goes on, so the caller needs its handle more than ever.
+			return outcome{Status: statusPending, Handle: in.Handle}, err
+		}
 	}
 }
 
@@ -104,15 +104,20 @@ func (t tools) look(ctx context.Context, handle string) (outcome, error) {
 		if err != nil {
 			return out, err
 		}
-		out = ofAgent(a)
+		return ofAgent(a), nil
 	}
+	return t.withQuestion(ctx, out), nil
+}
+
+// withQuestion adds the question that holds up a pending invocation or job, which only its agent's row has.
+func (t tools) withQuestion(ctx context.Context, out outcome) outcome {
 	if out.Status == statusPending && out.AgentID != "" {
 		a, err := t.client.Agent(ctx, out.AgentID, nil)
 		if err == nil && a.Activity != nil && a.Activity.Question != nil {
 			out.Question = a.Activity.Question
 		}
 	}
-	return out, nil
+	return out
 }
 
 // block returns as soon as the work may have ended, or after a time. The next look finds any error.

@@ -7,7 +7,7 @@ import (
 )
 
 // mcpServers offers the agent `muster mcp`, if its harness says so. An agent may start a
-// server with none of its own environment, so the variables that muster set are named here.
+// server with none of its own environment, so the variables by which it reaches muster are named here.
 func (c *client) mcpServers() []sdk.McpServer {
 	if !c.options.MCP {
 		return []sdk.McpServer{}
@@ -17,7 +17,8 @@ func (c *client) mcpServers() []sdk.McpServer {
 		switch name, value, _ := strings.Cut(entry, "="); name {
 		case "MUSTER_BIN":
 			server.Command = value
-		case "MUSTER_URL", "MUSTER_TOKEN", "MUSTER_CA_FILE", "MUSTER_LAUNCH":
+		case "MUSTER_URL", "MUSTER_TOKEN", "MUSTER_CA_FILE", "MUSTER_LAUNCH",
+			"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR":
 			server.Env = append(server.Env, sdk.EnvVariable{Name: name, Value: value})
 		}
 	}
