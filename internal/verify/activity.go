@@ -29,12 +29,14 @@ func (a *activity) now() events.AgentActivityChanged {
 type lineage struct {
 	id     string
 	parent *lineage
+	// narrow says that it has own rights.
+	narrow bool
 }
 
 // lineageOf returns that of a caller, or nil for the workspace key.
 func (c *Checker) lineageOf(callerID string) *lineage {
 	if a := c.roster[callerID]; a != nil {
-		return &lineage{callerID, a.parent}
+		return &lineage{callerID, a.parent, a.narrow}
 	} else if callerID != "" {
 		return &lineage{id: callerID}
 	}

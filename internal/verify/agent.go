@@ -22,6 +22,8 @@ type agent struct {
 	released, stopping bool
 	// orphaned says that it is being stopped because its owner has left the roster.
 	orphaned bool
+	// narrow says that it has own rights.
+	narrow bool
 	// deferred says that it is a name that a pool holds, for an agent with the same id.
 	deferred bool
 	// handles counts the open invocations that it must answer.
@@ -35,7 +37,7 @@ func (c *Checker) checkAgent() {
 	switch d := c.event.Data.(type) {
 	case *events.IdentityRegistered:
 		c.claim("identity id", d.AgentID)
-		c.join(&agent{AgentRef: events.AgentRef{AgentID: d.AgentID, AgentName: d.AgentName}})
+		c.join(&agent{AgentRef: events.AgentRef{AgentID: d.AgentID, AgentName: d.AgentName}, narrow: d.Rights == events.RightsOwn})
 	case *events.IdentityRemoved:
 		if a := c.roster[d.AgentID]; a == nil || a.node != nil {
 			c.violation(ExitsOnce, "%s is not an identity on the roster", d.AgentID)
@@ -71,7 +73,7 @@ func (c *Checker) leave(a *agent) {
 
 func (c *Checker) register(d *events.AgentRegistered) {
 	c.claim("agent id", d.AgentID)
-	a := &agent{AgentRef: d.AgentRef, node: c.node(d.NodeID)}
+	a := &agent{AgentRef: d.AgentRef, node: c.node(d.NodeID), narrow: d.Rights == events.RightsOwn}
 	a.witness = a.node.profile.Witness
 	a.node.agents++
 	c.join(a)
@@ -89,7 +91,9 @@ func (c *Checker) register(d *events.AgentRegistered) {
 		c.violation(SpawnProof, "spawn %s asked for the name %q, not %q", d.InvocationID, v.AgentName, d.AgentName)
 	default:
 		v.freeSlot()
-		a.parent = v.caller
+		if a.parent = v.caller; !a.narrow && (v.spawn.Rights == events.RightsOwn || a.parent != nil && a.parent.narrow) {
+			c.violation(Rights, "agent %s has more rights than its spawn or its parent", d.AgentID)
+		}
 		v.AgentID, a.allowUnconfirmed = d.AgentID, v.spawn.AllowUnconfirmed
 	}
 }

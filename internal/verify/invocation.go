@@ -116,7 +116,8 @@ func (c *Checker) hand(v *invocation) {
 }
 
 func (c *Checker) dispatch(v *invocation, nodeID string) {
-	if v.handler != nil {
+	if v.handler != nil { // An agent answers it, so it has no node.
+		v.dispatched = true
 		return
 	}
 	n := c.node(nodeID)

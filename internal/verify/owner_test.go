@@ -37,3 +37,17 @@ func TestASpawnMustGoToANodeThatHasWhatItNeeds(t *testing.T) {
 	limited := with(spawn("a"), func(r *requested) { r.Spawn.Needs = []string{"muster:max_run_ms"} })
 	wantOnly(t, newLog().commit(limited, dispatched("a")).check(), verify.Violation, verify.Placement, "muster:max_run_ms")
 }
+
+func TestAChildMayNotHaveMoreRightsThanItsParent(t *testing.T) {
+	narrow := func(x string) *events.AgentRegistered {
+		return with(registered(x), func(r *events.AgentRegistered) { r.Rights = events.RightsOwn })
+	}
+	asked := func() *log {
+		child := with(spawn("b"), func(r *requested) { r.CallerID = "agt_a" })
+		return newLog().commit(spawn("a"), dispatched("a"), narrow("a")).commit(child, dispatched("b"))
+	}
+	if r := asked().commit(narrow("b")).check(); len(r.Findings) > 0 {
+		t.Error(r.Findings)
+	}
+	wantOnly(t, asked().commit(registered("b")).check(), verify.Violation, verify.Rights, "more rights")
+}

@@ -32,6 +32,7 @@ const (
 	Answers      Check = "answers"
 	Activity     Check = "activity"
 	Owned        Check = "owned"
+	Rights       Check = "rights"
 	Worktrees    Check = "worktrees"
 	JobEndsOnce  Check = "job_ends_once"
 	JobOrder     Check = "job_order"
