@@ -43,7 +43,7 @@ func (r *Reconciler) register(l *link, n *projections.Node, f *wire.Register) ([
 	}
 	reply := wire.Registered{Node: r.tx.Node(n.ID).View()}
 	if profile.Protocol > 0 {
-		reply.Features = []string{wire.CapSteer}
+		reply.Features = []string{wire.CapSteer, wire.FeatureRights}
 	}
 	return wire.JSON(reply), nil
 }

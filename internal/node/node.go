@@ -233,6 +233,7 @@ func (n *node) relink(again bool) {
 func (n *node) linked(l *link) {
 	n.log.Info().Str("url", l.url).Str("node", l.registration.Name).Str("node_id", l.registration.NodeID).Msg("linked")
 	n.link = l
+	n.warnOfIgnoredRights(l)
 	n.heard()
 	n.heartbeats.Reset(n.cfg.Heartbeat)
 	n.inventories.Reset(inventoryEvery)

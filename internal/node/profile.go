@@ -74,6 +74,15 @@ func (n *node) logProblems() {
 	}
 }
 
+// warnOfIgnoredRights tells the operator if the server is too old to narrow the tokens that a harness asks it to.
+func (n *node) warnOfIgnoredRights(l *link) {
+	for _, c := range n.profile.Capabilities {
+		if c.Metadata.Rights == events.RightsOwn && !slices.Contains(l.features, wire.FeatureRights) {
+			n.log.Warn().Str("capability", c.Name).Msg(`this server ignores rights = "own", so the harness's agents reach the whole workspace: upgrade it`)
+		}
+	}
+}
+
 // advertise registers again if the server has an older profile.
 func (n *node) advertise() {
 	l, profile := n.link, n.advertised()

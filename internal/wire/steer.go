@@ -22,6 +22,9 @@ const (
 // MaxObservations bounds one Observed, so that it fits a frame and a commit.
 const MaxObservations = 8
 
+// FeatureRights says that a server heeds the rights that a harness declares.
+const FeatureRights = "muster:rights"
+
 // Registered is the data of the reply to a Register.
 type Registered struct {
 	api.Node
