@@ -57,5 +57,15 @@ func TestAFamilyOfAgentsIsBoundedInDepthAndNumber(t *testing.T) {
 	want("one that is not owned", spawn(as("grandchild"), rig.Script("free", "sleep 600")), false)
 	_, err = w.Client.Release(w.Context(), api.ReleaseInput{Name: "third"}, nil)
 	want("a release", err, false)
+
+	// A workflow needs room only for its owned jobs, and a retry needs room again.
+	held, free := api.JobInput{Key: "held", Approval: true, Spawn: owned("")}, api.JobInput{Key: "free", Approval: true, Spawn: rig.Script("", "true")}
+	_, err = as("head").SubmitWorkflow(w.Context(), api.WorkflowInput{Key: "flow", Jobs: []api.JobInput{held, free}})
+	want("a workflow with one owned job", err, false)
+	_, err = as("head").CancelJob(w.Context(), "flow/held", api.CancelInput{})
+	want("a cancel", err, false)
+	_, _ = as("head").WaitJob(w.Context(), "flow/held") // It ends as cancelled, which is an error.
 	want("a fourth in the third's place", spawn(as("head"), owned("fourth")), false)
+	_, err = as("head").RetryJob(w.Context(), "flow/held", api.RetryInput{})
+	want("a retry with no room", err, true)
 }
