@@ -16,4 +16,6 @@
 // The Store keeps the latest changes in memory, where a read by id finds them.
 // They go to Pebble about once a second, and before any list is read. The log
 // supplies what a crash takes.
+//
+// [Store.Rewind] gives the Store as it was at an earlier event.
 package projections

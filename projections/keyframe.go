@@ -1,7 +1,6 @@
 package projections
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -16,14 +15,16 @@ import (
 // Keyframes are rows like any other, so a rebuild makes them again and a snapshot holds them.
 
 const (
-	// The events between two keyframes bound the replay that a past read needs. They grow with the size of the
-	// last keyframe, so that keyframes cost about keyframeBytesPerEvent, before compression, in a fleet of any size.
-	minKeyframeEvents, maxKeyframeEvents = 8192, 250_000
-	keyframeBytesPerEvent                = 200
-	// A quiet workspace takes a keyframe sooner, at a higher price for each event. Otherwise the whole of its kept
-	// log might lie between two keyframes, and have no start to be replayed from.
-	quietKeyframeAfter = time.Hour
-	quietBytesPerEvent = 1000
+	// A keyframe waits until enough events have passed to pay for the last one, at this many bytes for each before
+	// compression. So keyframes cost the same share of the disk in a fleet of any size.
+	keyframeBytesPerEvent = 200
+	// A busy workspace gains nothing from keyframes that are closer than both of these.
+	minKeyframeEvents, minKeyframeAge = 8192, 10 * time.Second
+	// maxKeyframeEvents bounds the replay that a past read needs, whatever that costs on disk.
+	maxKeyframeEvents = 250_000
+	// A quiet workspace pays more for each event. Otherwise the whole of its kept log might lie between two
+	// keyframes, and have no start to be replayed from.
+	quietKeyframeAge, quietBytesPerEvent = time.Hour, 1000
 	// keyframePartBytes is about the size at which a keyframe goes on in another row.
 	keyframePartBytes = 1 << 20
 )
@@ -68,9 +69,10 @@ func (s *State) keyframeRange() keyframeRange {
 
 // isFollowedAt reports whether the next keyframe is due after an event.
 func (k *keyframe) isFollowedAt(e events.Event) bool {
-	passed := e.Sequence - k.At.Sequence
-	return passed >= min(max(k.Bytes/keyframeBytesPerEvent, minKeyframeEvents), maxKeyframeEvents) ||
-		passed >= k.Bytes/quietBytesPerEvent && e.Time.Sub(k.Time.Time) >= quietKeyframeAfter
+	passed, age := e.Sequence-k.At.Sequence, e.Time.Sub(k.Time.Time)
+	return passed >= maxKeyframeEvents ||
+		passed >= k.Bytes/keyframeBytesPerEvent && (passed >= minKeyframeEvents || age >= minKeyframeAge) ||
+		passed >= k.Bytes/quietBytesPerEvent && age >= quietKeyframeAge
 }
 
 // foldKeyframe must run after every fold of a table that has a past.
@@ -103,7 +105,7 @@ func (t *table[R]) copyLive(s *State) (live []exportedRow) {
 		if entry := held[id]; entry.packed != nil {
 			live = append(live, exportedRow{t.name, id, entry.packed})
 		} else if t.isLive(entry.row) {
-			live = append(live, exportedRow{t.name, id, json.RawMessage(wire.JSON(entry.row))})
+			live = append(live, exportedRow{t.name, id, wire.JSON(entry.row)})
 		}
 	}
 	return live

@@ -76,7 +76,7 @@ func findKeyframe(db rows, sequence, first uint64) (*moment, error) {
 		m := &moment{number: later - 1, keyframe: at(later - 1)}
 		return m, err
 	}
-	refusal := fault.New(fault.CursorTrimmed, "that moment is no longer kept, and nor is any yet that is later: events or rows that it needs were trimmed or forgotten")
+	refusal := fault.New(fault.CursorTrimmed, "that moment is no longer kept, as events or rows that it needs were trimmed or forgotten: the past begins again after a few more events")
 	if usable < r.Next {
 		k := at(usable)
 		refusal = fault.New(fault.CursorTrimmed, "that moment is no longer kept, as events or rows that it needs were trimmed or forgotten: the earliest is sequence %d, at %s",

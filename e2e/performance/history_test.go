@@ -16,7 +16,9 @@ import (
 
 var history = flag.Uint64("events", 1_000_000, "the shorter history; the longer has ten times as many events, and each takes about 1 KB of disk")
 
-// growing is a server with one workspace, which has 100 nodes and 1,000 agents.
+var standing = flag.Int("roster", 1000, "how many agents stay on the roster while the history grows")
+
+// growing is a server with one workspace, which has 100 nodes and a standing roster.
 type growing struct {
 	*rig.Server
 	fleet  *bench.Fleet
@@ -27,7 +29,7 @@ type growing struct {
 func startGrowing(b *testing.B) growing {
 	s := rig.New(b).Serve("--log-level", "warn")
 	cfg := load(s)
-	cfg.Agents, cfg.For = 1000, 5*time.Second
+	cfg.Agents, cfg.For = *standing, 5*time.Second
 	fleet := startFleet(b, cfg)
 	b.Cleanup(func() { fleet.Retire(b.Context()) })
 	return growing{s, fleet, s.Client(fleet.Key()), cfg.Nodes}

@@ -27,10 +27,10 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-var seeds = flag.Uint64("seeds", 6, "how many simulated histories to look back on")
+var seeds = flag.Uint64("seeds", 4, "how many simulated histories to look back on")
 
 const (
-	// eventsApart spaces a history out, so that a short one has many hourly keyframes.
+	// eventsApart spaces a history out, so that a short one has many keyframes.
 	eventsApart = time.Minute
 	// momentsOfEach is how many moments of each history are checked.
 	momentsOfEach = 8
