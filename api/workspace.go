@@ -22,6 +22,24 @@ type Workspace struct {
 	CreatedAt events.Time `json:"created_at"`
 }
 
+// The statuses of a listed workspace.
+const (
+	WorkspaceReady = "ready"
+	// WorkspaceUnavailable is one that is reading its log, starting again, or between owners.
+	WorkspaceUnavailable = "unavailable"
+	// WorkspaceDamaged is one that is stopped because its log is damaged.
+	WorkspaceDamaged = "damaged"
+)
+
+// ListedWorkspace is an item of GET /v1/workspaces.
+type ListedWorkspace struct {
+	Workspace
+	// Status is "ready", "unavailable" or "damaged".
+	Status string `json:"status"`
+	// Owner is the URL of the server that writes it, in a cluster.
+	Owner string `json:"owner,omitempty"`
+}
+
 // The scopes that gate what an observer token reads.
 const (
 	ScopeNodes    = "nodes:read"

@@ -42,6 +42,7 @@ const (
 	SubscriptionNotFound Code = "subscription_not_found"
 
 	WorkspaceExists      Code = "workspace_already_exists"
+	WorkspaceInUse       Code = "workspace_in_use"
 	AgentExists          Code = "agent_already_exists"
 	KeyExists            Code = "key_name_conflict"
 	ObserverExists       Code = "observer_token_name_conflict"
@@ -158,6 +159,7 @@ var catalogue = []Info{
 	{SubscriptionNotFound, 404, false, "No webhook has this id."},
 
 	{WorkspaceExists, 409, false, "A workspace has this name already."},
+	{WorkspaceInUse, 409, false, "The workspace cannot be removed while something runs in it. The message says what."},
 	{AgentExists, 409, false, "A roster entry or a spawn in progress holds this name."},
 	{KeyExists, 409, false, "A key has this name already."},
 	{ObserverExists, 409, false, "An observer token has this name already."},

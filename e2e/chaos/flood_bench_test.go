@@ -21,7 +21,7 @@ import (
 	"github.com/muster/muster/internal/testing/rig"
 )
 
-// A flood is ten times one of the two limits that a workspace can be given.
+// A flood is ten times one of the two limits that a workspace can be given. The same floods meet a server with neither.
 const floodRate, floodConnections, overload = 100, 32, 10
 
 // BenchmarkFloodedNeighbour times one workspace's writes while another is flooded.
@@ -31,17 +31,20 @@ func BenchmarkFloodedNeighbour(b *testing.B) {
 	spare, err := unix.FcntlInt(os.Stdout.Fd(), unix.F_DUPFD_CLOEXEC, 4*overload*floodRate)
 	must(b, err)
 	must(b, unix.Close(spare))
-	byRate, byConnections := "--workspace-rate="+strconv.Itoa(floodRate), "--workspace-connections="+strconv.Itoa(floodConnections)
+	byRate, byConnections := []string{"--workspace-rate=" + strconv.Itoa(floodRate)}, []string{"--workspace-connections=" + strconv.Itoa(floodConnections)}
 	for _, c := range []struct {
-		name, limit string
-		flood       func(ctx context.Context, write func())
+		name  string
+		limit []string
+		flood func(ctx context.Context, write func())
 	}{
+		{"default/on_time", nil, onTime(overload * floodRate)},
+		{"default/without_pause", nil, withoutPause(overload * floodRate)},
 		{"rate/on_time", byRate, onTime(overload * floodRate)},
 		{"rate/without_pause", byRate, withoutPause(overload * floodRate)},
 		{"connections/without_pause", byConnections, withoutPause(overload * floodConnections)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			s := rig.New(b).Serve(c.limit)
+			s := rig.New(b).Serve(c.limit...)
 			neighbour, target := s.Workspace("neighbour"), s.Workspace("flooded")
 			target.Unreadable = true // checking so long a log would take longer than the measurement
 			// It ignores Retry-After, and keeps its connections.
@@ -76,7 +79,7 @@ func BenchmarkFloodedNeighbour(b *testing.B) {
 				flooding += time.Since(began)
 				flood.Wait()
 			}
-			if refused.Load() == 0 {
+			if c.limit != nil && refused.Load() == 0 { // with no limit, a flood is made to wait
 				b.Fatal("the flood never reached the limit")
 			}
 			b.ReportMetric(0, "ns/op")

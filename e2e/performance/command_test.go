@@ -40,6 +40,7 @@ func TestLifecyclesAreThoseThatTheServerCompleted(t *testing.T) {
 		`muster_invocations_total{action="release",outcome="completed"}`: got.Count,
 		`muster_agents{node_status="online"}`:                            0,
 		`muster_nodes{readiness="ready",status="online"}`:                0,
+		`muster_workspaces`: 0,
 	} {
 		if counted := metric(t, s, name); counted != float64(want) {
 			t.Errorf("%s is %v, want %d", name, counted, want)
@@ -88,6 +89,9 @@ func TestExitsAreThoseOfRealProcesses(t *testing.T) {
 	got := run[bench.Exits](t, s, "--mode", "exit", "--for", "300ms")
 	if crashed := metric(t, s, `muster_agent_exits_total{reason="crashed"}`); got.Count == 0 || crashed != float64(got.Count) || got.P50Ms <= 0 {
 		t.Errorf("got %+v, and the server saw %v crash", got, crashed)
+	}
+	if left := metric(t, s, "muster_workspaces"); left != 0 {
+		t.Errorf("%v workspaces are left", left)
 	}
 }
 

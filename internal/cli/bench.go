@@ -43,7 +43,7 @@ func (a *app) benchCommand() *cobra.Command {
   idle       A simulated fleet only heartbeats, and half-way through loses all its links at once.
 
 Each run makes a workspace of its own, so it needs the admin token of a 'muster serve'.
-That workspace's log stays on the server: about 8 KB for each lifecycle.
+It removes that workspace at the end, which frees the disk that its log took.
 The exit status is 1 if there was any error.`,
 		Example: `  muster bench --data ./data --nodes 100 --callers 512 --for 10s --json
   muster bench --mode exit

@@ -18,7 +18,7 @@ func addCapacityFlags(cmd *cobra.Command, cfg *server.Config) func() error {
 	reserve := f.String("disk-reserve", humanize.IBytes(diskspace.DefaultReserve), "refuse new work while the disk has less than this `size` free; 0 never does")
 	f.IntVar(&cfg.WorkspaceConnections, "workspace-connections", server.DefaultWorkspaceConnections,
 		"how many node links one workspace may hold, and as many long polls and streams, and as many other requests")
-	f.IntVar(&cfg.WorkspaceRate, "workspace-rate", 0, "how many requests one workspace may make in a second, and as many releases again (default: no limit)")
+	f.IntVar(&cfg.WorkspaceRate, "workspace-rate", 0, "how many requests one workspace may make in a second, and as many releases again (default: workspaces take turns when the server is busy)")
 
 	return func() (err error) {
 		switch cfg.DiskReserve, err = humanize.ParseBytes(strings.TrimSpace(*reserve)); {
@@ -29,7 +29,7 @@ func addCapacityFlags(cmd *cobra.Command, cfg *server.Config) func() error {
 		case cfg.WorkspaceConnections < 1:
 			return usagef("--workspace-connections must be at least 1")
 		case cfg.WorkspaceRate < 0:
-			return usagef("--workspace-rate cannot be negative: 0 is no limit")
+			return usagef("--workspace-rate cannot be negative: 0 has workspaces take turns")
 		}
 		return nil
 	}

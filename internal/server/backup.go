@@ -36,7 +36,7 @@ func (s *Server) prepareBackup(ctx context.Context, skip []string) (func(context
 			return nil, fault.New(fault.From(err).Code, "%s cannot be backed up: %s", entry.ID, fault.From(err).Message)
 		}
 	}
-	return backup.Source{JetStream: s.nats.js, Workspaces: entries, SealCheck: s.sealCheck, Version: s.cfg.Version}.Take, nil
+	return backup.Source{JetStream: s.nats.js, Workspaces: entries, SealCheck: s.sealCheck, Version: s.cfg.Version, Removed: s.tenants.Directory().IsRemoved}.Take, nil
 }
 
 // Restore copies a backup into cfg's cluster, or else into its data directory.

@@ -54,7 +54,8 @@ type Config struct {
 	// WorkspaceConnections is how many node links one workspace may hold, and as
 	// many readers that wait, and as many other requests. 0 is [DefaultWorkspaceConnections].
 	WorkspaceConnections int
-	// WorkspaceRate is how many requests one workspace may make in a second, and as many releases again. 0 is no limit.
+	// WorkspaceRate is how many requests one workspace may make in a second, and as many releases again.
+	// If it is 0, workspaces take turns when the server is busy.
 	WorkspaceRate int
 	// Retain is how long events are kept. 0 is for ever.
 	Retain time.Duration

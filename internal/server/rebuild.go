@@ -64,7 +64,7 @@ func Rebuild(ctx context.Context, cfg Config, only string, progress func(Rebuilt
 		if only != "" {
 			return nil
 		}
-		strays, err := s.strayModels(entries)
+		strays, err := s.strayModels(list, entries)
 		for _, id := range strays {
 			results = append(results, Rebuilt{ID: id, Before: checkpointIn(s.modelsDir(id))})
 			err = errors.Join(err, os.RemoveAll(s.modelsDir(id)))
@@ -177,13 +177,14 @@ func (s *Server) storedModels() (ids []string, _ error) {
 	return ids, err
 }
 
-func (s *Server) strayModels(listed []directory.Entry) ([]string, error) {
+// strayModels returns the ids of the read models whose workspace is neither listed nor known to have been removed.
+func (s *Server) strayModels(list *directory.Directory, listed []directory.Entry) ([]string, error) {
 	ids, err := s.storedModels()
 	known := map[string]bool{}
 	for _, entry := range listed {
 		known[entry.ID] = true
 	}
-	return slices.DeleteFunc(ids, func(id string) bool { return known[id] }), err
+	return slices.DeleteFunc(ids, func(id string) bool { return known[id] || list.IsRemoved(id) }), err
 }
 
 // refuseLostList keeps a server whose list of workspaces was lost, replaced or
@@ -193,7 +194,7 @@ func (s *Server) refuseLostList(ctx context.Context, list *directory.Directory) 
 	if err != nil {
 		return err
 	}
-	strays, err := s.strayModels(listed)
+	strays, err := s.strayModels(list, listed)
 	if len(strays) == 0 {
 		return err
 	}

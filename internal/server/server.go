@@ -22,6 +22,7 @@ import (
 	"github.com/muster/muster/internal/server/httpapi"
 	"github.com/muster/muster/internal/server/metrics"
 	"github.com/muster/muster/internal/server/nodelink"
+	"github.com/muster/muster/internal/server/outbound/subscribers"
 	"github.com/muster/muster/internal/server/outbound/webhooks"
 	"github.com/muster/muster/internal/server/relaycast"
 	"github.com/muster/muster/internal/server/retention"
@@ -42,6 +43,8 @@ type Server struct {
 	nats     backend
 	tenants  *tenants.Set
 	routes   []httpapi.Route
+	api      *httpapi.API
+	gate     *subscribers.Gate // nil if NATS subscribers cannot be admitted
 	webhooks *webhooks.Service
 	metrics  *metrics.Metrics
 	disk     *diskspace.Guard
@@ -108,8 +111,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 	api := httpapi.New(httpapi.Config{
 		Tenants: s.tenants, Links: links, Webhooks: s.webhooks, AdminToken: s.cfg.AdminToken, OpenSignup: s.cfg.OpenSignup,
 		NATS: httpapi.NATS{JetStream: s.nats.js, URLs: s.natsURLs}, PeerTLS: s.cfg.PeerTLS, Connections: connections, WorkspaceRate: s.cfg.WorkspaceRate,
-		Ready: s.readiness, Stopping: s.life, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log,
+		Shares: newShares(), Ready: s.readiness, Stopping: s.life, WriteTimeout: s.cfg.WriteTimeout, Log: s.cfg.Log,
 	})
+	s.api = api
 	api.Handle(openAPIRoute, s.metricsRoute(), httpapi.BackupRoute(s.prepareBackup))
 	api.Handle(dashboard.Routes()...)
 	relaycast.Install(api, s.cfg.WriteTimeout)
@@ -148,7 +152,7 @@ func (s *Server) openTenants(ctx context.Context) error {
 	}
 	host, _ := os.Hostname() // it is only a label
 	s.tenants = tenants.New(tenants.Config{
-		JetStream: js, Directory: list, Dir: filepath.Join(s.cfg.DataDir, ProjectionsDir), Marks: s.marks, Fatal: s.end,
+		JetStream: js, Directory: list, Dir: filepath.Join(s.cfg.DataDir, ProjectionsDir), Marks: s.marks, Fatal: s.end, Removed: s.forgetWorkspace,
 		Leases: leases, Services: append(services, s.metrics.Watch, s.webhooks.Run),
 		Writer: workspace.Config{
 			Policy: *s.cfg.Policy, Key: key, Server: cmp.Or(s.cfg.Advertise, host), Version: s.cfg.Version, Logger: s.cfg.Log,
@@ -157,7 +161,7 @@ func (s *Server) openTenants(ctx context.Context) error {
 	})
 	s.onStop(s.tenants.Close)
 	s.metrics.WatchDamage(s.tenants.Damaged)
-	if gate != nil {
+	if s.gate = gate; gate != nil {
 		s.runGate(gate)
 	}
 	return nil

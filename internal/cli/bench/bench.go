@@ -2,11 +2,12 @@
 // meet it: through the HTTP API, node links and NATS. The server cannot tell it
 // from other users, and so takes no short cut for it.
 //
-// Each run makes a workspace of its own, and leaves nothing alive in it.
+// Each run makes a workspace of its own, and removes it at the end.
 package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/client"
+	"github.com/muster/muster/fault"
 )
 
 // Config says what to measure, and where.
@@ -54,6 +56,8 @@ type workspace struct {
 	Config
 	*client.Client
 	id, name, key string
+	// admin reaches the same server with the admin token.
+	admin *client.Client
 	// url is where the load goes.
 	url string
 }
@@ -63,16 +67,33 @@ func newWorkspace(ctx context.Context, cfg Config) (*workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer admin.Close()
 	made, err := admin.CreateWorkspace(ctx, api.NewWorkspace{Name: "bench-" + strings.ToLower(ulid.Make().String())})
 	if err != nil {
+		admin.Close()
 		return nil, fmt.Errorf("making a workspace: %w", err)
 	}
 	cfg.Server.Token = made.APIKey
-	w := &workspace{Config: cfg, id: made.WorkspaceID, name: made.Name, key: made.APIKey}
+	w := &workspace{Config: cfg, id: made.WorkspaceID, name: made.Name, key: made.APIKey, admin: admin}
 	w.url = strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(cfg.Server.URLs[0]), "/"), "/v1")
 	w.Client, err = client.New(cfg.Server)
 	return w, err
+}
+
+// remove deletes the workspace, once its nodes have been removed. A failure does not spoil the run's result, so it
+// is only reported: an older server cannot remove workspaces, and with open sign-up there may be no admin token.
+func (w *workspace) remove(ctx context.Context) {
+	defer w.admin.Close()
+	w.Close()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	_, err := w.admin.RemoveWorkspace(ctx, w.id, nil)
+	// The agents of a removed node take a moment to exit.
+	for errors.Is(err, fault.WorkspaceInUse) && pause(ctx, afterError) == nil {
+		_, err = w.admin.RemoveWorkspace(ctx, w.id, nil)
+	}
+	if err != nil {
+		w.say("The workspace %s stays on the server: %s", w.name, err)
+	}
 }
 
 func (w *workspace) httpClient() *http.Client {

@@ -38,7 +38,7 @@ func MeasureExits(ctx context.Context, cfg Config) (Exits, error) {
 	if err != nil {
 		return Exits{}, err
 	}
-	defer w.Close()
+	defer w.remove(ctx)
 	exits, hangUp, err := w.subscribeToExits(ctx)
 	if err != nil {
 		return Exits{}, fmt.Errorf("subscribing with NATS: %w", err)

@@ -120,9 +120,9 @@ func (f *Fleet) relink(ctx context.Context) error {
 	return nil
 }
 
-// Retire removes the nodes, and with them their agents, so that the server keeps none of them in memory.
+// Retire removes the nodes, which ends their agents, and then the workspace.
 func (f *Fleet) Retire(ctx context.Context) {
-	defer f.Close()
+	defer f.remove(ctx)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	f.stop()

@@ -57,6 +57,7 @@ func (c *Call) readBody() ([]byte, error) {
 	} else if err != nil {
 		return nil, fault.New(fault.InvalidRequest, "the body was cut short, or did not arrive in time")
 	}
+	c.api.load.charge(c, len(raw))
 	return cleanBody(raw)
 }
 

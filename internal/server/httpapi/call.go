@@ -138,6 +138,7 @@ func reply[T any](c *Call, status int, envelope api.Envelope[T]) {
 		envelope.Error = withhold.FromRefusal(c.Principal, envelope.Error)
 	}
 	body := append(wire.AppendJSON(nil, &envelope), '\n')
+	c.api.load.charge(c, len(body))
 	release := c.reserveReply(len(body))
 	if release == nil {
 		c.refuse(fault.New(fault.WorkspaceBusy, "too many large replies are waiting to be read"))

@@ -42,8 +42,10 @@ type Config struct {
 	OpenSignup bool
 	// Connections bounds each workspace's requests in progress.
 	Connections *quota.Connections
-	// WorkspaceRate is how many requests one workspace may make in a second, and as many releases again. 0 is no limit.
+	// WorkspaceRate is how many requests one workspace may make in a second, and as many releases again.
+	// If it is 0, they wait for their turn in Shares instead.
 	WorkspaceRate int
+	Shares        *quota.Shares
 	// Ready returns why the server should be sent no requests, or nil.
 	Ready func() error
 	// Stopping ends when the server begins to stop. Every wait and stream ends with it.
@@ -73,6 +75,7 @@ type API struct {
 func Routes() []Route {
 	return slices.Concat(
 		workspaceRoutes(),
+		workspaceAdminRoutes(),
 		nodeRoutes(),
 		agentRoutes(),
 		invocationRoutes(),
@@ -100,7 +103,7 @@ const fallback = "/"
 
 // New returns an API with all of [Routes].
 func New(cfg Config) *API {
-	a := &API{cfg: cfg, mux: http.NewServeMux(), peers: newPeerTransport(cfg.PeerTLS), load: newLoad(cfg.Connections, cfg.WorkspaceRate), memory: newMemory(), past: past.NewReader(), interceptors: map[string]Route{}}
+	a := &API{cfg: cfg, mux: http.NewServeMux(), peers: newPeerTransport(cfg.PeerTLS), load: newLoad(cfg), memory: newMemory(), past: past.NewReader(), interceptors: map[string]Route{}}
 	a.Handle(Routes()...)
 	a.Handle(Raw(Route{Pattern: fallback, Access: Anyone}, a.noRoute))
 	return a

@@ -21,20 +21,21 @@ const (
 // load bounds what each workspace asks of the server.
 type load struct {
 	connections *quota.Connections
-	// rate is how many requests a second `requests` and `urgent` each allow. If it is 0, neither is used.
+	// rate is how many requests a second `requests` and `urgent` each allow. If it is 0, `shares` is used instead.
 	rate             int
 	requests, urgent *quota.Pace
+	shares           *quota.Shares
 	refusals         *quota.Pace
 }
 
-func newLoad(connections *quota.Connections, rate int) load {
+func newLoad(cfg Config) load {
 	// The burst is kept small, because bursts are what other workspaces would feel.
-	burst := 1 + rate/100
-	return load{connections, rate, quota.NewPace(rate, burst), quota.NewPace(rate, burst), quota.NewPace(quickRefusals, quickRefusals)}
+	rate, burst := cfg.WorkspaceRate, 1+cfg.WorkspaceRate/100
+	return load{cfg.Connections, rate, quota.NewPace(rate, burst), quota.NewPace(rate, burst), cfg.Shares, quota.NewPace(quickRefusals, quickRefusals)}
 }
 
 // admit counts a call whose caller is known, until release is called.
-func (l load) admit(c *Call, route *Route) (release func(), _ error) {
+func (l load) admit(c *Call, route *Route) (release func(), err error) {
 	if c.Workspace == nil {
 		return func() {}, nil
 	}
@@ -51,8 +52,18 @@ func (l load) admit(c *Call, route *Route) (release func(), _ error) {
 	if l.rate > 0 && !pace.Await(c.Context(), c.Workspace.ID()) {
 		return nil, fault.New(fault.WorkspaceBusy, "the workspace is sending over %d requests a second, which is the most that --workspace-rate allows", l.rate)
 	}
-	return l.connections.Take(c.Workspace.ID(), kind)
+	if release, err = l.connections.Take(c.Workspace.ID(), kind); err != nil || l.rate > 0 {
+		return release, err
+	}
+	if !l.shares.Await(c.Context(), c.Workspace.ID(), pace == l.urgent) {
+		release()
+		return nil, fault.New(fault.WorkspaceBusy, "the server is busy, and the workspace has over %s of requests waiting for their turn", quota.TurnPatience)
+	}
+	return release, nil
 }
+
+// charge counts the size of a call's body or reply against its workspace's share of the server.
+func (l load) charge(c *Call, bytes int) { l.shares.Charge(c.workspaceID(), bytes) }
 
 // holdRefusal delays a workspace_busy refusal if the workspace has had too many of them lately.
 func (l load) holdRefusal(c *Call) {

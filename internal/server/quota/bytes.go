@@ -37,3 +37,6 @@ func (b *Bytes) Take(ctx context.Context, workspaceID string, n int64) (release 
 		own.Release(n)
 	})
 }
+
+// Forget drops the count of a workspace that no longer exists.
+func (b *Bytes) Forget(workspaceID string) { b.workspaces.Delete(workspaceID) }

@@ -30,6 +30,9 @@ func (p *Pace) Await(ctx context.Context, workspaceID string) bool {
 // Allow takes a workspace's next turn if that is now.
 func (p *Pace) Allow(workspaceID string) bool { return p.limiter(workspaceID).Allow() }
 
+// Forget drops the count of a workspace that no longer exists.
+func (p *Pace) Forget(workspaceID string) { p.limiters.Delete(workspaceID) }
+
 func (p *Pace) limiter(workspaceID string) *rate.Limiter {
 	limiter, known := p.limiters.Load(workspaceID)
 	if !known {

@@ -54,6 +54,13 @@ func (c *Connections) Take(workspaceID string, kind Kind) (release func(), _ err
 	}, nil
 }
 
+// Forget drops the counts of a workspace that no longer exists.
+func (c *Connections) Forget(workspaceID string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.held, workspaceID)
+}
+
 // fits keeps any one kind from taking every connection. Waits and requests may each have a third of InAll, and a
 // tenth is reserved for requests. Links may have all the rest, which a large fleet needs.
 func (c *Connections) fits(held *[len(kinds)]int, kind Kind) bool {

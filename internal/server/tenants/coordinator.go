@@ -25,8 +25,8 @@ const (
 // tenant whether to write its workspace or stand by.
 type coordinator struct {
 	*Set
-	// listed are the workspaces' ids, in the directory's order.
-	listed      atomic.Pointer[[]string]
+	// listed are the workspaces, in the directory's order.
+	listed      atomic.Pointer[[]*tenant]
 	vacantSince map[string]time.Time
 
 	stop    context.CancelFunc
@@ -35,7 +35,7 @@ type coordinator struct {
 
 func startCoordinator(s *Set) *coordinator {
 	c := &coordinator{Set: s}
-	c.listed.Store(new([]string))
+	c.listed.Store(new([]*tenant))
 	var ctx context.Context
 	ctx, c.stop = context.WithCancel(context.Background())
 	// The directory and the leases are separate streams, each with its own elections, so a wait for one must not
@@ -58,20 +58,20 @@ func everyBeat(ctx context.Context, do func(context.Context)) {
 	}
 }
 
-// list starts a tenant for each workspace that any server has made.
+// list starts a tenant for each workspace that any server has made. Reading the directory also tells keepFreeing of
+// the workspaces that any server has removed.
 func (c *coordinator) list(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, lease.Term)
 	defer cancel()
 	entries, err := c.cfg.Directory.All(ctx)
-	ids := slices.Clip(*c.listed.Load())
-	if err != nil || len(entries) == len(ids) {
+	if err != nil {
 		return
 	}
-	for _, entry := range entries[len(ids):] {
-		c.tenant(entry)
-		ids = append(ids, entry.ID)
+	listed := make([]*tenant, len(entries))
+	for i, entry := range entries {
+		listed[i] = c.tenant(entry)
 	}
-	c.listed.Store(&ids)
+	c.listed.Store(&listed)
 }
 
 func (c *coordinator) beat(ctx context.Context) {
@@ -84,9 +84,13 @@ func (c *coordinator) beat(ctx context.Context) {
 	case err != nil && wasHeld && leases.Unrenewed() >= lease.Term && ctx.Err() == nil:
 		c.cfg.Writer.Logger.Warn().Err(err).Msg("the lease has run out; requests wait until NATS answers")
 	}
-	ids, wanted := *c.listed.Load(), map[string]bool{}
+	listed, wanted := *c.listed.Load(), map[string]bool{}
 	var shed string
 	if err == nil {
+		ids := make([]string, len(listed))
+		for i, t := range listed {
+			ids[i] = t.entry.ID
+		}
 		plan := leases.Plan(ids)
 		for _, id := range slices.Concat(plan.Own, c.neglected(plan.Vacant)) {
 			wanted[id] = id != plan.Shed
@@ -94,11 +98,8 @@ func (c *coordinator) beat(ctx context.Context) {
 		shed = plan.Shed
 	}
 	cutOff := c.Reachable() != nil
-	for _, id := range ids {
-		c.mu.Lock()
-		t := c.byID[id]
-		c.mu.Unlock()
-		t.assign(wanted[id], cutOff || id == shed)
+	for _, t := range listed {
+		t.assign(wanted[t.entry.ID], cutOff || t.entry.ID == shed)
 	}
 	c.changed.fire()
 }

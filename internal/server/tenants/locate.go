@@ -70,7 +70,7 @@ func (t *tenant) locate(ctx context.Context) (*workspace.Workspace, error) {
 		var why error
 		switch now := t.state.Load(); {
 		case t.ctx.Err() != nil:
-			return nil, errStopping()
+			return nil, t.whyEnded()
 		case t.cfg.Leases.Unrenewed() >= lease.Term:
 			why = fault.New(fault.Unavailable, "the server cannot renew its lease: NATS is electing a leader, or is out of reach")
 		case now == nil:

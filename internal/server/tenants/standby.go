@@ -64,6 +64,9 @@ func (t *tenant) runInCluster(cfg workspace.Config) error {
 		ended := term.Err() != nil && errors.Is(err, context.Canceled)
 		end()
 		t.setTerm(nil)
+		if errors.Is(err, errRemoved) {
+			return err // the claim is kept, so that no server which has yet to read of the removal starts a writer
+		}
 		t.set(state{err: errStandingBy})
 		// If this fails, the claim ends with the lease, or this server takes the workspace up again.
 		_ = leases.Release(context.WithoutCancel(t.ctx), id)

@@ -25,6 +25,12 @@ type tenant struct {
 	*Set
 	entry directory.Entry
 	log   zerolog.Logger
+	// ctx ends when the Set closes or the workspace is removed. `ended` is closed once supervise has returned.
+	ctx   context.Context
+	end   context.CancelCauseFunc
+	ended chan struct{}
+	// removals takes requests to remove the workspace, while its writer runs. Each is where to send the answer.
+	removals chan chan<- error
 	// Until the first start has succeeded or failed, `state` is nil and the channel `tried` is open.
 	state atomic.Pointer[state]
 	tried chan struct{}
@@ -40,7 +46,20 @@ type state struct {
 }
 
 func newTenant(s *Set, entry directory.Entry) *tenant {
-	return &tenant{Set: s, entry: entry, tried: make(chan struct{}), log: s.cfg.Writer.Logger.With().Str("workspace", entry.ID).Logger()}
+	t := &tenant{
+		Set: s, entry: entry, log: s.cfg.Writer.Logger.With().Str("workspace", entry.ID).Logger(),
+		tried: make(chan struct{}), ended: make(chan struct{}), removals: make(chan chan<- error),
+	}
+	t.ctx, t.end = context.WithCancelCause(s.ctx)
+	return t
+}
+
+// whyEnded is the error that callers get once ctx has ended.
+func (t *tenant) whyEnded() error {
+	if errors.Is(context.Cause(t.ctx), errRemoved) {
+		return errRemoved
+	}
+	return errStopping()
 }
 
 func (t *tenant) set(now state) {
@@ -52,9 +71,10 @@ func (t *tenant) set(now state) {
 	}
 }
 
-// supervise runs the workspace, and restarts it after a failure, until the Set closes or the failure is one that a
+// supervise runs the workspace, and restarts it after a failure, until ctx ends or the failure is one that a
 // restart cannot mend.
 func (t *tenant) supervise() {
+	defer close(t.ended)
 	waits := backoff.NewExponentialBackOff()
 	for {
 		began := time.Now()
@@ -62,9 +82,12 @@ func (t *tenant) supervise() {
 		if time.Since(began) > waits.MaxInterval {
 			waits.Reset()
 		}
+		if t.wasRemoved() {
+			t.end(errRemoved)
+		}
 		switch {
 		case t.ctx.Err() != nil:
-			t.set(state{err: errStopping()})
+			t.set(state{err: t.whyEnded()})
 			return
 		case isDiskFailure(err):
 			t.set(state{err: errStopping()})
@@ -76,7 +99,7 @@ func (t *tenant) supervise() {
 			if t.cfg.Leases == nil {
 				return // only a cluster tries again, where the report may have come from a NATS server that was behind
 			}
-		case errors.Is(err, errRefolding):
+		case errors.Is(err, errRefolding), errors.Is(err, errKept):
 			t.set(state{err: err})
 		default:
 			t.set(state{err: fault.New(fault.Unavailable, "the workspace's writer failed, and is being started again")})
@@ -154,19 +177,24 @@ func (t *tenant) write(ctx context.Context, cfg workspace.Config) error {
 	if err := cfg.Log.Compress(ctx); err != nil && ctx.Err() == nil { // before retention can change the stream's settings
 		t.log.Warn().Err(err).Msg("compression could not be turned on for the log")
 	}
-	ctx, endServices := context.WithCancel(ctx)
-	services, ctx := errgroup.WithContext(ctx)
+	serving, endServices := context.WithCancel(ctx)
+	services, serving := errgroup.WithContext(serving)
 	for _, service := range t.cfg.Services {
-		services.Go(func() error { return contain.Panic(func() error { service(ctx, w); return nil }) })
+		services.Go(func() error { return contain.Panic(func() error { service(serving, w); return nil }) })
 	}
 	t.set(state{writer: w})
+	var removal chan<- error
 	select {
 	case <-w.Done():
 	case <-cfg.Store.Damaged():
-	case <-ctx.Done():
+	case <-serving.Done():
+	case removal = <-t.removals:
 	}
 	endServices()
 	panicked := services.Wait()
 	w.Stop()
+	if removal != nil {
+		return t.unlist(ctx, cfg, removal)
+	}
 	return errors.Join(w.Err(), panicked)
 }

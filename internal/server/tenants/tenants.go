@@ -19,6 +19,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/server/workspace"
@@ -48,6 +49,8 @@ type Config struct {
 	Services []Service
 	// Leases is set if other servers share the logs.
 	Leases *lease.Table
+	// Removed is called for each workspace that has been removed, at least once, and again until it succeeds.
+	Removed func(workspaceID string) error
 	// Fatal is called when the whole server cannot go on.
 	Fatal func(error)
 }
@@ -66,6 +69,9 @@ type Set struct {
 	coordinator *coordinator
 	// changed fires when a writer starts, and at each renewal of the lease.
 	changed signal
+	// startFreeing starts keepFreeing, and `freeing` joins deletions of the same workspace that overlap.
+	startFreeing sync.Once
+	freeing      singleflight.Group
 
 	mu   sync.Mutex
 	byID map[string]*tenant
@@ -86,6 +92,7 @@ func (s *Set) StartAll(ctx context.Context) error {
 	if s.cfg.Leases != nil && s.coordinator == nil {
 		s.coordinator = startCoordinator(s)
 	}
+	s.startFreeing.Do(func() { s.running.Go(s.keepFreeing) })
 	entries, err := s.cfg.Directory.All(ctx)
 	if err != nil {
 		return err
@@ -174,16 +181,19 @@ func (s *Set) Damaged() (count int) {
 func (s *Set) tenant(entry directory.Entry) *tenant {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t := s.byID[entry.ID]
-	if t == nil {
-		t = newTenant(s, entry)
-		s.byID[entry.ID] = t
-		if s.ctx.Err() == nil {
-			s.running.Go(t.supervise)
-		} else {
-			t.set(state{err: errStopping()})
-		}
+	if t := s.byID[entry.ID]; t != nil {
+		return t
 	}
+	t := newTenant(s, entry)
+	if s.cfg.Directory.IsRemoved(entry.ID) { // the caller looked it up just before
+		t.end(errRemoved)
+	}
+	if t.ctx.Err() != nil {
+		t.set(state{err: t.whyEnded()})
+		return t
+	}
+	s.byID[entry.ID] = t
+	s.running.Go(t.supervise)
 	return t
 }
 

@@ -33,6 +33,9 @@ func (t Target) Vacant(ctx context.Context, backup Summary) error {
 		return fault.New(fault.WorkspaceExists, "the workspace %q is already here, and a restore overwrites nothing: use an empty directory or cluster", listed[0].Name)
 	}
 	for _, w := range backup.Workspaces {
+		if t.Directory.IsRemoved(w.ID) {
+			return fault.New(fault.WorkspaceExists, "the workspace %q was removed here, and a server would delete it again: use an empty directory or cluster", w.Name)
+		}
 		if _, err := t.JetStream.Stream(ctx, journal.StreamName(w.ID)); err == nil {
 			return fault.New(fault.WorkspaceExists, "a log of the workspace %q is already here, and a restore overwrites nothing: use an empty directory or cluster", w.Name)
 		} else if !errors.Is(err, jetstream.ErrStreamNotFound) {

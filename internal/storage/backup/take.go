@@ -20,6 +20,8 @@ type Source struct {
 	Workspaces []directory.Entry
 	SealCheck  string
 	Version    string
+	// Removed, if set, reports whether a workspace has been removed since Workspaces was listed.
+	Removed func(id string) bool
 }
 
 // Take writes a backup. Each workspace is copied up to its last commit at the
@@ -28,8 +30,11 @@ func (s Source) Take(ctx context.Context, to io.Writer) error {
 	w := newWriter(to)
 	err := w.write(line{Backup: &Header{Format: format, Version: s.Version, TakenAt: events.At(time.Now()), SealCheck: s.SealCheck}})
 	for _, entry := range s.Workspaces {
-		if err == nil {
-			err = s.copy(ctx, w, entry)
+		if err != nil || s.removed(entry) {
+			continue
+		}
+		if err = s.copy(ctx, w, entry); err != nil && s.removed(entry) {
+			err = fault.New(fault.Unavailable, "the workspace %q was removed while it was being copied: take the backup again", entry.Name)
 		}
 	}
 	if _, typed := errors.AsType[*fault.Error](err); err != nil && (!typed || errors.Is(err, fault.CursorTrimmed)) {
@@ -37,6 +42,8 @@ func (s Source) Take(ctx context.Context, to io.Writer) error {
 	}
 	return errors.Join(err, w.close(err))
 }
+
+func (s Source) removed(entry directory.Entry) bool { return s.Removed != nil && s.Removed(entry.ID) }
 
 // copy writes one workspace. It reads the consumers and the snapshot before the log's end, so that neither can be
 // past the last event in the backup.

@@ -97,14 +97,15 @@ func (d *Directory) startLog(ctx context.Context, e Entry) (key string, err erro
 
 // list appends an admitted entry, on top of the entries that it was checked against.
 func (d *Directory) list(ctx context.Context, e Entry) error {
-	data, err := json.Marshal(record{Format: format, Entry: e})
+	r := record{Format: entryFormat, Entry: e}
+	data, err := json.Marshal(r)
 	if err != nil {
 		return err
 	}
 	for {
-		_, err := d.js.Publish(ctx, subject, data, jetstream.WithExpectLastSequence(uint64(len(d.entries))))
+		_, err := d.js.Publish(ctx, subject, data, jetstream.WithExpectLastSequence(d.last))
 		if err == nil {
-			d.add(e)
+			d.apply(r)
 			return nil
 		}
 		if !journal.IsWrongSequence(err) {

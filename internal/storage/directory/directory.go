@@ -1,9 +1,10 @@
 // Package directory is the list of workspaces, kept in a stream of its own and
 // shared by every server.
 //
-// A workspace exists once its entry is in that stream, and entries never
-// change. So a server's copy can be short but not wrong: a hit needs no request,
-// and a miss is confirmed against the stream.
+// A workspace exists from when its entry is in that stream until a later record
+// removes it. Entries never change, so a hit needs no request, and a miss is
+// confirmed against the stream. A hit may be a workspace that another server has
+// just removed, which is harmless: its writer was stopped first.
 package directory
 
 import (
@@ -26,8 +27,9 @@ const (
 	// StreamName is the stream that holds the list.
 	StreamName = "MUSTER_DIRECTORY"
 	subject    = "muster.directory"
-	// format is the version of a stored record. A server refuses a newer one.
-	format = 1
+	// A stored record has a format, and a server refuses one that is newer than it knows. Entries keep the first
+	// format, so that a server of the first release can share the list until a workspace is removed.
+	entryFormat, removalFormat = 1, 2
 	// refreshEvery is the least time between the reads that misses cause, so
 	// that a flood of bad tokens costs NATS twenty requests a second.
 	refreshEvery = 50 * time.Millisecond
@@ -42,10 +44,11 @@ type Entry struct {
 	CreatedAt events.Time `json:"created_at"`
 }
 
-// record is one message of the stream.
+// record is one message of the stream. It lists a workspace or, with RemovedAt, removes one.
 type record struct {
 	Format int `json:"format"`
 	Entry
+	RemovedAt events.Time `json:"removed_at,omitzero"`
 }
 
 // Directory is one server's view of the list. It is safe for concurrent use.
@@ -54,14 +57,18 @@ type Directory struct {
 	stream   jetstream.Stream
 	replicas int
 
-	// turn is a lock that is held to read or write the stream. It also guards triedAt and currentAt.
+	// turn is a lock that is held to read or write the stream. It also guards the next three fields.
 	turn      chan struct{}
+	last      uint64    // the sequence of the last record applied
 	triedAt   time.Time // when the last refresh began
 	currentAt time.Time // when the last one that succeeded began
 
 	mu                    sync.RWMutex
-	entries               []Entry // entries[i] has sequence i+1
+	entries               []Entry // oldest first
 	byID, byName, byRoute map[string]Entry
+	removals              []string // the ids of removed workspaces, oldest first
+	isRemoved             map[string]bool
+	moreRemovals          chan struct{} // closed, and replaced, at each removal
 }
 
 // Open reads the list, and makes an empty one if there is none. That list, and
@@ -88,6 +95,7 @@ func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Directory
 	d := &Directory{
 		js: js, stream: stream, replicas: replicas, turn: make(chan struct{}, 1),
 		byID: map[string]Entry{}, byName: map[string]Entry{}, byRoute: map[string]Entry{},
+		isRemoved: map[string]bool{}, moreRemovals: make(chan struct{}),
 	}
 	if err := d.catchUp(ctx); err != nil {
 		return nil, err
@@ -132,7 +140,11 @@ func (d *Directory) find(ctx context.Context, index map[string]Entry, what, key 
 	if e, ok := d.known(index, key); ok {
 		return e, nil
 	}
-	return Entry{}, fault.New(fault.WorkspaceNotFound, "no workspace has the %s %.*q", what, maxNameLength, key)
+	return Entry{}, notFound(what, key)
+}
+
+func notFound(what, key string) error {
+	return fault.New(fault.WorkspaceNotFound, "no workspace has the %s %.*q", what, maxNameLength, key)
 }
 
 func (d *Directory) known(index map[string]Entry, key string) (Entry, bool) {
@@ -176,48 +188,55 @@ func (d *Directory) refresh(ctx context.Context) error {
 	return nil
 }
 
-// catchUp reads the entries that this server lacks. The caller has the turn.
+// catchUp reads the records that this server lacks. The caller has the turn.
 func (d *Directory) catchUp(ctx context.Context) error {
 	info, err := d.stream.Info(ctx)
 	if err != nil {
 		return unavailable(err)
 	}
-	have := uint64(len(d.entries))
+	have := d.last
 	if info.State.LastSeq < have {
 		return damaged("it ends at entry %d, and %d had been read from it", info.State.LastSeq, have)
 	}
 	for seq := have + 1; seq <= info.State.LastSeq; seq++ {
-		e, err := d.read(ctx, seq)
+		r, err := d.read(ctx, seq)
 		if err != nil {
 			return err
 		}
-		d.add(e)
+		d.apply(r)
 	}
 	return nil
 }
 
-func (d *Directory) read(ctx context.Context, seq uint64) (Entry, error) {
+func (d *Directory) read(ctx context.Context, seq uint64) (record, error) {
 	msg, err := d.stream.GetMsg(ctx, seq)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return Entry{}, damaged("entry %d is missing", seq)
+		return record{}, damaged("entry %d is missing", seq)
 	}
 	if err != nil {
-		return Entry{}, unavailable(err)
+		return record{}, unavailable(err)
 	}
 	var r record
 	err = json.Unmarshal(msg.Data, &r)
 	switch {
-	case r.Format > format:
-		return Entry{}, fault.New(fault.NotSupported, "entry %d in the list of workspaces has format %d, and this muster reads up to %d; upgrade muster", seq, r.Format, format)
+	case r.Format > removalFormat:
+		return record{}, fault.New(fault.NotSupported, "entry %d in the list of workspaces has format %d, and this muster reads up to %d; upgrade muster", seq, r.Format, removalFormat)
 	case err != nil || r.ID == "" || r.Name == "" || r.LogID == "":
-		return Entry{}, damaged("entry %d does not decode", seq)
+		return record{}, damaged("entry %d does not decode", seq)
 	}
-	return r.Entry, nil
+	return r, nil
 }
 
-func (d *Directory) add(e Entry) {
+// apply takes in the stream's next record. The caller has the turn.
+func (d *Directory) apply(r record) {
+	d.last++
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	e := r.Entry
+	if !r.RemovedAt.IsZero() {
+		d.unlist(e)
+		return
+	}
 	d.entries = append(d.entries, e)
 	d.byID[e.ID], d.byName[e.Name], d.byRoute[token.Route(e.ID)] = e, e, e
 }

@@ -187,7 +187,7 @@ func TestMissesShareTheirReads(t *testing.T) {
 
 func TestUnreadableEntriesAreRefused(t *testing.T) {
 	for stored, want := range map[string]fault.Code{
-		`{"format":2,"id":{"shape":"new"}}`: fault.NotSupported,
+		`{"format":3,"id":{"shape":"new"}}`: fault.NotSupported,
 		`{"format":1,"id":"ws_`:             fault.LogDamaged,
 		`{}`:                                fault.LogDamaged,
 	} {
@@ -198,6 +198,33 @@ func TestUnreadableEntriesAreRefused(t *testing.T) {
 		}
 		if _, err := Open(t.Context(), js, 1); !errors.Is(err, want) {
 			t.Errorf("with %s: %v, want %s", stored, err, want)
+		}
+	}
+}
+
+func TestARemovalFreesTheNameOnEveryServer(t *testing.T) {
+	js, ctx := natstest.JetStream(t), t.Context()
+	here := open(t, js)
+	old, _ := create(t, here, "acme")
+	there := open(t, js)
+	_, heard := there.Removals()
+	if err := here.Remove(ctx, old.ID); err != nil {
+		t.Fatal(err)
+	}
+	if err := there.Remove(ctx, old.ID); !errors.Is(err, fault.WorkspaceNotFound) {
+		t.Errorf("a second removal: %v", err)
+	}
+	<-heard
+	fresh, _ := create(t, there, "acme")
+	for _, d := range []*Directory{here, there, open(t, js)} {
+		if found, err := d.Find(ctx, " acme "); err != nil || found.ID != fresh.ID {
+			t.Errorf("the name finds %+v, %v; want %s", found, err, fresh.ID)
+		}
+		if _, err := d.ByRoute(ctx, token.Route(old.ID)); !errors.Is(err, fault.WorkspaceNotFound) {
+			t.Errorf("the old tokens' route: %v", err)
+		}
+		if removed, _ := d.Removals(); !slices.Equal(removed, []string{old.ID}) {
+			t.Errorf("the removals are %v", removed)
 		}
 	}
 }

@@ -83,12 +83,17 @@ func (i *Importer) Flush(ctx context.Context) error {
 
 // Delete removes whatever there is of a workspace's log, its snapshot and its consumers.
 func Delete(ctx context.Context, js jetstream.JetStream, workspaceID string) error {
-	for _, name := range []string{StreamName(workspaceID), snapshotStream(workspaceID)} {
+	for _, name := range Streams(workspaceID) {
 		if err := js.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return err
 		}
 	}
 	return nil
+}
+
+// Streams returns the names of all the streams that a workspace may have.
+func Streams(workspaceID string) []string {
+	return []string{StreamName(workspaceID), snapshotStream(workspaceID)}
 }
 
 // Consumers lists the JetStream consumers of the log: those of webhooks and of subscribers.

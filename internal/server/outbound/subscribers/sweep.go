@@ -2,9 +2,11 @@ package subscribers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/server/workspace"
 	"github.com/muster/muster/internal/storage/natsauth"
 )
@@ -25,6 +27,9 @@ func (g *Gate) requestSweep() {
 	default:
 	}
 }
+
+// SweepSoon is for when a workspace has been removed, and so has no log to tell of its tokens' end.
+func (g *Gate) SweepSoon() { g.requestSweep() }
 
 func (g *Gate) keepSweeping(ctx context.Context) {
 	timer := time.NewTimer(sweepEvery)
@@ -56,16 +61,17 @@ type connections struct {
 
 // sweep ends the connections, to any NATS server, that this server's workspaces would not admit now.
 func (g *Gate) sweep(ctx context.Context) error {
-	owned := map[string]*workspace.Workspace{}
+	owned, removed := map[string]*workspace.Workspace{}, map[string]bool{}
 	outdated := func(name string) bool {
 		route, tokenHash, ok := parseName(name)
 		if _, known := owned[route]; ok && !known {
 			lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
-			owned[route], _ = g.lookup(lookup, route) // if this server does not write the workspace, another one judges its connections
+			w, err := g.lookup(lookup, route) // if another server writes the workspace, that one judges its connections
+			owned[route], removed[route] = w, errors.Is(err, fault.WorkspaceNotFound)
 			cancel()
 		}
 		if owned[route] == nil {
-			return false
+			return removed[route]
 		}
 		granted, err := grantOf(owned[route], tokenHash)
 		return isRefusal(err) || err == nil && granted.name() != name
