@@ -71,7 +71,7 @@ func TestARealAgentHasHelpersThroughMCPAndTheyEndWithIt(t *testing.T) {
 			if exit := f.AwaitExit("stays"); exit.Reason != events.ExitOwnerExited || !exit.Confirmed || exit.ParentID != lead.AgentID {
 				t.Errorf("the helper's exit is %+v", exit)
 			}
-			if job, _ := f.Client.WaitJob(f.Context(), "runs-on"); job.Status != events.StatusCancelled || !job.Confirmed {
+			if job, _ := f.Client.WaitJob(f.Context(), lead.AgentID+":runs-on"); job.Status != events.StatusCancelled || !job.Confirmed {
 				t.Errorf("the job is %+v", job)
 			}
 		})

@@ -98,6 +98,9 @@ func (f fleet) question(of agent) string {
 	return a.Activity.Question.ID
 }
 
+// echoedSearch is how a list repeats its ?q=. That is the caller's own text, so it is left out of replies.
+var echoedSearch = regexp.MustCompile(`,"q":"[^"]*"`)
+
 // call makes one request, and returns the reply with its code of refusal, if it has one.
 func call(w *rig.Workspace, token, request, body string) (string, fault.Code) {
 	w.T.Helper()
@@ -113,7 +116,7 @@ func call(w *rig.Workspace, token, request, body string) (string, fault.Code) {
 	must(w.T, err)
 	var envelope api.Envelope[json.RawMessage]
 	if json.Unmarshal(reply, &envelope) != nil || envelope.Error == nil {
-		return string(reply), ""
+		return echoedSearch.ReplaceAllString(string(reply), ""), ""
 	}
 	return string(reply), envelope.Error.Code
 }
@@ -126,6 +129,7 @@ func reads(names ...string) []string {
 		"GET /v1/workspace/events", "GET /v1/agents/presence", "GET /v1/channels/general/members", "GET /v1/agents?status=exited",
 		"GET /v1/agents/{agent}?include_exited=true", "GET /v1/events?limit=1000", "GET /v1/events?agent={agent}", "GET /v1/usage?by=team",
 		"GET /v1/invocations?agent={agent}", "GET /v1/jobs?group={group}", "GET /v1/jobs?workflow={workflow}",
+		"GET /v1/agents?status=any&q={word}", "GET /v1/invocations?q={word}", "GET /v1/jobs?q={word}",
 	}
 	for _, route := range httpapi.Routes() {
 		patterns = append(patterns, route.Pattern)

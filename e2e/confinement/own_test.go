@@ -1,6 +1,7 @@
 package confinement_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -76,7 +77,13 @@ func TestAnOwnAgentCannotSeeOrTouchAStranger(t *testing.T) {
 	t.Run("reading", func(t *testing.T) {
 		names := append(slices.Clone(ids), "alien", "alien-gone", "alien-job", "alien-group", "alien-flow", "alien-tree", "alien-action", "alpha", "me")
 		telling := 0
-		for _, request := range reads(names...) {
+		requests, now := reads(names...), f.Now().Sequence
+		for _, request := range requests {
+			if !strings.Contains(request, "?") {
+				requests = append(requests, fmt.Sprint(request, "?at=", now))
+			}
+		}
+		for _, request := range requests {
 			reply, code := call(f.Workspace, me.token, request, "")
 			if code == "" && traces.MatchString(reply) || leak(request, reply) != "" {
 				t.Errorf("%s shows a stranger: %.600s", request, reply)
@@ -85,8 +92,18 @@ func TestAnOwnAgentCannotSeeOrTouchAStranger(t *testing.T) {
 				telling++
 			}
 		}
-		if telling < 40 {
+		if telling < 60 {
 			t.Errorf("only %d of the requests show a stranger to the key, so they prove little", telling)
+		}
+		// Its own entry and its own spawn are all that there is to count.
+		for list, total := range map[string]int{"agents": 1, "invocations": 1, "jobs": 0, "workflows": 0} {
+			for _, query := range []string{"?counts=true", fmt.Sprint("?counts=true&at=", now)} {
+				var reply struct{ Counts *api.Counts }
+				must(t, json.Unmarshal([]byte(f.succeeds(me.token, "GET /v1/"+list+query, "")), &reply))
+				if reply.Counts == nil || reply.Counts.Total != total {
+					t.Errorf("%s%s counts %+v, want %d", list, query, reply.Counts, total)
+				}
+			}
 		}
 		if usage, err := me.Usage(f.Context(), client.UsageQuery{}); err != nil || len(usage.Items) != 1 || usage.Items[0].Launches != 1 {
 			t.Errorf("its usage is %+v, %v", usage.Items, err)
