@@ -31,7 +31,7 @@ func agentRoutes() []Route {
 			Query:   []Param{{Name: "include_exited", Kind: Flag, Doc: "Let a free name find the last agent that had it."}, untilParam, WaitParam, atParam},
 		}, getAgent),
 		Data(Route{
-			Pattern: "GET /v1/agents/{agent}/turns", Name: "get-agent-turns", Access: readers,
+			Pattern: "GET /v1/agents/{agent}/turns", Name: "get-agent-turns", Access: readers, Query: []Param{atParam},
 			Summary: "Read an agent's latest turns, with their results",
 		}, getTurns),
 		Data(Route{

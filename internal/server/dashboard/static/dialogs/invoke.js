@@ -3,10 +3,9 @@
 import { get, post } from "../api.js";
 import { h, show } from "../dom.js";
 import { words } from "../format.js";
+import { newKey } from "../idempotency.js";
 import { logTail } from "../parts.js";
 import { href } from "../route.js";
-
-const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 /**
  * options:

@@ -1,0 +1,2 @@
+/** Makes an Idempotency-Key. crypto.randomUUID is missing on a page that is served without TLS. */
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
