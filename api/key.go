@@ -31,7 +31,7 @@ const (
 type NewKey struct {
 	Name        string `json:"name"`
 	Description string `json:"description,omitempty"`
-	// Scopes say what it may do. A key with limits and no scopes gets every scope that its limits allow.
+	// Scopes say what it may do. A key with limits and no scopes gets all but actions:write and nodes:write.
 	Scopes    []string         `json:"scopes,omitempty"`
 	Limits    events.KeyLimits `json:"limits,omitzero"`
 	ExpiresAt events.Time      `json:"expires_at,omitzero"`

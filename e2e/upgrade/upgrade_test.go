@@ -2,6 +2,7 @@
 package upgrade_test
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/testing/rig"
 )
 
@@ -70,6 +72,7 @@ func upgrade(t *testing.T, commit string, order []string) {
 	if old := rig.ReleaseVersion(commit); len(writers) != 2 || writers[0] != old || writers[1] == old {
 		t.Errorf("the log's writers were %v, want %s and then another", writers, old)
 	}
+	replaceKey(w)
 	w.WriteFile("go", "")
 	if exit := w.AwaitExit("exits"); exit.ExitCode == nil || *exit.ExitCode != 7 || !exit.Confirmed {
 		t.Errorf("the exit of an agent from before the upgrade is %+v", exit)
@@ -80,6 +83,23 @@ func upgrade(t *testing.T, commit string, order []string) {
 			t.Errorf("%s was not alive until its release: %+v, %v", name, exit, err)
 		}
 	}
+}
+
+// replaceKey rotates and then revokes the key that the release made, and goes on with a new one.
+func replaceKey(w *rig.Workspace) {
+	w.T.Helper()
+	ctx := w.Context()
+	next, createErr := w.Client.CreateKey(ctx, api.NewKey{Name: "next"})
+	rotated, rotateErr := w.Client.RotateKey(ctx, api.DefaultKeyName, api.KeyRotation{})
+	if err := errors.Join(createErr, rotateErr, w.Server.Client(rotated.Token).RevokeKey(ctx, api.DefaultKeyName)); err != nil {
+		w.T.Fatal(err)
+	}
+	for _, ended := range []string{w.Key, rotated.Token} {
+		if _, err := w.Server.Client(ended).WhoAmI(ctx); !errors.Is(err, fault.Unauthorized) {
+			w.T.Errorf("a secret of the release's key got %v", err)
+		}
+	}
+	w.Key, w.Client = next.Token, w.Server.Client(next.Token)
 }
 
 // useCommandLine takes an agent through its life with one build's commands, and mails the release's own shim.

@@ -79,7 +79,7 @@ This needs a full key. If the last one is lost or leaked, name the workspace wit
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&in.Scopes, "scope", nil, "what it may do (repeatable; default all that its limits allow)")
+	flags.StringSliceVar(&in.Scopes, "scope", nil, "what it may do (repeatable; with only limits, all but actions:write and nodes:write)")
 	flags.StringSliceVar(&in.Limits.Harnesses, "harness", nil, "let it start only this `harness` (repeatable)")
 	flags.StringArrayVar(&labels, "label", nil, "put this `name=value` on all that it starts, and let it reach nothing else (repeatable)")
 	flags.Var(&ttl, "ttl", "how long it lasts (default as long as the key that makes it)")

@@ -28,8 +28,8 @@ var brings = map[string][]string{
 // Scopes lists those that a key can have.
 func Scopes() []string { return slices.Sorted(maps.Keys(brings)) }
 
-// beyondLabels reports whether a scope acts on things that have no labels, and that all agents share.
-func beyondLabels(scope string) bool {
+// shared reports whether a scope acts on what all agents share, which has no harness and no labels.
+func shared(scope string) bool {
 	return scope == api.ScopeActions || scope == api.ScopeManageNodes
 }
 
@@ -40,7 +40,7 @@ func cleanScopes(asked []string, limits events.KeyLimits) ([]string, *fault.Erro
 	case asked != nil && len(asked) == 0: // A list that a program left empty must not give every right.
 		return nil, invalid("scopes is empty: list some, or leave it out to have them all")
 	case asked == nil && (labelled || len(limits.Harnesses) > 0):
-		return slices.DeleteFunc(Scopes(), func(scope string) bool { return labelled && beyondLabels(scope) }), nil
+		return slices.DeleteFunc(Scopes(), shared), nil
 	}
 	var all []string
 	for _, scope := range asked {
@@ -48,7 +48,7 @@ func cleanScopes(asked []string, limits events.KeyLimits) ([]string, *fault.Erro
 		brought, known := brings[scope]
 		if !known {
 			return nil, invalid("scopes has %.64q, and takes %s", scope, strings.Join(Scopes(), ", "))
-		} else if labelled && beyondLabels(scope) {
+		} else if labelled && shared(scope) {
 			return nil, invalid("the scope %s reaches agents of every label, so a key that is limited by label cannot have it", scope)
 		}
 		all = append(append(all, scope), brought...)
