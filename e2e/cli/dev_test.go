@@ -131,6 +131,11 @@ func TestTwoDevsRunAtOnceAndTheCommandLineFindsThem(t *testing.T) {
 		t.Error("the first dev needs set-up")
 	}
 
+	// A dev outlives the rotation of the key that it hands out, and is found with the new one.
+	if rotate, list := r.Command("keys", "rotate", "default").Run(), r.Command("agents").Run(); rotate.Status != 0 || !strings.Contains(list.Stdout, "w1") {
+		t.Errorf("the rotation gave %+v, and then the list %+v", rotate, list)
+	}
+
 	first.Stop()
 	if got := r.Command("release", "w1").Run(); got.Status != 0 {
 		t.Errorf("with the first dev gone, the second was not found: status %d", got.Status)

@@ -154,7 +154,13 @@ func (a *app) runDev(interrupt context.Context, f devFlags, cfg node.Config, com
 	if err != nil {
 		return err
 	}
-	c, err := a.clientFor(workspace)
+	own, stays := workspace, len(command) == 0 && f.workflow == nil
+	if stays {
+		if own.Token, err = a.devKey(ctx, workspace); err != nil {
+			return err
+		}
+	}
+	c, err := a.clientFor(own)
 	if err != nil {
 		return err
 	}
@@ -162,10 +168,10 @@ func (a *app) runDev(interrupt context.Context, f devFlags, cfg node.Config, com
 
 	withdraw := a.announceDev(workspace)
 	defer withdraw()
-	if len(command) == 0 && f.workflow == nil {
+	if stays {
 		a.greet(workspace, srv.NATSAddr(), cfg.Harnesses)
 	}
-	cfg.URLs, cfg.Token, cfg.DataDir, cfg.Log = []string{workspace.URL}, workspace.Token, filepath.Join(dir, "node"), log
+	cfg.URLs, cfg.Token, cfg.DataDir, cfg.Log = []string{own.URL}, own.Token, filepath.Join(dir, "node"), log
 	if f.workflow != nil {
 		return a.runDevWorkflow(interrupt, c, cfg, *f.workflow)
 	}
@@ -190,6 +196,17 @@ func devWorkspace(ctx context.Context, srv *server.Server) (contexts.Context, er
 	defer c.Close()
 	created, err := c.CreateWorkspace(ctx, api.NewWorkspace{Name: devContext})
 	return contexts.Context{URL: srv.URL(), Token: created.APIKey}, err
+}
+
+// devKey makes a key for dev's own use, so that it outlives a rotation of the one that it hands out.
+func (a *app) devKey(ctx context.Context, workspace contexts.Context) (string, error) {
+	c, err := a.clientFor(workspace)
+	if err != nil {
+		return "", err
+	}
+	defer c.Close()
+	key, err := c.CreateKey(ctx, api.NewKey{Name: "muster-dev", Description: "muster dev follows the events with this, and ends if it does"})
+	return key.Token, err
 }
 
 // announceDev lets other commands find this one. Where it cannot, the dev is still of use.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 	"time"
 
@@ -205,7 +206,7 @@ The key that a workspace was made with is called "default".`,
 // replaceSavedToken puts a new secret into the saved contexts that have the one in use.
 func (a *app) replaceSavedToken(secret string) error {
 	inUse, name, err := a.conn.resolve()
-	if err != nil || name == "" || name == devContext {
+	if err != nil || name == "" {
 		a.err.Linef("That is the key in use here: set MUSTER_TOKEN to the new secret.")
 		return err
 	}
@@ -213,7 +214,7 @@ func (a *app) replaceSavedToken(secret string) error {
 	if err != nil {
 		return err
 	}
-	if err := dir.ReplaceToken(inUse.Token, secret); err != nil {
+	if err := errors.Join(dir.ReplaceToken(inUse.Token, secret), dir.ReplaceDevToken(inUse.Token, secret)); err != nil {
 		return err
 	}
 	a.err.Linef("The context %s now has the new secret.", name)

@@ -42,6 +42,13 @@ func (a *app) followWorkflow(ctx context.Context, c *client.Client, id string) (
 		p := &workflowProgress{to: a.err, live: a.err.Live(), byID: map[string]*progressRow{}}
 		// After a gap in the events, or a retry that came just after the end, it starts afresh.
 		err := p.follow(ctx, c, id)
+		if errors.Is(err, fault.InsufficientScope) { // A key without stream:read is told only the end.
+			w, err := c.WaitWorkflow(ctx, id)
+			if w.Status.Ended() {
+				err = nil // The caller reports the jobs that failed.
+			}
+			return w, err
+		}
 		if err != nil && !errors.Is(err, fault.CursorTrimmed) && !errors.Is(err, fault.CursorMismatch) && !errors.Is(err, fault.CursorAhead) {
 			return api.Workflow{}, err
 		}

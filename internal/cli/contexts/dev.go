@@ -1,6 +1,7 @@
 package contexts
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 
@@ -37,6 +38,19 @@ func (d Dir) Announce(c Context) (withdraw func(), err error) {
 		return nil, err
 	}
 	return withdraw, nil
+}
+
+// ReplaceDevToken gives a new token to the running `muster dev` that has the old one. It writes the file in place,
+// because one that was renamed over it would not have that process's lock.
+func (d Dir) ReplaceDevToken(old, token string) error {
+	entries, _ := os.ReadDir(d.devDir()) // With no directory there are none.
+	for _, entry := range entries {
+		path := filepath.Join(d.devDir(), entry.Name())
+		if text, _ := os.ReadFile(path); bytes.Contains(text, []byte(old)) { // It may have just withdrawn.
+			return os.WriteFile(path, bytes.ReplaceAll(text, []byte(old), []byte(token)), 0o600)
+		}
+	}
+	return nil
 }
 
 // Devs returns each `muster dev` that is running, oldest first, and clears

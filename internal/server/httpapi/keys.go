@@ -3,7 +3,6 @@ package httpapi
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"reflect"
 	"slices"
@@ -88,10 +87,7 @@ func createKeyAsAdmin(c *Call) (none api.Key, _ error) {
 		return none, fault.New(fault.Unauthorized, "this needs the server's admin token: MUSTER_ADMIN_TOKEN, or else the file admin-token in its data directory")
 	}
 	set := c.api.cfg.Tenants
-	entry, err := set.Directory().ByID(c.Context(), c.Path("workspace"))
-	if errors.Is(err, fault.WorkspaceNotFound) {
-		entry, err = set.Directory().ByName(c.Context(), c.Path("workspace"))
-	}
+	entry, err := set.Directory().Find(c.Context(), c.Path("workspace"))
 	if err != nil {
 		return none, err
 	}
