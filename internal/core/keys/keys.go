@@ -3,7 +3,7 @@
 // Invariants:
 //  1. A key's scopes and limits never change, so its agents can refer to it for theirs, even after it has ended.
 //  2. Only a full key, or the admin token, gets here. So no key is wider than the one that made it.
-//  3. No secret that a key obtains outlasts that key's own expiry.
+//  3. No key or observer token that a key issues outlasts that key's own expiry.
 package keys
 
 import (

@@ -84,7 +84,7 @@ func createKey(c *Call) (api.Key, error) {
 
 func createKeyAsAdmin(c *Call) (none api.Key, _ error) {
 	if !c.IsAdmin() {
-		return none, fault.New(fault.Unauthorized, "this needs the server's admin token: MUSTER_ADMIN_TOKEN, or else the file admin-token in its data directory")
+		return none, errNotAdmin()
 	}
 	set := c.api.cfg.Tenants
 	entry, err := set.Directory().Find(c.Context(), c.Path("workspace"))
