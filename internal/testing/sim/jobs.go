@@ -87,15 +87,19 @@ func (o *orchestrator) checkKey(key string) func(machine.Reply) {
 func (o *orchestrator) submitJob() {
 	w, caller := o.w, jobs.Caller{}
 	in := o.draw(o.key("j"), o.ids[max(0, len(o.ids)-6):])
+	scopedKey := in.Key
 	if roster := w.ledger.roster(); len(roster) > 0 && w.oneIn(4) {
 		owner := pick(w, roster...)
 		caller, in.Spawn.Owned = jobs.Caller{ID: owner.AgentID, Name: owner.AgentName}, true
+		if owner.rights == events.RightsOwn { // Its keys are apart from everyone else's.
+			scopedKey += " of " + owner.AgentID
+		}
 	}
 	command, problem := jobs.NewSubmit(caller, wire.JSON(in))
 	if problem != nil {
 		w.failf("a caller's job is malformed: %v", problem.Refusal)
 	}
-	w.request(command, o.checkKey(in.Key))
+	w.request(command, o.checkKey(scopedKey))
 }
 
 func (o *orchestrator) submitWorkflow() {

@@ -28,6 +28,7 @@ type invocation struct {
 
 type agent struct {
 	events.AgentRef
+	rights  events.Rights
 	started bool
 	exit    *events.AgentExited
 }
@@ -65,7 +66,7 @@ func (l *ledger) apply(e entry) {
 		l.invocations[e.Refs().InvocationID].ended = true
 
 	case *events.AgentRegistered:
-		l.agents[d.AgentID], l.agentIDs = &agent{AgentRef: d.AgentRef}, append(l.agentIDs, d.AgentID)
+		l.agents[d.AgentID], l.agentIDs = &agent{AgentRef: d.AgentRef, rights: d.Rights}, append(l.agentIDs, d.AgentID)
 		if spawn := l.invocations[d.InvocationID]; spawn != nil {
 			spawn.AgentID = d.AgentID
 		}
