@@ -22,6 +22,7 @@ func TestAnAgentIsWatchedPromptedAndTypedToOnItsPage(t *testing.T) {
 	p.Click(".prompt button")
 	p.Sees(".turns li", "Turn 1", "Completed", "spawn helper", "1,200 tokens in")
 	p.Sees(".family li", "helper")
+	p.Sees(".screen", "heard [muster] spawn of helper") // Its mail has been typed, and cannot come between the keys below.
 	p.Sees("aside", "Memory", "MiB")
 	p.Sees(".steps", "ended a turn")
 
@@ -37,7 +38,7 @@ func TestAnAgentIsWatchedPromptedAndTypedToOnItsPage(t *testing.T) {
 	p.Sees(".taken input:focus")
 	p.Press("say hellx" + kb.Backspace + "o" + kb.Enter)
 	p.Sees(".screen", "heard say hello")
-	p.Sees(".turns li", "Turn 2", "heard say hello")
+	p.Sees(".turns li", "Completed", "heard say hello")
 	p.Sees(".log", "heard say hello")
 	p.Inspect("agent")
 	p.Click("[data-key=keyboard]")
@@ -54,7 +55,7 @@ func TestAnAgentIsWatchedPromptedAndTypedToOnItsPage(t *testing.T) {
 func TestAFailedAgentsPageHasItsResultAndItsWholeLog(t *testing.T) {
 	t.Parallel()
 	f, p := openTalkers(t)
-	failed := f.Spawn("build", `echo the first line; seq 30000; echo the last line; echo half done >"$MUSTER_RESULT"; sleep 1; exit 7`)
+	failed := f.Spawn("build", `echo the first line; seq 30000; echo the last line; echo half done >"$MUSTER_RESULT"; exit 7`)
 	f.AwaitExit(failed.AgentID)
 	p.Visit("agents/" + failed.AgentID)
 	p.Sees(".verdict", "status 7")

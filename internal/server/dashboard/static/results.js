@@ -1,7 +1,8 @@
-// Shows what agents gave back, and what they used.
+// Shows what agents were asked, what they gave back, and what they used.
 
 import { h } from "./dom.js";
 import { duration, number } from "./format.js";
+import { note, panel } from "./parts.js";
 
 /** An agent's or a caller's own text. A long one scrolls, so it can then be reached by keyboard. */
 export function longText(text, label, cut) {
@@ -12,6 +13,15 @@ export function longText(text, label, cut) {
     cut && h("p", { class: "muted" }, "It was longer, and is cut at 64 KiB."),
   ];
 }
+
+/** What a spawn's input asks for: its task, or else its arguments. */
+export const workOf = (input) => input?.task ?? input?.args?.join(" ");
+
+export const resultPanel = ({ result, result_cut, result_problem }) =>
+  (result || result_problem) && panel("Result", h("div", { class: "result" }, longText(result, "Its result", result_cut), note(result_problem)));
+
+export const workPanel = (input) =>
+  workOf(input) && panel(input.task ? "Its task" : "Its arguments", h("div", { class: "result" }, longText(workOf(input), "What it is to do")));
 
 export const megabytes = (mb) => (mb < 1024 ? `${mb} MiB` : `${(mb / 1024).toFixed(1)} GiB`);
 

@@ -2,14 +2,13 @@
 
 import { h } from "../dom.js";
 import { count, words } from "../format.js";
-import { workOf } from "../jobs/parts.js";
 import { ago, badge, panel } from "../parts.js";
 import { longText, usageSummary } from "../results.js";
 
 const tones = { completed: "good", interrupted: "warn", failed: "bad" };
 
 const entry = (key, title, state, time, ...content) =>
-  h("li", { "data-key": key }, h("header", {}, h("h3", {}, title), state && badge(state), h("span", { class: "muted" }, ago(time))), content);
+  h("li", { "data-key": key }, h("header", {}, h("h3", {}, title), badge(state), h("span", { class: "muted" }, ago(time))), content);
 
 const said = (text) => text && h("blockquote", {}, longText(text, "What it was told"));
 const aside = (text) => text && h("p", { class: "muted" }, text);
@@ -23,8 +22,8 @@ const promptEntry = (v) =>
   entry(v.invocation_id, "Prompt", v.failure ? [words(v.failure.code), "bad"] : ["Open", "busy"], v.created_at,
     said(v.input.text), aside(v.failure?.message ?? (v.waiting_for && `Waiting for ${v.waiting_for}.`)));
 
-/** turns is the reply of GET …/turns, prompts are the agent's latest, and spawn is the invocation that started it. */
-export function turnsPanel(turns, prompts, spawn) {
+/** turns is the reply of GET …/turns, and prompts are the agent's latest. */
+export function turnsPanel(turns, prompts) {
   const withTurn = new Set(turns.latest.map((turn) => turn.prompt_id));
   const earlier = turns.count - turns.latest.length;
   const listedFrom = earlier > 0 ? (turns.latest.at(-1)?.ended_at ?? "") : "";
@@ -32,12 +31,10 @@ export function turnsPanel(turns, prompts, spawn) {
     ...turns.latest.map((turn) => [turn.ended_at, turnEntry(turn, prompts.find((v) => v.invocation_id === turn.prompt_id))]),
     ...prompts.filter((v) => v.failure && !withTurn.has(v.invocation_id) && v.completed_at > listedFrom).map((v) => [v.completed_at, promptEntry(v)]),
   ].sort(([a], [b]) => Date.parse(b) - Date.parse(a));
-  const task = workOf(spawn?.input);
   const items = [
     prompts.filter((v) => !v.completed_at).map(promptEntry),
     entries.map(([, item]) => item),
     earlier > 0 && h("li", { class: "muted" }, `${count(earlier, "earlier turn")} can be read with muster events, while the log keeps them.`),
-    task && entry("task", spawn.input.task ? "Its task" : "Its arguments", null, spawn.created_at, said(task)),
   ].flat().filter(Boolean);
-  return items.length > 0 && panel(turns.count || prompts.length ? "Turns" : "Its work", h("ol", { class: "turns" }, items));
+  return items.length > 0 && panel("Turns", h("ol", { class: "turns" }, items));
 }

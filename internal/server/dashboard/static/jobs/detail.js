@@ -3,8 +3,8 @@
 import { h } from "../dom.js";
 import { count, duration, words } from "../format.js";
 import { age, agentLink, ago, badge, chips, facts, labelChips, logTail, panel, whyLink } from "../parts.js";
-import { longText, usageSummary } from "../results.js";
-import { jobLink, standing, tones, workOf, workState } from "./parts.js";
+import { resultPanel, usageSummary, workPanel } from "../results.js";
+import { jobLink, standing, tones, workState } from "./parts.js";
 
 function attempt(a) {
   const took = a.ended_at ? duration(Date.parse(a.ended_at) - Date.parse(a.started_at)) : age(a.started_at);
@@ -19,10 +19,10 @@ function attempt(a) {
 export const jobPanels = (job) => [
   (standing(job) || !job.confirmed) && h("section", { class: `card verdict ${workState(job)[1]}`, "data-key": "standing" },
     h("p", {}, standing(job)), !job.confirmed && h("p", { class: "muted" }, "Nothing proves that the process of an earlier attempt is gone.")),
-  job.result && panel("Result", h("div", { class: "result" }, longText(job.result, "Its result", job.result_cut))),
+  resultPanel(job),
   job.failure?.log_tail && panel("The end of its log", logTail(job.failure.log_tail)),
   job.attempts.length > 0 && panel("Attempts", h("ol", { class: "turns" }, job.attempts.toReversed().map(attempt))),
-  workOf(job.spawn) && panel(job.spawn.task ? "Its task" : "Its arguments", h("div", { class: "result" }, longText(workOf(job.spawn), "What it is to do"))),
+  workPanel(job.spawn),
 ];
 
 const conditions = { failure: "if one of them fails", always: "however they end" };

@@ -22,9 +22,6 @@ const pathOf = (work) => (work.job_id ? ["jobs", work.job_id] : ["workflows", wo
 
 export const jobLink = (work, label = titleOf(work)) => h("a", { href: href(...pathOf(work)), "data-key": `open ${pathOf(work)[1]}` }, label);
 
-/** What a spawn's input asks for: its task, or else its arguments. */
-export const workOf = (input) => input?.task ?? input?.args?.join(" ");
-
 /** One sentence on why a job is where it is. The command that would approve it is of no use on a page with a button. */
 export function standing(job) {
   if (job.wait_reason === "approval") return "Waiting for someone to allow it.";

@@ -3,7 +3,8 @@
 import { read } from "../api.js";
 import { h } from "../dom.js";
 import { agentLink, chips, labelChips } from "../parts.js";
-import { jobLink, workOf } from "../jobs/parts.js";
+import { jobLink } from "../jobs/parts.js";
+import { workOf } from "../results.js";
 import { exact } from "./exact.js";
 
 const mostResults = 5;

@@ -10,7 +10,7 @@ import { logPanel } from "../log.js";
 import { questionColumn } from "../needs/questions.js";
 import { ifAllowed } from "../needs/read.js";
 import { action, badge, heading, logTail, panel } from "../parts.js";
-import { longText } from "../results.js";
+import { resultPanel, workPanel } from "../results.js";
 import { moment } from "../route.js";
 import { may } from "../session.js";
 import { steps, verdict } from "../story.js";
@@ -62,11 +62,8 @@ export function agentPage(subject) {
     const steerable = running && may("steer") && activityState(agent);
     show(head, heading([h("bdi", {}, agent.name), badge(state)], ["Agent ", h("code", {}, id)],
       steerable && action("Interrupt", "interrupt", () => interrupt(agent)), releaseButton(agent)));
-    show(outcome,
-      told && agent.status !== "active" && verdict(told, state[1]),
-      (agent.exit?.result || agent.exit?.result_problem) &&
-        panel("Result", h("div", { class: "result" }, longText(agent.exit.result, "Its result", agent.exit.result_cut), agent.exit.result_problem)));
-    show(turns, turnsPanel(ended, prompts, spawn));
+    show(outcome, told && agent.status !== "active" && verdict(told, state[1]), agent.exit && resultPanel(agent.exit));
+    show(turns, turnsPanel(ended, prompts), workPanel(spawn?.input));
     show(story, moment() && told?.log_tail && panel("The end of its log", logTail(told.log_tail)), told && steps(told, agent.exit ? state[1] : "quiet"));
     show(side, usePanel(agent, ended, spawn?.limits), familyPanel(agent, parent, children), detailsPanel(agent));
 
