@@ -42,6 +42,7 @@ var mutants = []mutant{
 	{"a late answer goes to the present dialog", "dispatcher/answer.go", "if !q.Open {", "if !q.Open && !BUG {"},
 	{"free text is typed into a permission dialog", "dispatcher/answer.go", "q.Kind != events.KindQuestion {", "q.Kind != events.KindQuestion && !BUG {"},
 	{"an agent may answer its own question", "internal/core/steering/steering.go", `if callerID == "" ||`, `if callerID == "" || BUG && callerID == agentID ||`},
+	{"a child has more rights than its parent", "dispatcher/rights.go", `terms.Rights != "" ||`, `terms.Rights != "" && !BUG ||`},
 	{"a question outlives its agent", "projections/activity.go", "a.Activity != nil && a.Activity.Question != nil {", "a.Activity != nil && a.Activity.Question != nil && !BUG {"},
 	{"nodes get no time after a restart", "reconciler/reconciler.go", "if since < r.listeningSince {", "if since < r.listeningSince && !BUG {"},
 	{"a restart starts each deadline again", "reconciler/reconciler.go", "r.attempts[v.InvocationID] = &attempt{", "if BUG { left = decide.Ms(v.DeadlineMs) }\nr.attempts[v.InvocationID] = &attempt{"},
