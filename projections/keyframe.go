@@ -117,7 +117,7 @@ func (t *table[R]) supersede(s *State, id string, old, row *R) {
 		return
 	}
 	r, trail := s.keyframeRange(), t.past.trail(old)
-	if len(trail) == 0 || trail[len(trail)-1] > r.Latest.At.Sequence || r.Oldest == r.Next {
+	if len(trail) == 0 || trail[len(trail)-1] > r.Latest.At.Sequence || r.Oldest == r.Next || t.past.unseen != nil && t.past.unseen(old, row) {
 		return
 	}
 	supersededRows.put(s, padded(r.NextSuperseded), &exportedRow{t.name, id, wire.JSON(old)})

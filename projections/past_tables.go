@@ -2,6 +2,7 @@ package projections
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/events"
@@ -17,6 +18,8 @@ type pastRules[R any] struct {
 	// trail returns the sequences of the events about a row. With it, a row that had ended by the keyframe is read
 	// from the present, unless it has been superseded since.
 	trail func(*R) []uint64
+	// unseen reports whether a change to an ended row is one that no reader is shown.
+	unseen func(old, row *R) bool
 	// end returns the position in an index before which all those rows lie, or "" if the index has none of them.
 	// It saves stepping over all that came after the keyframe.
 	end func(prefix string, k events.Cursor) string
@@ -29,6 +32,8 @@ func init() {
 	agents.past = pastRules[Agent]{trail: func(a *Agent) []uint64 { return a.Trail }, end: endOfExits}
 	invocations.past = pastRules[Invocation]{trail: func(v *Invocation) []uint64 { return v.Trail }, end: endOfIDs("inv")}
 	jobs.past = pastRules[jobrow.Job]{trail: func(j *jobrow.Job) []uint64 { return j.Trail }, end: endOfIDs("job")}
+	// Any number of later jobs may note that they need one, and none of that is in its trail.
+	jobs.past.unseen = func(old, j *jobrow.Job) bool { return slices.Equal(old.Trail, j.Trail) }
 	workflows.past = pastRules[jobrow.Workflow]{trail: func(w *jobrow.Workflow) []uint64 { return w.Trail }, end: endOfIDs("wf")}
 
 	// A key never changes its meaning. If it came later, it leads to a row that the past does not have.

@@ -1,6 +1,7 @@
 package past_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -79,11 +80,12 @@ func (c cast) served(s *projections.Store) answers {
 		a.put("invocation " + id)(s.Invocation(id))
 	}
 	for _, job := range c.jobs {
-		a.put("job " + job)(s.JobRows().Job(job))
+		j, err := s.JobRows().Job(job)
+		a.put("job "+job)(cmp.Or(j, new(jobrow.Job)).View(), err)
 	}
 	for _, id := range c.workflows {
 		w, members, err := s.JobRows().WorkflowWithJobs(id)
-		a.put("workflow "+id)([]any{w, members}, err)
+		a.put("workflow "+id)(cmp.Or(w, new(jobrow.Workflow)).View(members...), err)
 	}
 	return a
 }
