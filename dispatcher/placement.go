@@ -202,7 +202,7 @@ func (p placement) apply(tx *decide.Tx, v *projections.Invocation) {
 		tx.Emit(v.Cause, &events.InvocationDispatched{InvocationRef: ref, NodeName: p.node.Name, Rule: p.rule, PassedOver: p.passedOver})
 	case !p.waits:
 		tx.Fail(v, p.refusal)
-	case v.WaitingFor == "" || reasons(v.PassedOver) != reasons(p.passedOver):
+	case v.WaitingFor == "" || !sameReasons(v.PassedOver, p.passedOver):
 		what := "a node that can take " + v.Spawn.Capability
 		if len(v.Spawn.Tags) > 0 {
 			what += " and is tagged " + strings.Join(v.Spawn.Tags, ", ")
@@ -216,15 +216,14 @@ func (p placement) apply(tx *decide.Tx, v *projections.Invocation) {
 	}
 }
 
-// reasons returns the distinct reasons in a list, as one string. A waiting spawn emits a new event only when that
-// string changes.
-func reasons(passedOver []fault.PassedOver) string {
-	var set []string
-	for _, p := range passedOver {
-		set = append(set, p.Reason)
-	}
-	slices.Sort(set)
-	return strings.Join(slices.Compact(set), " ")
+// sameReasons reports whether two lists give the same reasons, for whichever nodes. A waiting spawn emits a new
+// event only when its reasons change.
+func sameReasons(a, b []fault.PassedOver) bool { return hasReasonsOf(a, b) && hasReasonsOf(b, a) }
+
+func hasReasonsOf(list, other []fault.PassedOver) bool {
+	return !slices.ContainsFunc(other, func(wanted fault.PassedOver) bool {
+		return !slices.ContainsFunc(list, func(p fault.PassedOver) bool { return p.Reason == wanted.Reason })
+	})
 }
 
 // PlaceWaiting tries again to place each spawn that has no node, oldest first.
@@ -237,23 +236,30 @@ func PlaceWaiting(tx *decide.Tx) {
 			continue
 		}
 		s := needOf(v)
-		p, known := unplaced[s.kind()]
+		kind := tx.Kinds[v.InvocationID]
+		if kind == "" {
+			kind = s.kind()
+			tx.Kinds[v.InvocationID] = kind
+		}
+		kind += strings.Join(s.tried, " ")
+		p, known := unplaced[kind]
 		if !known {
 			p = choose(tx, s)
 		}
 		if p.refusal != nil && !p.byName && s.Pool == nil {
-			unplaced[s.kind()] = p
+			unplaced[kind] = p
 		}
 		p.apply(tx, v)
 		tx.Boundary()
 	}
 }
 
-// kind returns a key that is equal for spawns that the same nodes could take, leaving their names aside.
+// kind returns a key that is equal for spawns that the same nodes could take, leaving aside their names and the
+// nodes that they have tried.
 func (s need) kind() string {
 	terms := *s.SpawnTerms
 	terms.StableMs, terms.SessionRef, terms.Metadata, terms.SealedEnv = 0, "", nil, ""
 	terms.Labels, terms.Owned, terms.JobID, terms.Rights = nil, false, "", ""
 	terms.Likeness = "" // it only ranks nodes that fit, and the key is used when no node fits
-	return string(wire.JSON(terms)) + strings.Join(s.tried, " ")
+	return string(wire.JSON(terms))
 }

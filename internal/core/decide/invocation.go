@@ -27,6 +27,7 @@ func (tx *Tx) Fail(v *projections.Invocation, why *fault.Error) {
 // letGo forgets what is held for an invocation that is about to end.
 func (tx *Tx) letGo(v *projections.Invocation) {
 	delete(tx.specs, v.InvocationID)
+	delete(tx.Kinds, v.InvocationID)
 	tx.openInputBytes -= heldBytes(&v.InvocationRequested)
 }
 

@@ -77,6 +77,9 @@ type Tx struct {
 	Provisioning Provisioning
 	// Blame has the evidence against harnesses that fail on some node.
 	Blame blame.Book
+	// Kinds remembers, for each open spawn that has had to wait, which other spawns are like it. Working that out
+	// again whenever a slot comes free would be most of the cost of an exit.
+	Kinds map[string]string
 	// Vet, if set, sees each event before it is applied.
 	Vet func(events.Event)
 
@@ -93,7 +96,7 @@ type Tx struct {
 // NewTx returns a Tx that draws ids and secrets from entropy.
 func NewTx(state *projections.State, out Output, policy Policy, key *seal.Key, entropy io.Reader) *Tx {
 	tx := &Tx{State: state, Output: out, Policy: policy, Key: key, Links: map[string]LinkID{}, entropy: entropy, ids: ulid.Monotonic(entropy, 0)}
-	tx.specs = map[string]*spec.Spawn{}
+	tx.specs, tx.Kinds = map[string]*spec.Spawn{}, map[string]string{}
 	tx.Provisioning = Provisioning{Beats: map[string]time.Duration{}, Jobs: map[string]JobTimes{}}
 	for _, v := range state.OpenInvocations() {
 		tx.openInputBytes += heldBytes(&v.InvocationRequested)
