@@ -2,9 +2,11 @@ package projections
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // CacheBytes is a good size for a block cache. Pebble counts its memory tables against it.
@@ -15,7 +17,7 @@ func pebbleOptions(o Options) *pebble.Options {
 		o.Logger = errorsOnly{pebble.DefaultLogger}
 	}
 	options := &pebble.Options{
-		FS: o.FS, Cache: o.Cache, CacheSize: CacheBytes, Logger: o.Logger, FormatMajorVersion: pebble.FormatValueSeparation,
+		FS: noPreallocation{cmp.Or(o.FS, vfs.Default)}, Cache: o.Cache, CacheSize: CacheBytes, Logger: o.Logger, FormatMajorVersion: pebble.FormatValueSeparation,
 		// A table starts at 256 KiB and doubles, so a quiet workspace's stays small.
 		MemTableSize: 32 << 20,
 		// Each compaction of level 0 rewrites every key that is a hash, so we let about eight flushes gather
@@ -43,6 +45,31 @@ func filesApart(from []byte) (_ pebble.SpanPolicy, until []byte, _ error) {
 	}
 	return pebble.SpanPolicy{}, nil, nil
 }
+
+// noPreallocation keeps Pebble from reserving 35 MiB of disk for each of its write-ahead files, of which even a
+// small workspace has several. That would only quicken their syncs, for which nobody waits.
+type noPreallocation struct{ vfs.FS }
+
+func (fs noPreallocation) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return growAsWritten(fs.FS.Create(name, category))
+}
+
+func (fs noPreallocation) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return growAsWritten(fs.FS.ReuseForWrite(old, name, category))
+}
+
+func (fs noPreallocation) Unwrap() vfs.FS { return fs.FS }
+
+func growAsWritten(file vfs.File, err error) (vfs.File, error) {
+	if err != nil {
+		return nil, err
+	}
+	return unreserved{file}, nil
+}
+
+type unreserved struct{ vfs.File }
+
+func (unreserved) Preallocate(_, _ int64) error { return nil }
 
 type errorsOnly struct{ pebble.Logger }
 
