@@ -42,6 +42,7 @@ func Catalogue() []Payload {
 		mailboxPayloads(),
 		webhookPayloads(),
 		jobPayloads(),
+		[]Payload{new(HistoryForgotten)},
 	)
 }
 

@@ -77,7 +77,7 @@ var agents = define(table[Agent]{
 	},
 })
 
-// lastUses holds, for every name ever used, the latest launch or identity that had it.
+// lastUses holds, for every name that has not been forgotten, the latest launch or identity that had it.
 var lastUses = define(table[events.AgentRef]{name: "name"})
 
 // OnRoster reports whether the entry still holds its name.

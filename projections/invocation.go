@@ -62,7 +62,7 @@ var invocations = define(table[Invocation]{
 	},
 })
 
-// idempotencyKeys holds the id of the invocation that each key made. Keys never expire.
+// idempotencyKeys holds the id of the invocation that each key made, until that is forgotten.
 var idempotencyKeys = define(table[string]{name: "idempotency"})
 
 // Open reports whether the invocation has yet to end.

@@ -48,7 +48,7 @@ var workflows = define(table[jobrow.Workflow]{
 	stored: func(w *jobrow.Workflow) []string { return []string{key("status", string(w.Status), w.WorkflowID)} },
 })
 
-// These hold the id that each key stands for: a job's, a workflow's, or a hashed idempotency key. Keys never expire.
+// These hold the id that each key stands for: a job's, a workflow's, or a hashed idempotency key. A key lasts as long as its row.
 var (
 	jobKeys      = define(table[string]{name: "job_key"})
 	workflowKeys = define(table[string]{name: "workflow_key"})

@@ -61,6 +61,8 @@ var entries = define(table[entry]{name: "entry"})
 type KeyedMessage struct {
 	MessageID   string `json:"message_id"`
 	Fingerprint string `json:"fingerprint"`
+	// SentMs is when it was sent, in Unix milliseconds. It is 0 in the snapshots of an earlier release.
+	SentMs int64 `json:"sent_ms,omitempty"`
 }
 
 var messageKeys = define(table[KeyedMessage]{name: "message"})
@@ -159,7 +161,7 @@ func (s *State) foldMailbox(e events.Event) {
 	case *events.DMSent:
 		s.post(e, d.AgentID)
 		if d.IdempotencyKey != "" {
-			messageKeys.put(s, d.IdempotencyKey, &KeyedMessage{d.MessageID, d.Fingerprint})
+			messageKeys.put(s, d.IdempotencyKey, &KeyedMessage{d.MessageID, d.Fingerprint, e.Time.UnixMilli()})
 		}
 
 	case *events.AgentRegistered:

@@ -86,6 +86,7 @@ func (s *State) Apply(e events.Event) {
 	s.foldConsumer(e)
 	s.foldMailbox(e)
 	s.foldWebhook(e)
+	s.foldForgetting(e)
 	s.foldKeyframe(e)
 }
 

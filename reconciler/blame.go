@@ -80,6 +80,9 @@ type lifeTask string
 
 func (t lifeTask) run(r *Reconciler) {
 	a := r.tx.Agent(string(t))
+	if a == nil { // it has exited and been forgotten
+		return
+	}
 	v, n := r.tx.Invocation(a.SpawnID), r.tx.Node(a.NodeID)
 	harness := v.Spawn.Capability
 	if n.Failing[harness] != "" && !n.Removed {

@@ -15,7 +15,7 @@ import (
 // BenchmarkPast sets the roster at a past moment against a replay of the whole log, and measures what reading the
 // past costs the writer. Each moment is drawn afresh, so none is found among those that the server keeps.
 func BenchmarkPast(b *testing.B) {
-	g, f, random := startGrowing(b), figures{}, rand.New(rand.NewPCG(1, 2))
+	g, f, random := startGrowing(b, 5*time.Second), figures{}, rand.New(rand.NewPCG(1, 2))
 	events := g.growTo(b, *history)
 	readPast := func(ctx context.Context) (ms float64, _ error) {
 		began := time.Now()

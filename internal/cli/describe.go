@@ -138,6 +138,8 @@ func (p *eventPrinter) describe(e events.Event) term.Styled {
 		return plain("%s to %s: %.200s", d.SenderName, agent, d.Text)
 	case *events.MailboxAcknowledged:
 		return plain("%s has delivery %d%s", cmp.Or(agent, "the workspace key"), d.Seq, when(d.Cumulative, " and all before it"))
+	case *events.HistoryForgotten:
+		return plain("forgot what ended long ago: agents %d, invocations %d, jobs %d", len(d.AgentIDs), len(d.InvocationIDs), len(d.JobIDs))
 	case *events.MailboxExpired:
 		return term.Warn(fmt.Sprintf("%s left deliveries up to %d unread", cmp.Or(agent, "the workspace key"), d.UpToSeq))
 	}

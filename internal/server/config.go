@@ -59,6 +59,8 @@ type Config struct {
 	WorkspaceRate int
 	// Retain is how long events are kept. 0 is for ever.
 	Retain time.Duration
+	// ForgetAfter is how long ended rows are kept. 0 is for ever, and any other value needs Retain.
+	ForgetAfter time.Duration
 	// DiskReserve is the free space, in bytes, below which new work is refused.
 	DiskReserve uint64
 	// WriteTimeout is how long a caller, subscriber or node may leave what it is sent unread.

@@ -148,7 +148,7 @@ func (s *Server) openTenants(ctx context.Context) error {
 	s.openWebhooks(js, key)
 	s.metrics.WatchWebhooks(&s.webhooks.Counters)
 	if s.cfg.Retain > 0 {
-		services = append(services, retention.Policy{Retain: s.cfg.Retain, Room: s.disk.Room, Log: s.cfg.Log}.Run)
+		services = append(services, retention.Policy{Retain: s.cfg.Retain, ForgetAfter: s.cfg.ForgetAfter, Room: s.disk.Room, Log: s.cfg.Log}.Run)
 	}
 	host, _ := os.Hostname() // it is only a label
 	s.tenants = tenants.New(tenants.Config{

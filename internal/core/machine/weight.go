@@ -45,6 +45,8 @@ func Weight(e events.Event) int {
 		bytes = len(d.Spawn) + len(d.SealedEnv) + 64*len(d.Needs) + size(d.Labels)
 	case *events.JobEnded:
 		bytes = len(d.Result) + size(d.Labels)
+	case *events.HistoryForgotten: // each row is held in memory until the commit is stored
+		return 1 + (len(d.AgentIDs)+len(d.InvocationIDs)+len(d.JobIDs)+len(d.Keys))/10
 	case *events.ActionRegistered:
 		bytes = len(d.InputSchema) + len(d.OutputSchema)
 	}

@@ -1,4 +1,4 @@
-// Package retention trims old events from a workspace's log.
+// Package retention trims old events from a workspace's log, and forgets the rows that ended with them.
 //
 // Invariants:
 //  1. A snapshot in JetStream covers every event that is trimmed, so the read
@@ -23,20 +23,27 @@ import (
 	"github.com/muster/muster/projections"
 )
 
-// Policy says how long events are kept.
+// Policy says how long events and ended rows are kept.
 type Policy struct {
 	Retain time.Duration
+	// ForgetAfter is how long a row is kept after it has ended. 0 is for ever.
+	ForgetAfter time.Duration
 	// Room returns an error while the disk is too full to take a snapshot.
 	Room func() error
 	Log  zerolog.Logger
 }
 
-// Run trims a workspace's log from time to time, until ctx ends.
+// Run trims and forgets from time to time, until ctx ends.
 func (p Policy) Run(ctx context.Context, w *workspace.Workspace) {
 	p.Log = p.Log.With().Str("workspace", w.ID()).Logger()
 	for every := min(p.Retain/8, time.Hour); ctx.Err() == nil; {
 		if err := p.Trim(ctx, w, time.Now()); err != nil && ctx.Err() == nil {
 			p.Log.Error().Err(err).Msg("the log was not trimmed")
+		}
+		if p.ForgetAfter > 0 {
+			if err := p.Forget(ctx, w, time.Now()); err != nil && ctx.Err() == nil {
+				p.Log.Error().Err(err).Msg("old rows were not forgotten")
+			}
 		}
 		select {
 		case <-time.After(every):

@@ -27,6 +27,8 @@ type Job struct {
 	// Waived says that it once went on without proof that an attempt's process was gone.
 	Waived  bool `json:"waived,omitempty"`
 	Retries int  `json:"retries,omitempty"`
+	// NeededAt is the sequence at which a job last came to need this one after it had ended. It holds off forgetting.
+	NeededAt uint64 `json:"needed_at,omitempty"`
 	Run
 
 	CreatedAt events.Time  `json:"created_at"`
