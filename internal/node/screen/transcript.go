@@ -5,15 +5,18 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/charmbracelet/x/ansi"
 )
 
 var (
 	// movesInLine matches output that draws over its own line, as a progress bar does.
-	movesInLine = regexp.MustCompile(`\r[^\r\n]|\x08|\x1b\[([0-9]*[@CDGPX]|[12]K)`)
+	movesInLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\r[^\r\n]|\x08|\x1b\[([0-9]*[@CDGPX]|[12]K)`) })
 	// movesBetweenLines matches output that can be read only on a whole screen.
-	movesBetweenLines = regexp.MustCompile(`\x1b(\[[0-9;]*[ABEFHLMSTdfr]|\[\?(47|1047|1049)h|M)`)
+	movesBetweenLines = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\x1b(\[[0-9;]*[ABEFHLMSTdfr]|\[\?(47|1047|1049)h|M)`)
+	})
 )
 
 const (
@@ -51,7 +54,7 @@ func (t *Transcript) Write(output []byte) string {
 		return t.take()
 	}
 	t.held = append(t.held, output...)
-	if bytes.IndexByte(t.held, ansi.ESC) >= 0 && movesBetweenLines.Match(t.held) {
+	if bytes.IndexByte(t.held, ansi.ESC) >= 0 && movesBetweenLines().Match(t.held) {
 		t.startDrawing()
 		return t.take()
 	}
@@ -89,7 +92,7 @@ func (t *Transcript) giveLine(line []byte) {
 	body, ended := bytes.CutSuffix(line, []byte("\n"))
 	body = bytes.TrimRight(body, "\r")
 	var text string
-	if bytes.ContainsAny(body, "\r\b\x1b") && movesInLine.Match(body) {
+	if bytes.ContainsAny(body, "\r\b\x1b") && movesInLine().Match(body) {
 		t.clearScreen()
 		t.draw(body)
 		text = strings.Join(t.screen.rows(), "") // A line that wrapped is one line again.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/muster/muster/api"
@@ -148,7 +149,7 @@ func (t *Terminal) Read(ctx context.Context, id string) (update []byte, ended bo
 }
 
 // pointing matches input that is only the mouse moving or scrolling, which is no typing.
-var pointing = regexp.MustCompile(`^(\x1b\[<(3[2-9]|[4-9][0-9]);[0-9]+;[0-9]+[Mm])+$`)
+var pointing = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\x1b\[<(3[2-9]|[4-9][0-9]);[0-9]+;[0-9]+[Mm])+$`) })
 
 // Input passes on what a viewer typed, or the new size of its terminal.
 func (t *Terminal) Input(ctx context.Context, id string, data []byte, size *api.Size) error {
@@ -162,7 +163,7 @@ func (t *Terminal) Input(ctx context.Context, id string, data []byte, size *api.
 		return err
 	}
 	return t.withKeyboard(ctx, func() error {
-		if !pointing.Match(data) {
+		if !pointing().Match(data) {
 			t.personTypes(t.holdAfter(v, data))
 		}
 		return t.write(string(data))

@@ -19,6 +19,7 @@ func init() {
 	if len(os.Args) != 3 || os.Args[1] != "shim" {
 		return
 	}
+	stopSampler()
 	// Initialisers are tied to the main thread, which would have to be woken each time that the shim has work.
 	go func() {
 		if err := shim.Main(os.Args[2]); err != nil {
