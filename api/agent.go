@@ -70,6 +70,10 @@ type Agent struct {
 	ExitedAt events.Time `json:"exited_at,omitzero"`
 	// Exit is the data of its agent.exited.
 	Exit *events.AgentExited `json:"exit,omitempty"`
+	// ProvedGone says that its node has proved the process gone, at the exit or later.
+	ProvedGone bool `json:"proved_gone,omitempty"`
+	// StopOwed says that it has exited with no such proof, and that its node will be told to stop it.
+	StopOwed bool `json:"stop_owed,omitempty"`
 	// Token is shown only when an identity is made.
 	Token string `json:"token,omitempty"`
 }

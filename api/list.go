@@ -30,6 +30,8 @@ type Counts struct {
 	Bad int `json:"bad,omitempty"`
 	// Ready is the number of nodes that are ready.
 	Ready int `json:"ready,omitempty"`
+	// Unlinked is the number of ready nodes that this server has not heard from since it started.
+	Unlinked int `json:"unlinked,omitempty"`
 	// Agents is the number of agents on the nodes.
 	Agents int `json:"agents,omitempty"`
 	// FreeSlots is the number of free slots on those ready nodes that have a limit.

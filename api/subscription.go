@@ -62,8 +62,11 @@ type Subscription struct {
 	DeadLetters  int         `json:"dead_letters"`
 	// Progress is missing if NATS did not report it in time.
 	Progress *SubscriptionProgress `json:"progress,omitempty"`
-	// LastError is that of the last attempt, if it failed.
+	// LastError is that of the last attempt, if it failed. Until the first attempt
+	// after a server starts, it is that of the latest dead letter.
 	LastError string `json:"last_error,omitempty"`
+	// HeldReplays counts the events whose replay waits because the webhook is disabled.
+	HeldReplays int `json:"held_replays,omitempty"`
 	// Secret is shown once, and only if muster generated it.
 	Secret string `json:"secret,omitempty"`
 }

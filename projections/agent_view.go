@@ -48,7 +48,7 @@ func (v *agentViewer) view(a *Agent) api.Agent {
 	if out.Activity = activityView(a, node); out.Activity != nil && a.Activity != nil {
 		out.OpenPrompts = a.Activity.Prompts
 	}
-	out.Status = a.status(node)
+	out.Status, out.ProvedGone, out.StopOwed = a.status(node), a.Absent, v.owesStop(a)
 	return out
 }
 
@@ -67,6 +67,15 @@ func (a *Agent) status(node *Node) api.AgentStatus {
 		return api.AgentStarting
 	}
 	return api.AgentActive
+}
+
+func (v *agentViewer) owesStop(a *Agent) bool {
+	if a.Exit == nil || a.Absent || v.err != nil {
+		return false
+	}
+	var stop *Stop
+	stop, v.err = stops.read(v.db, StopKey(a.Ref()))
+	return stop != nil
 }
 
 func (v *agentViewer) node(id string) *Node {

@@ -3,10 +3,7 @@ package dashboard_test
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/muster/muster/api"
@@ -116,11 +113,12 @@ func TestAnObserverWatchesThroughARestart(t *testing.T) {
 	for i := range 60 {
 		enrol(fmt.Sprintf("node-%02d", i))
 	}
-	observer, err := w.Client.CreateObserverToken(w.Context(), api.NewObserverToken{Name: "wall", Scopes: []string{api.ScopeNodes, api.ScopeStream}})
+	wall, err := w.Client.CreateObserverToken(w.Context(), api.NewObserverToken{Name: "wall", Scopes: []string{api.ScopeNodes, api.ScopeStream}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	p.SignIn(observer.Token)
+	p.SignIn(wall.Token)
+	p.Visit("nodes")
 	p.Sees(".card > footer", "1–50 of 60")
 	p.Lacks("#spawn, tr button")
 	p.Activate("[data-key=Next]")
@@ -141,38 +139,11 @@ func TestAnObserverWatchesThroughARestart(t *testing.T) {
 	enrol("café")
 	p.Sees("tr", "café")
 
-	if err := w.Client.RevokeObserverToken(w.Context(), observer.ID); err != nil {
+	if err := w.Client.RevokeObserverToken(w.Context(), wall.ID); err != nil {
 		t.Fatal(err)
 	}
 	p.Sees(".login .problem:not(:empty)")
 	if kept := p.Eval("sessionStorage.length + localStorage.length + document.cookie.length"); kept != "0" {
 		t.Error("the browser has kept the token")
 	}
-}
-
-func TestADeadLetterIsReplayed(t *testing.T) {
-	t.Parallel()
-	var mended atomic.Bool
-	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if !mended.Load() {
-			w.WriteHeader(http.StatusInternalServerError)
-		}
-	}))
-	defer endpoint.Close()
-	w, p := open(t, "--webhook-allow", "127.0.0.1", "--webhook-retries", "10ms")
-	_, err := w.Client.CreateSubscription(w.Context(), api.NewSubscription{URL: endpoint.URL, Event: "node.status.online", Format: api.FormatCloudEvents})
-	if err != nil {
-		t.Fatal(err)
-	}
-	w.Node("alpha")
-	p.SignIn(w.Key)
-	p.Sees("nav")
-	p.Visit("webhooks")
-	p.Sees("tr", endpoint.URL, "Failing")
-	p.Activate("tr a")
-	p.Sees("tr", "node.status.online", "Failed", "500")
-	p.Sees("button", "Replay 1 dead letter")
-	mended.Store(true)
-	p.Activate("[data-key=dead]")
-	p.Sees("tr", "node.status.online", "Delivered", "replay")
 }

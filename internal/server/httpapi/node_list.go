@@ -34,7 +34,7 @@ func listNodes(c *Call) (projections.List[api.Node], error) {
 	}
 	list.Items = slices.DeleteFunc(list.Items, func(n api.Node) bool { return !matches(&n) })
 	if c.Flag(countsParam.Name) {
-		list.Counts = countNodes(list.Items)
+		list.Counts = c.countNodes(list.Items)
 	}
 	hasStatus := c.hasStatus()
 	list.Items = slices.DeleteFunc(list.Items, func(n api.Node) bool {
@@ -85,7 +85,7 @@ func (c *Call) hostsOfLabels() (map[string]bool, error) {
 	return hosts, err
 }
 
-func countNodes(nodes []api.Node) *api.Counts {
+func (c *Call) countNodes(nodes []api.Node) *api.Counts {
 	counts := &api.Counts{Status: map[string]int{}}
 	for _, n := range nodes {
 		counts.Add(n.Status, 1)
@@ -93,6 +93,9 @@ func countNodes(nodes []api.Node) *api.Counts {
 		if n.Ready {
 			counts.Ready++
 			counts.FreeSlots += max(0, n.MaxAgents-n.ActiveAgents-n.ReservedSlots)
+			if c.past == nil && c.Workspace.LastHeard(n.ID).IsZero() {
+				counts.Unlinked++
+			}
 		}
 	}
 	return counts

@@ -3,7 +3,6 @@ package browser
 import (
 	"os"
 	"path/filepath"
-	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
@@ -11,14 +10,6 @@ import (
 
 // axeVariable names the script of axe-core, as e2e/dashboard/install-axe prints it.
 const axeVariable = "MUSTER_AXE"
-
-// RequireAxe skips the test if the accessibility check is not installed.
-func RequireAxe(t testing.TB) {
-	t.Helper()
-	if os.Getenv(axeVariable) == "" {
-		t.Skipf("the accessibility check needs axe-core: export %s=$(e2e/dashboard/install-axe)", axeVariable)
-	}
-}
 
 // Wide gives the page the window of a laptop.
 func (p *Page) Wide() {
@@ -78,6 +69,7 @@ func (p *Page) accessible(what string) {
 	p.t.Helper()
 	path := os.Getenv(axeVariable)
 	if path == "" {
+		p.t.Logf("%s: the accessibility check is skipped, as it needs axe-core: export %s=$(e2e/dashboard/install-axe)", what, axeVariable)
 		return
 	}
 	if p.Eval("typeof axe") == "undefined" {

@@ -42,22 +42,5 @@ export const read = (path, query) => get(path, { ...query, at: moment() });
 export const post = (path, body = {}, headers = {}) =>
   envelope(send(path, { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json", ...headers } }));
 
-/** Reads the newest items of a paged list. The reply has next if there are older ones. */
-export async function newest(path, query, wanted) {
-  const page = (rest) => get(`${path}?${new URLSearchParams({ ...query, limit: Math.min(wanted, 1000), ...rest })}`);
-  const list = await page({});
-  while (list.next && list.data.length < wanted) {
-    const older = await page({ before: list.next });
-    list.data.push(...older.data);
-    list.next = older.next;
-  }
-  return list;
-}
-
-/** Reads the roster and the latest exits as one list. An agent that exits between the two reads is in it once. */
-export async function agentsWithExits(exits) {
-  const roster = await get("agents?status=all");
-  const exited = await newest("agents", { status: "exited" }, exits);
-  const byID = new Map([...roster.data, ...exited.data].map((agent) => [agent.id, agent]));
-  return { data: [...byID.values()], sequence: roster.sequence, next: exited.next };
-}
+/** Stands in for a read that this token may not make, where a view can do without it. */
+export const ifForbidden = (fallback) => (error) => (error.status === 403 ? fallback : Promise.reject(error));

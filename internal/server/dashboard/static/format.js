@@ -1,6 +1,6 @@
 // Turns values into words.
 
-import { now } from "./route.js";
+import { moment, now } from "./route.js";
 
 export const number = (n) => n.toLocaleString("en");
 
@@ -34,18 +34,21 @@ export const clock = (time) => new Date(time).toLocaleTimeString([], { hourCycle
 export const dateAndTime = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
 
 /** The label and tone of an agent's status, or of the way it ended. */
-export function agentState({ status, exit, stopped_at }) {
+export function agentState({ status, exit, proved_gone }) {
   if (!exit) return [words(status), { active: "good", unreachable: "warn" }[status] ?? "busy"];
-  if (!exit.confirmed && !stopped_at) return [words(exit.reason), "warn"];
-  return [words(exit.reason), ["completed", "released", "deregistered"].includes(exit.reason) ? "quiet" : "bad"];
+  if (!exit.confirmed && !proved_gone) return [words(exit.reason), "warn"];
+  return [words(exit.reason), ["completed", "released", "deregistered", "owner_exited"].includes(exit.reason) ? "quiet" : "bad"];
 }
 
 /** The label and tone of what a running agent is doing, or null if that is not known. */
 export const activityState = ({ activity }) =>
   ({ working: ["Working", "good"], idle: ["Idle", "quiet"], blocked: ["Blocked", "warn"] })[activity?.state] ?? null;
 
+/** A server that has just started takes a node's status from the log, before it has heard from the node. */
+export const awaitsLink = (node) => node.status === "online" && !node.last_heartbeat_at && !moment();
+
 export function nodeState(node) {
-  if (node.ready && node.awaiting_link) return ["Not linked yet", "warn"];
+  if (awaitsLink(node)) return ["Not linked yet", "warn"];
   if (node.ready) return ["Ready", "good"];
   const tone = { offline: "bad", drained: "quiet", retiring: "quiet", provisioning: "busy" }[node.reason];
   return [words(node.reason ?? node.status), tone ?? "warn"];
@@ -53,13 +56,14 @@ export function nodeState(node) {
 
 export function invocationState({ status, output }) {
   if (status === "completed" && output?.confirmed === false) return ["Unconfirmed", "warn"];
+  if (status === "pending") return ["Waiting", "busy"];
   return [words(status), { completed: "good", failed: "bad" }[status] ?? "busy"];
 }
 
-export function exitSummary({ exit, stop_owed, stopped_at }) {
+export function exitSummary({ exit, stop_owed, proved_gone }) {
   const status = exit.signal ? `Signal ${exit.signal}` : exit.exit_code != null ? `Exit status ${exit.exit_code}` : "Left";
   const unproved = stop_owed ? "it may still be running, and its node owes a stop" : "it may still be running";
-  const doubt = !exit.confirmed && (stopped_at ? "its node has since proved that it is gone" : unproved);
+  const doubt = !exit.confirmed && (proved_gone ? "its node has since proved that it is gone" : unproved);
   return [`${status} after ${duration(exit.ran_ms)}`, doubt, exit.release_reason, exit.detail].filter(Boolean).join(" · ");
 }
 

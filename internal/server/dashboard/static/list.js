@@ -21,14 +21,16 @@ const mostFollowUps = 9;
  *   key        gives an item's id
  *   columns    each [heading, class, cell(item)], or else row(item) and head(), which draw something other than a table
  *   whenEmpty  makes what to show if there are no items at all
+ *   hint       says what the filter looks for
  *   controls   go beside the filter
- *   onCounts   is given the counts of each reply
  */
-export function list({ noun, path, source = (query) => read(path, query), tabs = {}, tally = byStatus, key, columns, row, head, whenEmpty, controls, onCounts, pageSize = 50 }) {
+export function list(options) {
+  const { noun, path, source = (query) => read(path, query), tabs = {}, tally = byStatus, key, columns, row, head, whenEmpty, controls } = options;
+  const { hint = "Filter by name, or label=value", pageSize = 50 } = options;
   const labels = Object.keys(tabs);
   const tabBar = h("div", { class: "tabs", role: "group", "aria-label": "Show", hidden: !labels.length });
   const filter = h("input", {
-    type: "search", id: "filter", placeholder: "Filter by name, or label=value", "aria-label": `Filter ${noun}`,
+    type: "search", id: "filter", placeholder: hint, "aria-label": `Filter ${noun}`,
     value: route().query.get("q"), autocomplete: "off", autocapitalize: "off", spellcheck: "false", oninput: onTyping,
   });
   const [top, body] = columns ? [h("thead", {}), h("tbody", {})] : [h("div", {}), h("div", {})];
@@ -75,11 +77,11 @@ export function list({ noun, path, source = (query) => read(path, query), tabs =
     const { data: items, counts } = reply;
     const counted = (label) => counts && tally(counts, tabs[label] ?? {});
     const figure = (n) => n != null && `${number(n)}${counts.partial ? "+" : ""}`;
-    onCounts?.(counts);
     show(tabBar, labels.map((label) => tabButton(label, label === tab, figure(counted(label)))));
     show(top, head ? head() : h("tr", {}, columns.map(([title, kind]) => h("th", { scope: "col", class: kind }, title || h("span", { class: "unseen" }, "Actions")))));
     // Rows hold still for the server's changes, and not for the reader's own.
-    if (drawnFor !== (drawnFor = query.toString())) show(body);
+    if (drawnFor !== query.toString()) show(body);
+    drawnFor = query.toString();
     showSteady(body, items.map(row ?? tableRow));
     content.hidden = !body.firstChild;
     const narrowed = typed.trim() || before || tab !== labels[0];
@@ -107,7 +109,7 @@ export function list({ noun, path, source = (query) => read(path, query), tabs =
     h("tr", { "data-key": `row ${key(item)}` }, columns.map(([title, kind, cell]) => h("td", { class: kind, "data-label": title }, cell(item))));
 
   function drawPager(shown, total, before, next) {
-    const trail = history.state?.trail ?? []; // a shared address has none, and goes back to the first page
+    const trail = (before && history.state?.trail) || []; // a shared address has none, and goes back to the first page
     const first = trail.length * pageSize;
     const step = (label, possible, onclick) =>
       h("button", { type: "button", "data-key": label, "aria-disabled": String(!possible), onclick: possible ? onclick : null }, label);
@@ -118,7 +120,7 @@ export function list({ noun, path, source = (query) => read(path, query), tabs =
       step("Next", next, () => go({ before: next }, before && !trail.length ? [] : [...trail, before])));
   }
 
-  return { element, load };
+  return { element, load, reload };
 }
 
 /** Splits what was typed into labels, such as team=red, and words to look for. */

@@ -7,14 +7,15 @@ import { hearsAll } from "./session.js";
 
 /** The rest between two loads. It doubles while events keep coming, so a busy fleet costs one load in two seconds. */
 const restMs = { least: 125, most: 2000 };
+const quietMs = 1000;
 const retryMs = 2000;
 const pollMs = { shown: 3000, hidden: 15_000 };
 
-/** For each running watch, a function that makes its load due. */
+/** For each running watch, a function that has it load soon. */
 const watches = new Set();
 
 /** Loads everything on the page again, as after an action. */
-export const refresh = () => watches.forEach((wake) => wake());
+export const refresh = () => watches.forEach((hurry) => hurry());
 
 /**
  * Loads a view, and again whenever that is due, one load at a time, until signal aborts. A view has:
@@ -47,9 +48,14 @@ export function watch(view, signal, report = () => {}) {
     schedule();
   }
 
+  function hurry() {
+    [due, rest] = [true, restMs.least];
+    schedule();
+  }
+
   async function load() {
     const start = performance.now();
-    rest = start - endedAt < 2 * rest ? Math.min(2 * rest, restMs.most) : restMs.least;
+    rest = start - endedAt < Math.max(2 * rest, quietMs) ? Math.min(2 * rest, restMs.most) : restMs.least;
     [due, loading] = [false, true];
     try {
       [sequence, failure] = [(await view.load()) ?? 0, null];
@@ -91,8 +97,8 @@ export function watch(view, signal, report = () => {}) {
     schedule();
   }
 
-  watches.add(wake);
-  signal.addEventListener("abort", () => (watches.delete(wake), clearTimeout(timer)));
+  watches.add(hurry);
+  signal.addEventListener("abort", () => (watches.delete(hurry), clearTimeout(timer)));
   document.addEventListener("visibilitychange", followIfShown, { signal });
   followIfShown();
 }

@@ -24,6 +24,9 @@ for (const type of ["pointermove", "pointerdown"]) {
 }
 document.documentElement.addEventListener("mouseleave", () => aimAt(null));
 
+/** Says whether the pointer is over rows within this element. */
+export const isAimedAt = (element) => element.contains(aim);
+
 /**
  * Is show for children that each have a data-key. While the pointer is over them, they keep their
  * order and their places. New ones go to the end, and those that have left stay, dimmed and inert.
@@ -31,7 +34,7 @@ document.documentElement.addEventListener("mouseleave", () => aimAt(null));
 export function showSteady(parent, ...children) {
   const fresh = children.flat(Infinity).filter(Boolean);
   parent.dataset.steady = "";
-  if (!parent.contains(aim)) return show(parent, fresh);
+  if (!isAimedAt(parent)) return show(parent, fresh);
 
   const old = [...parent.children];
   const boxes = old.map((row) => row.getBoundingClientRect());

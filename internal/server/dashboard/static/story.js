@@ -1,8 +1,8 @@
 // Draws a story, as GET /v1/why tells it.
 
 import { h } from "./dom.js";
-import { clock } from "./format.js";
-import { code, panel } from "./parts.js";
+import { clock, dateAndTime } from "./format.js";
+import { code, note, panel, whyLink } from "./parts.js";
 
 /** Sets the ids in a sentence as code, so that the words stand out. */
 const prose = (text) => text.split(/\b([a-z]+_[0-9A-Z]{26})\b/).map((part, i) => (i % 2 ? code(part) : part));
@@ -26,3 +26,9 @@ export function steps({ steps: all, incomplete }, exitTone = "quiet") {
     incomplete && h("footer", { class: "muted" }, "Steps may be missing: the log was trimmed, the story is long, or this token may not see them."),
   ]);
 }
+
+/** The other launches that have had the same name. */
+export const launches = ({ launches: all }) =>
+  all?.length > 0 && panel("Other launches of this name",
+    h("ul", { class: "launches" }, all.map(({ agent_id: id, invocation_id: spawn, created_at: time, node_name: node, status }) =>
+      h("li", { "data-key": `launch ${spawn}` }, whyLink(id ?? spawn, dateAndTime(time)), note([node, status !== "completed" && `spawn ${status}`].filter(Boolean).join(", "))))));

@@ -13,7 +13,7 @@ import { jobs, workflows } from "./views/jobs.js";
 import { needs } from "./views/needs.js";
 import { nodes } from "./views/nodes.js";
 import { timeline } from "./views/timeline.js";
-import { webhooks } from "./views/webhooks.js";
+import { webhook, webhooks } from "./views/webhooks.js";
 import { why } from "./views/why.js";
 
 export const views = [
@@ -24,6 +24,6 @@ export const views = [
   { name: "workflows", under: "jobs", list: workflows, item: workflow },
   { name: "invocations", label: "Invocations", list: invocations },
   { name: "timeline", label: "Timeline", list: timeline },
-  { name: "webhooks", label: "Webhooks", list: webhooks, item: webhooks },
+  { name: "webhooks", label: "Webhooks", list: webhooks, item: webhook },
   { name: "why", item: why },
 ];

@@ -177,10 +177,35 @@ func (s *Service) Views(ctx context.Context, w *workspace.Workspace, rows ...*pr
 	for _, row := range rows {
 		view := row.View()
 		view.NeverSent, view.Progress = s.cfg.Formats[row.Format].neverSent(row.Events), s.progress(ctx, w, row)
-		_, view.LastError = s.history(row.SubscriptionID).read()
+		view.LastError, view.HeldReplays = s.lastError(w, row), heldReplays(w, row)
 		views = append(views, view)
 	}
 	return views
+}
+
+// lastError returns the error of a subscription's last attempt. A restart forgets the attempts and does not mend
+// the endpoint, so until there is another attempt the latest dead letter stands for them.
+func (s *Service) lastError(w *workspace.Workspace, row *projections.Webhook) string {
+	attempts, lastError := s.history(row.SubscriptionID).read()
+	if len(attempts) > 0 || row.DeadLetters == 0 {
+		return lastError
+	}
+	latest, err := w.Store().DeadLetters(row.SubscriptionID, projections.Page{Limit: 1})
+	if err != nil || len(latest.Items) == 0 {
+		return ""
+	}
+	return latest.Items[0].Error
+}
+
+// heldReplays counts the events that will be sent again once a disabled subscription is enabled.
+func heldReplays(w *workspace.Workspace, row *projections.Webhook) int {
+	if row.Disabled == "" {
+		return 0
+	}
+	due, _ := w.Store().DueDeadLetters(row) // A view is still of use without them.
+	due = append(due, row.Replays...)
+	slices.Sort(due)
+	return len(slices.Compact(due))
 }
 
 // progress returns nil if NATS does not report it.

@@ -1,56 +1,54 @@
-import { get, post } from "../api.js";
+import { post, read } from "../api.js";
 import { h, show, svg } from "../dom.js";
-import { count, harnesses, nodeState, number } from "../format.js";
-import { list, table } from "../loaded.js";
+import { awaitsLink, count, harnesses, nodeState, number } from "../format.js";
+import { list } from "../list.js";
 import { action, age, badge, chips, empty, heading, note, whyLink } from "../parts.js";
 import { may } from "../session.js";
 
 export function nodes() {
   const totals = h("dl", { class: "totals card" });
+  let unlinked = false;
   const rows = list({
     noun: "nodes",
-    tabs: {
-      All: () => true,
-      Ready: (node) => node.ready,
-      "Not ready": (node) => !node.ready && node.status === "online",
-      Offline: (node) => node.status === "offline",
+    async source(query) {
+      const reply = await read("nodes", query);
+      if (reply.counts) show(totals, summarise(reply.counts));
+      unlinked = reply.counts?.unlinked > 0 || reply.data?.some(awaitsLink);
+      return reply;
     },
-    text: (node) => [node.name, node.id, nodeState(node)[0], node.pool, node.version, node.tags, harnesses(node)],
-    draw: table([
+    tabs: { All: {}, Ready: { ready: true }, "Not ready": { ready: false }, Offline: { status: "offline" } },
+    tally: ({ total = 0, ready: n = 0, status: by }, { ready, status }) => (status ? (by?.[status] ?? 0) : ready ? n : ready === false ? total - n : total),
+    key: (node) => node.id,
+    columns: [
       ["Node", "name", (node) => whyLink(node.id, node.name)],
       ["State", "state", (node) => badge(nodeState(node))],
       ["Load", "load", load],
-      ["Harnesses and tags", "wide", (node) => [chips(harnesses(node)), note((node.tags ?? []).join(", "))]],
-      ["Reason", "wide", (node) => note(node.reason_detail || brokenHarnesses(node))],
+      ["Harnesses and tags", "wide", (node) => [chips(harnesses(node)), note([node.pool && `pool ${node.pool}`, ...(node.tags ?? [])].filter(Boolean).join(", "))]],
+      ["Reason", "wide", (node) => note(awaitsLink(node) ? "The server has not heard from it since it started." : node.reason_detail || brokenHarnesses(node))],
       ["Link", "when link", link],
       ["", "actions", drainButton],
-    ]),
+    ],
     whenEmpty: () => empty("No nodes yet", "A node is a machine that runs agents. Enrol one, and it appears here.", "muster node enrol NAME"),
   });
   return {
     element: h("div", {}, heading("Nodes", "The machines that run agents, and whether each can take another."), totals, rows.element),
-    types: "node.*,agent.*,invocation.*",
-    async load() {
-      const { data, sequence } = await get("nodes");
-      show(totals, summarise(data));
-      rows.set(data);
-      return sequence;
+    types: "node.*,pool.node.*,agent.registered,agent.exited,invocation.*",
+    // A node that links again before it is called offline makes no event.
+    get everyMs() {
+      return unlinked ? 1000 : 30_000;
     },
+    past: true,
+    load: rows.load,
   };
 }
 
-function summarise(all) {
-  const sum = (some, value) => some.reduce((total, node) => total + value(node), 0);
-  const ready = all.filter((node) => node.ready);
-  const offline = all.filter((node) => node.status === "offline");
-  const free = sum(ready, (node) => Math.max(0, node.max_agents - node.active_agents - node.reserved_slots));
-  const unlimited = ready.filter((node) => !node.max_agents).length;
-  const total = (label, value, aside) => h("div", {}, h("dt", {}, label), h("dd", {}, value, h("small", {}, aside)));
+function summarise({ total = 0, ready = 0, unlinked = 0, agents = 0, free_slots: free = 0, status }) {
+  const figure = (label, n, aside) => h("div", {}, h("dt", {}, label), h("dd", {}, number(n), h("small", {}, aside)));
   return [
-    total("Ready", number(ready.length), `of ${count(all.length, "node")}`),
-    total("Agents", number(sum(all, (node) => node.active_agents)), `on ${count(all.filter((node) => node.active_agents).length, "node")}`),
-    total("Free slots", unlimited && !free ? "No limit" : number(free), unlimited > 0 && `${free ? "and no limit " : ""}on ${count(unlimited, "node")}`),
-    total("Offline", number(offline.length), offline.length > 0 && `with ${count(sum(offline, (node) => node.active_agents), "agent")} unreachable`),
+    figure("Ready", ready - unlinked, `of ${count(total, "node")}${unlinked ? `, and ${number(unlinked)} not linked yet` : ""}`),
+    figure("Agents", agents),
+    figure("Free slots", free, "on nodes with a limit"),
+    figure("Offline", status?.offline ?? 0),
   ];
 }
 
@@ -58,6 +56,7 @@ const brokenHarnesses = (node) =>
   (node.capabilities ?? []).filter((c) => c.metadata?.problem).map((c) => `${c.name} is broken: ${c.metadata.problem}`).join("; ");
 
 function link(node) {
+  if (awaitsLink(node)) return "none yet";
   if (node.status === "online") return ["up ", age(node.status_since)];
   return node.offline_reason ? ["down ", age(node.status_since)] : "never linked";
 }

@@ -1,79 +1,109 @@
-import { get, newest, post } from "../api.js";
+import { get, post } from "../api.js";
 import { h, show } from "../dom.js";
 import { count, duration, number } from "../format.js";
-import { list, table } from "../loaded.js";
-import { action, ago, badge, chips, empty, heading, note } from "../parts.js";
+import { list } from "../list.js";
+import { action, ago, badge, chips, code, empty, heading, note } from "../parts.js";
 import { href } from "../route.js";
+import { may } from "../session.js";
 
 /** Attempts are not events, so these views also look every few seconds. */
 const live = { types: "webhook.*", everyMs: 3000 };
 
-export const webhooks = (id) => (id ? deliveries(`subscriptions/${encodeURIComponent(id)}`) : overview());
-
 function state(hook) {
   if (!hook.is_active) return hook.disabled_reason === "gone" ? ["Gone", "bad"] : ["Disabled", "quiet"];
-  return hook.last_error ? ["Failing", "bad"] : ["Active", "good"];
+  if (hook.last_error) return ["Failing", "bad"];
+  if (hook.dead_letters) return ["Has dead letters", "warn"];
+  return hook.progress?.unsettled ? ["Sending", "busy"] : ["Active", "good"];
 }
 
-function overview() {
+const held = ({ held_replays: n }) => n > 0 && `${count(n, "replay")} ${n === 1 ? "waits" : "wait"} until it is enabled.`;
+
+/** A workspace has at most 100 webhooks, and each keeps 200 attempts, so these are searched here. */
+function matching(items, { q, label }, text) {
+  const terms = [...q.split(" "), ...label].map((term) => term.toLowerCase());
+  return (items ?? []).filter((item) => terms.every((term) => text(item).flat().join(" ").toLowerCase().includes(term)));
+}
+
+export function webhooks() {
   const rows = list({
     noun: "webhooks",
-    tabs: { All: () => true, Trouble: (hook) => state(hook)[1] === "bad" || hook.dead_letters },
-    text: (hook) => [hook.id, hook.url, hook.events],
-    draw: table([
-      ["Endpoint", "name url", (hook) => h("a", { href: href("webhooks", hook.id), title: hook.url, "data-key": hook.id }, hook.url)],
+    async source(query) {
+      const all = matching((await get("subscriptions")).data, query, (hook) => [hook.url, hook.events]);
+      const trouble = all.filter((hook) => state(hook)[1] === "bad" || hook.dead_letters);
+      return { data: query.status ? trouble : all, counts: { total: all.length, status: { trouble: trouble.length } } };
+    },
+    tabs: { All: {}, Trouble: { status: "trouble" } },
+    hint: "Filter by address or event",
+    key: (hook) => hook.id,
+    columns: [
+      ["Endpoint", "name url", (hook) => h("a", { href: href("webhooks", hook.id), "data-key": hook.id }, hook.url)],
       ["State", "state", (hook) => badge(state(hook))],
       ["Events", "wide", (hook) => chips(hook.events)],
-      ["Last error", "wide", (hook) => note(hook.last_error)],
-      ["Waiting", "figure", ({ progress }) => progress && number(progress.pending + progress.unsettled)],
+      ["Detail", "wide", (hook) => note(held(hook) || hook.last_error)],
+      ["Waiting", "figure", ({ progress, held_replays: replays = 0 }) => progress && number(progress.pending + progress.unsettled + replays)],
       ["Dead letters", "figure", (hook) => h("span", { class: hook.dead_letters > 0 && "bad" }, number(hook.dead_letters))],
-    ]),
+    ],
     whenEmpty: () => empty("No webhooks yet", "A webhook sends events to a URL, signed, at least once each.", "muster webhooks create URL --event agent.exited"),
   });
-  return {
-    ...live,
-    element: h("div", {}, heading("Webhooks", "Where events are sent. Choose one to see its deliveries."), rows.element),
-    async load() {
-      const { data, sequence } = await get("subscriptions");
-      rows.set(data);
-      return sequence;
-    },
-  };
+  return { ...live, element: h("div", {}, heading("Webhooks", "Where events are sent. Choose one to see its deliveries."), rows.element), load: rows.load };
 }
 
-function deliveries(path) {
-  let wanted = 200;
+/** One webhook's attempts and dead letters. */
+export function webhook(id) {
+  const path = `subscriptions/${encodeURIComponent(id)}`;
   const head = h("div", {});
-  const replay = (label, key, body, what) => action(label, key, () => post(`${path}/replay`, body).then(() => `${what} will be sent again.`));
   const result = (row) => (row.dead ? ["Dead letter", "bad"] : row.delivered ? ["Delivered", "good"] : ["Failed", "warn"]);
+  const answer = (row) => [row.error ?? `HTTP ${row.status}`, row.response].filter(Boolean).join(" · ");
+  const text = (row) => [row.event_type, `#${row.sequence}`, answer(row)];
+  let hook;
+
+  const replay = (label, key, body, what) =>
+    may("webhooks") && action(label, key, async () => {
+      await post(`${path}/replay`, body);
+      return hook.is_active ? `${what} will be sent again.` : `${what} will wait until the webhook is enabled.`;
+    });
+
+  function drawHead() {
+    const [label, verb] = hook.is_active ? ["Disable", "disable"] : ["Enable", "enable"];
+    show(head, heading([hook.url, badge(state(hook))], ["Webhook ", code(hook.id), " ", chips(hook.events), h("strong", { class: "held" }, held(hook))],
+      hook.dead_letters > 0 && replay(`Replay ${count(hook.dead_letters, "dead letter")}`, "dead", { dead_letters: true }, "Each dead letter"),
+      may("webhooks") && action(label, "switch", () => post(`${path}/${verb}`).then(() => `The webhook is ${verb}d.`))));
+  }
+
+  /** The server pages dead letters and does not search them, so a search reads larger pages. */
+  async function deadLetters(query) {
+    const { data, next } = await get(`${path}/dead-letters`, { limit: query.q ? 1000 : query.limit, before: query.before });
+    const found = matching(data, query, text).map((letter) => ({ ...letter, dead: true, at: letter.failed_at }));
+    return found.length > query.limit ? { data: found.slice(0, query.limit), next: String(found[query.limit - 1].sequence) } : { data: found, next };
+  }
+
   const rows = list({
     noun: "deliveries",
-    tabs: { Attempts: (row) => !row.dead, Failed: (row) => !row.dead && !row.delivered, "Dead letters": (row) => row.dead },
-    text: (row) => [row.sequence, row.event_id, row.event_type, row.status, row.error],
-    draw: table([
+    async source(query) {
+      const [read, attempts] = await Promise.all([get(path), get(`${path}/attempts`)]);
+      hook = read.data;
+      drawHead();
+      const all = matching(attempts.data, query, text);
+      const failed = all.filter((row) => !row.delivered);
+      const counts = { all: all.length, failed: failed.length, dead: query.q ? null : hook.dead_letters };
+      return { counts, ...(query.status === "dead" ? await deadLetters(query) : { data: query.status === "failed" ? failed : all }) };
+    },
+    tabs: { Attempts: { status: "all" }, Failed: { status: "failed" }, "Dead letters": { status: "dead" } },
+    tally: (counts, { status }) => counts[status],
+    hint: "Filter by event or answer",
+    key: (row) => `${row.sequence} ${row.at}`,
+    columns: [
       ["Event", "name", (row) => [row.event_type, " ", note(`#${row.sequence}`)]],
       ["Result", "state", (row) => badge(result(row))],
-      ["Answer", "wide", (row) => note([row.error ?? `HTTP ${row.status}`, row.response].filter(Boolean).join(" · "))],
+      ["Answer", "wide", (row) => note(answer(row))],
       ["Try", "figure", (row) => row.tries ?? (row.try || "replay")],
       ["Took", "figure", (row) => !row.dead && duration(row.duration_ms)],
       ["When", "when", (row) => ago(row.at)],
       ["Next try", "when", (row) => Date.parse(row.next_try_at) > Date.now() && ago(row.next_try_at)],
-      ["", "actions", (row) => replay("Replay", `${row.sequence} ${row.at}`, { sequence: row.sequence }, `Event ${row.sequence}`)],
-    ]),
-    whenEmpty: () => empty("No deliveries yet", "The last 100 failures and 100 successes since the server started appear here."),
-    older: () => ((wanted += 1000), load()),
+      ["", "actions", (row) => replay("Replay", `replay ${row.sequence} ${row.at}`, { sequence: row.sequence }, `Event ${row.sequence}`)],
+    ],
+    whenEmpty: () => empty("No attempts since the server started", "The last 100 failures and 100 successes appear here. Dead letters are kept."),
   });
 
-  async function load() {
-    const [{ data: hook }, attempts, dead] = await Promise.all([get(path), get(`${path}/attempts`), newest(`${path}/dead-letters`, {}, wanted)]);
-    const [label, verb] = hook.is_active ? ["Disable", "disable"] : ["Enable", "enable"];
-    show(head, heading([hook.url, badge(state(hook))], ["Webhook ", h("code", {}, hook.id), " ", chips(hook.events)],
-      hook.dead_letters > 0 && replay(`Replay ${count(hook.dead_letters, "dead letter")}`, "dead", { dead_letters: true }, "Each dead letter"),
-      action(label, "switch", () => post(`${path}/${verb}`).then(() => `The webhook is ${verb}d.`))));
-    const all = [...attempts.data, ...dead.data.map((letter) => ({ ...letter, dead: true, at: letter.failed_at }))];
-    rows.set(all.sort((a, b) => Date.parse(b.at) - Date.parse(a.at)), dead.next);
-    return dead.sequence;
-  }
-
-  return { ...live, element: h("div", {}, head, rows.element), load };
+  return { ...live, element: h("div", {}, head, rows.element), load: rows.load };
 }
