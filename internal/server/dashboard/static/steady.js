@@ -16,6 +16,7 @@ function aimAt(target, ms) {
   clearTimeout(resting);
   if (target) resting = setTimeout(aimAt, ms, null);
   for (const parent of held) if (!parent.contains(aim) && held.delete(parent)) refresh();
+  if (held.size === 0) document.body.style.minHeight = "";
 }
 
 for (const type of ["pointermove", "pointerdown"]) {
@@ -47,7 +48,9 @@ export function showSteady(parent, ...children) {
 
   // A row may not shrink. If one grows, the page scrolls to make up for it.
   old.forEach((row, i) => row.style.setProperty(row.matches("tr") ? "height" : "min-height", `${boxes[i].height}px`));
-  if (aimed >= 0) scrollBy(0, old[aimed].getBoundingClientRect().top - boxes[aimed].top);
+  const moved = aimed < 0 ? 0 : old[aimed].getBoundingClientRect().top - boxes[aimed].top;
+  if (moved > 0) document.body.style.minHeight = `${scrollY + innerHeight + moved}px`; // a short page has no room to scroll
+  if (moved) scrollBy(0, moved);
   held.add(parent);
 }
 
