@@ -34,7 +34,7 @@ const failures = 60
 // fleet is a large workspace of simulated nodes, whose agents are called standing-1, standing-2 and so on.
 type fleet struct {
 	*client.Client
-	// url is a proxy that counts the page's reads of lists, and those that set no limit.
+	// url is a proxy that counts the page's reads of lists, and those that ask for the whole of one.
 	url, key       string
 	lists, unpaged atomic.Int64
 	lifecycle      int
@@ -73,7 +73,7 @@ func startFleet(t *testing.T) *fleet {
 	f.url = serve(t, func(w http.ResponseWriter, r *http.Request) {
 		switch strings.TrimPrefix(r.URL.Path, "/v1/") {
 		case "nodes", "agents", "invocations":
-			if f.lists.Add(1); !r.URL.Query().Has("limit") {
+			if f.lists.Add(1); !r.URL.Query().Has("limit") && r.URL.Query().Get("ready") != "false" {
 				f.unpaged.Add(1)
 			}
 		}

@@ -51,6 +51,7 @@ func TestThePageOutlivesAFailover(t *testing.T) {
 	pages := []*browser.Page{balanced, forwarded}
 	for _, p := range pages {
 		p.SignIn(w.Key)
+		p.Visit("nodes")
 		p.Sees("tr", "before")
 		p.Sees("#status", "Live")
 		p.Eval("window.neverReloaded = true")

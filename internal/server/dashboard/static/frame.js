@@ -44,7 +44,7 @@ export function frame(signOut) {
     elements: [
       h("header", { class: "top" },
         h("div", { class: "bar-row" },
-          h("a", { class: "brand", href: "#/" }, h("img", { src: "icon.svg", alt: "" }), h("span", {}, "muster")),
+          h("a", { class: "brand", href: "#/", "aria-label": "muster" }, h("img", { src: "icon.svg", alt: "" }), h("span", {}, "muster")),
           workspace, nav, status,
           h("form", { role: "search", onsubmit: ask },
             h("input", { id: "ask", placeholder: "Why… name or id", "aria-label": "Explain an agent, invocation or node", autocomplete: "off" })),

@@ -16,8 +16,8 @@ export function openSpawn() {
     about: "It succeeds once a node has proved that the process is alive.",
     fields: [
       field("Name", text("name", { required: true })),
-      h("div", { class: "pair" }, field("Harness", harness), field("Node", text("node", { list: "nodes", placeholder: "Any that is ready" }))),
-      field("Task", h("textarea", { name: "task", rows: 3 })),
+      h("div", { class: "pair" }, field("Harness", harness), field("Node", text("node", { list: "nodes", placeholder: "Any" }))),
+      field("Task", h("textarea", { name: "task", rows: 2 })),
       field("Arguments", h("textarea", { name: "args", rows: 2, class: "mono", spellcheck: "false" }), "One on each line, with no quoting."),
       field("Labels", text("labels", { placeholder: "team=web", pattern: "\\s*([^\\s=]+=\\S+(\\s+|$))*", title: "name=value, with spaces between" })),
       checkbox("queue", "Wait for a node", "Queue it if none can take it now."),
