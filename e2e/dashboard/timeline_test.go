@@ -62,14 +62,16 @@ func TestABarEndsAtTheExitAndNotAtItsReport(t *testing.T) {
 	t.Parallel()
 	w, p := open(t, "--lost-after", "never")
 	node := w.Node("alpha")
+	began := time.Now()
 	agent := w.Spawn("brief", "exec sleep 600")
 	node.Signal(syscall.SIGSTOP)
 	w.KillPID(agent.PID)
+	atMost := time.Since(began).Seconds()
 	p.SignIn(w.Key)
 	p.Visit("timeline?last=5+minutes")
 	// Its bar goes on growing while the node cannot report the exit.
 	const seconds = "parseFloat(document.querySelector('.bar .life')?.style.width) * 3"
-	p.Until(seconds + " > 2")
+	p.Until(fmt.Sprint(seconds, " > ", atMost+1))
 	node.Signal(syscall.SIGCONT)
 	ran := float64(w.AwaitExit(agent.AgentID).RanMs) / 1000
 	p.Sees(".bar.bad", "brief")

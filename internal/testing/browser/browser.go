@@ -60,6 +60,9 @@ func use(t testing.TB) context.Context {
 			chromedp.Flag("no-sandbox", os.Geteuid() == 0), // as root it will not start otherwise
 			chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 			chromedp.Flag("hide-scrollbars", true),
+			// The first two are chromedp's. With the rest on, each window starts processes to draw a toolbar that nobody sees.
+			chromedp.Flag("disable-features", "Translate,BlinkGenPropertyTrees,InitialWebUI,PreloadTopChromeWebUI,WebUIReloadButton,"+
+				"WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup"),
 			// A headless browser finds no mouse, and would tell the page that nothing can hover.
 			chromedp.Flag("blink-settings", "primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4"),
 		})

@@ -53,13 +53,17 @@ func (p *Page) Inspect(name string) {
 }
 
 // Fits fails the test if the page scrolls sideways, or if an element hides some of its text.
-// A box that scrolls hides nothing, and nor does a drawing, whose labels are repeated elsewhere.
+// A box that scrolls hides nothing. SVG is not examined.
 func (p *Page) Fits() {
 	p.t.Helper()
-	cut := p.Eval(`[document.documentElement, ...document.querySelectorAll("body *:not(svg, svg *, input, textarea, select, .unseen)")]
-		.filter(e => e.scrollWidth > e.clientWidth + 1 && e.clientWidth > 0)
-		.filter(e => e === document.documentElement || ["hidden", "clip"].includes(getComputedStyle(e).overflowX))
-		.map(e => e.cloneNode().outerHTML + " needs " + e.scrollWidth + " px and has " + e.clientWidth).join("\n")`)
+	// A view may have to be drawn again for a window that has just changed its size.
+	cut := p.Eval(`new Promise(function check(done, _, deadline = Date.now() + 30_000) {
+		const cut = [document.documentElement, ...document.querySelectorAll("body *:not(svg, svg *, input, textarea, select, .unseen)")]
+			.filter(e => e.scrollWidth > e.clientWidth + 1 && e.clientWidth > 0)
+			.filter(e => e === document.documentElement || ["hidden", "clip"].includes(getComputedStyle(e).overflowX))
+			.map(e => e.cloneNode().outerHTML + " needs " + e.scrollWidth + " px and has " + e.clientWidth).join("\n");
+		cut && Date.now() < deadline ? setTimeout(check, 100, done, _, deadline) : done(cut);
+	})`)
 	if cut != "" {
 		p.t.Errorf("at %s, something is cut:\n%s", p.Eval("location.hash"), cut)
 	}

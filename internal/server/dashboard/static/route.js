@@ -6,7 +6,10 @@ export function route() {
 }
 
 /** The past time that the page shows, in RFC 3339, or null for the present. */
-export const moment = () => route().query.get("at") || null;
+export function moment() {
+  const at = route().query.get("at");
+  return /^\d{4}-\d\d-\d\dT/.test(at) && Date.parse(at) ? at : null;
+}
 
 /** The time that the page shows, in milliseconds. */
 export const now = () => Date.parse(moment()) || Date.now();
@@ -15,9 +18,9 @@ export const now = () => Date.parse(moment()) || Date.now();
 export const toQuery = (values) =>
   new URLSearchParams(Object.entries(values).flatMap(([name, value]) => [value].flat().filter((v) => v != null && v !== "").map((v) => [name, v])));
 
-/** The address of a view. It keeps the present moment unless query has another. */
+/** The address of a view. It keeps the chosen moment unless query has another. */
 export function href(name, subject, query) {
-  const search = toQuery({ at: moment(), ...(query instanceof URLSearchParams ? Object.fromEntries(query) : query) });
+  const search = toQuery({ at: moment(), ...query });
   return `#/${name}${subject ? `/${encodeURIComponent(subject)}` : ""}${search.size ? `?${search}` : ""}`;
 }
 

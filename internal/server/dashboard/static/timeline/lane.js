@@ -1,13 +1,18 @@
 // Draws one node's launches as bars.
 
-import { h } from "../dom.js";
+import { h, visible } from "../dom.js";
 import { activityState, agentState, clock, count, exitSummary } from "../format.js";
 import { whyLink } from "../parts.js";
 import { href } from "../route.js";
 
 /** A lane with more rows than this draws them thin, and names only those that the filter marks. */
 const roomyRows = 12;
-const px = { row: 24, thinRow: 5, letter: 6.6, padding: 16, gap: 4 };
+const px = { row: 24, thinRow: 5, padding: 16, gap: 4 };
+
+const ruler = new OffscreenCanvas(1, 1).getContext("2d");
+ruler.font = `600 11px ${getComputedStyle(document.body).fontFamily}`;
+/** The pixels that a bar's name takes. */
+const widthOf = (name) => ruler.measureText(visible(name)).width + px.padding;
 
 /** chart has the scale, the width in pixels, the activity, and the ids that the filter marks, if there is one. */
 export function lane(node, chart) {
@@ -23,7 +28,7 @@ export function lane(node, chart) {
   return h("div", { class: "lane", "data-key": `lane ${node.id}` },
     h("div", {}, whyLink(node.id, node.name), h("small", { class: "muted" }, `${count(running, "agent")}, ${count(bars.length - running, "exit")}`)),
     h("div", { class: "track", style: { "min-height": `${height + 16}px` } },
-      chart.scale.ticks.map((time) => h("i", { class: "tick", style: { left: `${chart.scale.x(time)}%` } })),
+      chart.scale.ticks.map((time) => h("span", { class: "tick", style: { left: `${chart.scale.x(time)}%` } })),
       named.map((bar) => draw(bar, bar.row * px.row, chart)),
       thin.map((bar) => draw(bar, top + bar.row * px.thinRow, chart))));
 }
@@ -32,21 +37,22 @@ export function lane(node, chart) {
 function measure(agent, { scale, width }) {
   const began = Date.parse(agent.created_at);
   const ended = agent.exit ? Math.min(began + agent.exit.ran_ms, Date.parse(agent.exited_at)) : scale.to;
-  return { agent, began, ended, start: scale.x(began), end: scale.x(ended), name: shorten(agent.name, Math.floor((width - px.padding) / px.letter)) };
+  return { agent, began, ended, start: scale.x(began), end: scale.x(ended), name: shorten(agent.name, width) };
 }
 
 /** Names often differ only at their end, so one that is wider than the chart loses its middle. */
-function shorten(name, most) {
+function shorten(name, width) {
   const letters = [...name];
-  const half = Math.floor((most - 1) / 2);
-  return letters.length <= most ? name : `${letters.slice(0, half).join("")}…${letters.slice(-half).join("")}`;
+  let short = name;
+  for (let half = letters.length >> 1; half > 0 && widthOf(short) > width; half--) short = `${letters.slice(0, half).join("")}…${letters.slice(-half).join("")}`;
+  return short;
 }
 
 /** Gives each bar the first row that has room for it and its name, and returns the number of rows. */
 function pack(bars, { width }) {
   const rowEnds = [];
   for (const bar of bars) {
-    const wide = bar.name ? (100 * (bar.name.length * px.letter + px.padding)) / width : 0;
+    const wide = bar.name ? (100 * widthOf(bar.name)) / width : 0;
     // A name that its bar cannot hold goes after the bar, or else before it.
     const fits = { inside: wide <= bar.end - bar.start, after: bar.end + wide <= 100, before: bar.start >= wide, over: true };
     bar.side = Object.keys(fits).find((side) => fits[side]);
@@ -64,7 +70,8 @@ function draw({ agent, began, ended, start, end, name, nameAt, side }, top, { sc
   const story = `${agent.name}: ${activityState(agent)?.[0] ?? state}. Started at ${clock(began)}. ${agent.exit ? exitSummary(agent) : ""}`;
   const between = (from, to) => ({ left: `min(${from}%, 100% - 3px)`, width: `${to - from}%` });
   const classes = ["bar", tone, !name && "thin", agent.exit && "ended", marked && (marked.has(agent.id) ? "marked" : "passed")];
-  return h("a", { class: classes.filter(Boolean).join(" "), href: href(agent.exit ? "why" : "agents", agent.id), title: story, tabindex: !name && -1, "data-key": agent.id, style: { top: `${top + 10}px` } },
+  return h("a", { class: classes.filter(Boolean).join(" "), href: href(agent.exit ? "why" : "agents", agent.id), title: story, tabindex: !name && -1,
+    "data-key": agent.id, style: { top: `${top + 10}px` } },
     h("span", { class: "life", style: between(start, end) }),
     activity.spans(agent, Math.max(began, scale.from), ended).map(([doing, from, to]) => h("span", { class: `span ${doing}`, style: between(scale.x(from), scale.x(to)) })),
     name && h("span", { class: `label ${side}`, style: side === "before" ? { right: `${100 - start}%` } : { left: `${nameAt}%` } }, name));

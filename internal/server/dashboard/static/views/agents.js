@@ -37,7 +37,7 @@ export function agents() {
     whenEmpty: () => empty("No agents yet", "Each launch appears here, and stays after its exit.", "muster spawn HARNESS --name NAME"),
   });
   return {
-    element: h("div", {}, heading("Agents", "What is running, what waits to, and how the rest ended."), rows.element),
+    element: h("div", {}, heading("Agents", "What runs, what waits, and how the rest ended."), rows.element),
     types: "agent.*,identity.*,invocation.*,node.status.*,node.removed",
     past: true,
     load: rows.load,

@@ -25,7 +25,7 @@ export function timeline() {
   const lanes = list({
     noun: "launches",
     source,
-    hint: "Find an agent, node or label",
+    hint: "Find an agent or node",
     pageSize: 20,
     controls: [key(), range],
     head: () => axis(chart.scale),
@@ -52,7 +52,7 @@ export function timeline() {
 
     const matches = (filtered && found.data) || [];
     const byNode = Map.groupBy(new Map([...matches, ...(shown.data ?? [])].map((agent) => [agent.id, agent])).values(), (agent) => agent.node_id);
-    chart = { scale, activity, width: trackWidth(), marked: filtered && new Set(matches.map((agent) => agent.id)) };
+    chart = { scale, activity, width: trackWidth(), marked: filtered ? new Set(matches.map((agent) => agent.id)) : null };
     show(caveat,
       filtered && found.next && `Only the first ${number(matches.length)} matches are marked. `,
       shown.next && `Only ${number(shown.data.length)} of these nodes' launches are drawn. Choose a shorter time, or use the filter.`);
@@ -86,8 +86,8 @@ function nodesOf(agents, limit, before) {
 
 const key = () =>
   h("div", { class: "legend" },
-    legend.map(([label, tone]) => h("span", {}, h("i", { class: `life ${tone}` }), label)),
-    ["Working", "Idle", "Blocked"].map((label) => h("span", {}, h("i", { class: `span ${label.toLowerCase()}` }), label)));
+    legend.map(([label, tone]) => h("span", {}, h("span", { class: `life ${tone}` }), label)),
+    ["Working", "Idle", "Blocked"].map((label) => h("span", {}, h("span", { class: `span ${label.toLowerCase()}` }), label)));
 
 /** Chooses a moment by keyboard, or one that is off the chart. */
 function momentForm() {
