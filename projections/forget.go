@@ -138,8 +138,13 @@ func (s *Store) Reclaim(ctx context.Context, forgotten []*events.HistoryForgotte
 		invocation = slices.Max(slices.Concat(d.InvocationIDs, []string{invocation}))
 		job = slices.Max(slices.Concat(d.JobIDs, []string{job}))
 	}
-	_, err := query(s, func(pebble.Reader) (none struct{}, _ error) {
+	_, err := query(s, func(db pebble.Reader) (none struct{}, _ error) {
+		kept, err := keyframeRanges.read(db, theWorkspace)
+		if kept == nil {
+			return none, err
+		}
 		return none, errors.Join(
+			keyframeParts.compactTo(ctx, s.db, padded(kept.Oldest)), supersededRows.compactTo(ctx, s.db, padded(kept.OldestSuperseded)),
 			agents.compactTo(ctx, s.db, agent), lastTurns.compactTo(ctx, s.db, agent),
 			invocations.compactTo(ctx, s.db, invocation), jobs.compactTo(ctx, s.db, job),
 		)

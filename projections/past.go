@@ -57,6 +57,20 @@ func (s *Store) Rewind(sequence, first uint64, read func(after uint64) ([]events
 	return past, nil
 }
 
+// KeyframeBytes returns the size, before compression, of the copies of rows that are kept only so that
+// [Store.Rewind] can start from before a sequence.
+func (s *Store) KeyframeBytes(before uint64) (uint64, error) {
+	return query(s, func(db pebble.Reader) (bytes uint64, _ error) {
+		err := keyframes.scan(db, span{}, func(_ string, k *keyframe) bool {
+			if k.At.Sequence < before {
+				bytes += k.Bytes
+			}
+			return k.At.Sequence < before
+		})
+		return bytes, err
+	})
+}
+
 // findKeyframe returns a moment that has yet to be loaded, with the latest keyframe from which the log reaches a
 // sequence.
 func findKeyframe(db rows, sequence, first uint64) (*moment, error) {

@@ -139,6 +139,9 @@ func (p *eventPrinter) describe(e events.Event) term.Styled {
 	case *events.MailboxAcknowledged:
 		return plain("%s has delivery %d%s", cmp.Or(agent, "the workspace key"), d.Seq, when(d.Cumulative, " and all before it"))
 	case *events.HistoryForgotten:
+		if len(d.AgentIDs)+len(d.InvocationIDs)+len(d.JobIDs) == 0 {
+			return plain("forgot some of what came before sequence %d", d.Before)
+		}
 		return plain("forgot what ended long ago: agents %d, invocations %d, jobs %d", len(d.AgentIDs), len(d.InvocationIDs), len(d.JobIDs))
 	case *events.MailboxExpired:
 		return term.Warn(fmt.Sprintf("%s left deliveries up to %d unread", cmp.Or(agent, "the workspace key"), d.UpToSeq))

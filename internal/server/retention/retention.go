@@ -40,6 +40,9 @@ func (p Policy) Run(ctx context.Context, w *workspace.Workspace) {
 		if err := p.Trim(ctx, w, time.Now()); err != nil && ctx.Err() == nil {
 			p.Log.Error().Err(err).Msg("the log was not trimmed")
 		}
+		if err := DropKeyframes(ctx, w, keyframeSlack); err != nil && ctx.Err() == nil {
+			p.Log.Error().Err(err).Msg("old keyframes were not dropped")
+		}
 		if p.ForgetAfter > 0 {
 			if err := p.Forget(ctx, w, time.Now()); err != nil && ctx.Err() == nil {
 				p.Log.Error().Err(err).Msg("old rows were not forgotten")
