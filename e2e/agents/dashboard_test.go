@@ -37,6 +37,13 @@ func TestClaudeIsDeniedFromAPhoneAndGoesOn(t *testing.T) {
 	p.Sees(".turns li", "Turn 2", "Completed", "I will find another way")
 	p.Sees(".screen", "I will find another way")
 	p.Inspect("claude")
+
+	p.Fill(".prompt textarea", "hang:")
+	p.Activate(".prompt button")
+	u.awaitHeard("hang:")
+	p.Sees("h1", "Working")
+	p.Activate("[data-key=interrupt]")
+	p.Sees(".turns li", "Turn 3", "Interrupted")
 	if exists(u.Work, "approved") || p.Eval("window.neverReloaded") != "true" {
 		t.Error("the command ran, or the page was reloaded")
 	}

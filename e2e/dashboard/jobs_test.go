@@ -15,23 +15,23 @@ func TestAWorkflowIsFollowedRetriedApprovedAndCancelled(t *testing.T) {
 	job := func(key, script string, needs ...string) api.JobInput {
 		return api.JobInput{Key: key, Spawn: rig.Script("", script), Needs: needs}
 	}
-	tests, merge := job("test", "echo 2 tests failed; test -e "+f.Path("mended"), "build"), job("merge", "exec sleep 600", "test", "review", "build")
+	tests, merge := job("test", "echo 2 tests failed; test -e "+f.Path("mended"), "build"), job("merge", "exec sleep 600", "test", "review", "build", "lint")
 	tests.Attempts, tests.BackoffMs, merge.Approval = 2, new(int64(1)), true
 	p.Visit("workflows")
 	p.Sees("main", "No workflows yet")
 	_, err := f.Client.SubmitWorkflow(f.Context(), api.WorkflowInput{Key: "T12", Name: "ticket", Jobs: []api.JobInput{
-		job("build", "true"), tests, job("review", `echo looks right >"$MUSTER_RESULT"`, "build"), merge,
+		job("build", "true"), tests, job("review", `echo looks right >"$MUSTER_RESULT"`, "build"), job("lint", "true"), merge,
 	}})
 	f.check(err)
-	p.Sees("tr", "T12", "Failed", "2 completed, 1 failed, 1 skipped")
+	p.Sees("tr", "T12", "Failed", "3 completed, 1 failed, 1 skipped")
 	p.Inspect("workflows")
 
 	p.Activate("tr a", "T12")
 	p.Sees(".tile[aria-pressed=true]", "test", "Failed", "attempt 2")
 	p.Sees(".turns li", "Attempt 2", "Failed", "on alpha")
 	p.Sees(".log", "2 tests failed")
-	// merge needs build too, and that follows from its other needs.
-	if shape := p.Eval("[...document.querySelectorAll('.layer')].map(l => l.children.length) + ' ' + document.querySelectorAll('.edges path').length"); shape != "1,2,1 4" {
+	// merge needs build too, and that follows from its other needs. The edge from lint has a place of its own in the middle layer.
+	if shape := p.Eval("[...document.querySelectorAll('.layer')].map(l => l.children.length) + ' ' + document.querySelectorAll('.edges path').length"); shape != "2,3,1 6" {
 		t.Errorf("the graph's layers and edges are %s", shape)
 	}
 	p.Inspect("workflow")

@@ -34,12 +34,16 @@ function run({ text, fg = ink, bg = paper, reverse, faint, bold, italic, underli
   return h("span", { class: Object.entries({ bold, italic, underline }).flatMap(([name, on]) => (on ? name : [])).join(" "), style }, text);
 }
 
-/** Makes the element for a reply of GET …/screen?styled. Empty rows at the bottom are left out. */
+/**
+ * Makes the element for a reply of GET …/screen?styled. A run of empty rows is drawn as two, because a full-screen
+ * program keeps its input at the bottom, however far that is from what it has written.
+ */
 export function cells({ lines, text, cursor }) {
   const rows = text.split("\n");
-  const used = Math.max(rows.length, (cursor?.row ?? 0) + 1);
-  const widest = Math.max(80, ...rows.map((row) => row.length));
-  return h("pre", { class: "cells", style: { "--cols": widest } },
-    lines.slice(0, used).map((runs) => h("span", { class: "row" }, runs.map(run), "\n")),
-    cursor && h("span", { class: "cursor", style: { "--row": cursor.row, "--col": cursor.col } }));
+  const used = (y) => rows[y] || y === cursor?.row;
+  const row = (runs, y) =>
+    h("span", { class: "row" }, runs.map(run), y === cursor?.row && h("span", { class: "cursor", style: { "--col": cursor.col } }), "\n");
+  const last = Math.max(rows.length - 1, cursor?.row ?? 0);
+  return h("pre", { class: "cells", style: { "--cols": Math.max(80, ...rows.map(({ length }) => length)) } },
+    lines.slice(0, last + 1).map((runs, y) => (used(y) || used(y - 1) || used(y - 2)) && row(runs, y)));
 }

@@ -4,7 +4,7 @@ import { h, show, svg } from "../dom.js";
 import { duration } from "../format.js";
 import { age, badge } from "../parts.js";
 import { layers } from "./layers.js";
-import { workState } from "./parts.js";
+import { progress, workState } from "./parts.js";
 
 const waits = { needs: "for its needs", backoff: "to try again", group: "for its group", node: "for a node" };
 
@@ -19,7 +19,8 @@ function summary(job) {
 export function graph(choose) {
   const edges = svg("svg", { class: "edges", "aria-hidden": "true" });
   const places = h("div", { class: "layers", role: "group", "aria-label": "Jobs, each after those that it needs" });
-  const element = h("section", { class: "card graph" }, h("div", {}, edges, places));
+  const footer = h("footer", {});
+  const element = h("section", { class: "card graph" }, h("div", {}, edges, places), footer);
   let arranged = [];
 
   function drawEdges() {
@@ -49,8 +50,9 @@ export function graph(choose) {
 
   return {
     element,
-    set(jobs, chosen) {
-      arranged = layers(jobs);
+    set(workflow, chosen) {
+      arranged = layers(workflow.jobs);
+      show(footer, progress(workflow));
       show(places, arranged.map((layer) =>
         h("div", { class: "layer" }, layer.map(({ key, job }) => (job ? tile(job, chosen) : h("span", { class: "passage", "data-key": key }))))));
       drawEdges();

@@ -37,7 +37,7 @@ export function questionCard(first, context, clear) {
   let latest = first; // as the server lists it, or null once it does not
   let own; // what became of an answer from this card
   let closing = "It was answered at the terminal, or withdrawn.";
-  let settling, top, retry;
+  let settling, bottom, retry;
 
   function unsettle() {
     clearTimeout(settling);
@@ -104,9 +104,11 @@ export function questionCard(first, context, clear) {
     const options = (shown.options ?? []).filter((option) => !["allow", "deny"].includes(option));
     const open = shown.kind === "question";
     const reply = settled(({ target }) => target.elements.reply.value.trim() && send(target.elements.reply.value));
+    const choices = h("div", { class: "options", role: "group", "aria-label": "Its own choices" },
+      options.map((option, i) => control(h("span", { class: "exact" }, exact(option)), `option ${i}`, () => send(option))));
     return [
-      options.length > 0 && h("div", { class: "options", role: "group", "aria-label": "Its own choices" },
-        options.map((option, i) => control(h("span", { class: "exact" }, exact(option)), `option ${i}`, () => send(option)))),
+      // At a permission they are folded away, as some of them allow far more than was asked.
+      options.length > 0 && (open ? choices : h("details", {}, h("summary", {}, "Its own choices"), choices)),
       open && h("form", { onsubmit: reply },
         h("input", { name: "reply", "aria-label": "Your reply", placeholder: "Your reply", autocomplete: "off", required: true }),
         h("button", { class: "primary", "data-key": "reply", "aria-disabled": String(Boolean(settling)) }, "Reply")),
@@ -157,9 +159,9 @@ export function questionCard(first, context, clear) {
 
     /** Notices if the page has moved the buttons, as a banner above them would. */
     checkPlace() {
-      const now = element.lastElementChild.getBoundingClientRect().top + scrollY;
-      if (Math.abs(now - top) > 1) unsettle();
-      top = now;
+      const now = element.getBoundingClientRect().bottom + scrollY;
+      if (Math.abs(now - bottom) > 1) unsettle();
+      bottom = now;
     },
   };
 }

@@ -61,7 +61,7 @@ export function agentPage(subject) {
     const [state, running] = [stateOf(agent), agent.node_id && !agent.exit];
     const steerable = running && may("steer") && activityState(agent);
     show(head, heading([h("bdi", {}, agent.name), badge(state)], ["Agent ", h("code", {}, id)],
-      steerable && action("Interrupt", "interrupt", () => interrupt(agent)), releaseButton(agent)));
+      h("span", { class: "buttons" }, steerable && action("Interrupt", "interrupt", () => interrupt(agent)), releaseButton(agent))));
     show(outcome, told && agent.status !== "active" && verdict(told, state[1]), agent.exit && resultPanel(agent.exit));
     show(turns, turnsPanel(ended, prompts), workPanel(spawn?.input));
     show(story, moment() && told?.log_tail && panel("The end of its log", logTail(told.log_tail)), told && steps(told, agent.exit ? state[1] : "quiet"));

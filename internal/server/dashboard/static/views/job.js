@@ -4,14 +4,14 @@ import { read } from "../api.js";
 import { h, show } from "../dom.js";
 import { jobFacts, jobPanels } from "../jobs/detail.js";
 import { graph } from "../jobs/graph.js";
-import { cancelButton, jobLink, progress, retryButton, titleOf, workState } from "../jobs/parts.js";
+import { cancelButton, jobLink, retryButton, titleOf, workState } from "../jobs/parts.js";
 import { questionColumn } from "../needs/questions.js";
 import { ifAllowed } from "../needs/read.js";
 import { badge, heading } from "../parts.js";
 import { remember, route } from "../route.js";
 import { steps } from "../story.js";
 
-const controls = (work) => [retryButton(work), cancelButton(work)];
+const controls = (work) => h("span", { class: "buttons" }, retryButton(work), cancelButton(work));
 const title = (work, ...about) => heading([h("bdi", {}, titleOf(work)), badge(workState(work))], about, controls(work));
 const columns = (main, side) => h("div", { class: "columns" }, h("div", { class: "stack" }, main), h("aside", { class: "stack" }, side));
 
@@ -56,13 +56,11 @@ export function workflow(subject) {
     const job = shown.jobs.find((job) => job.job_id === chosen) ?? mostPressing(shown.jobs);
     chosen = job.job_id;
     show(head, title(shown, "Workflow ", shown.key && shown.name, " ", h("code", {}, shown.workflow_id)));
-    picture.set(shown.jobs, chosen);
+    picture.set(shown, chosen);
     show(detail,
-      h("header", { class: "chosen" }, h("h2", {}, jobLink(job, job.name)), badge(workState(job)), h("span", { class: "buttons" }, controls(job))),
+      h("header", { class: "chosen" }, h("h2", {}, jobLink(job, job.name)), badge(workState(job)), controls(job)),
       columns(jobPanels(job), jobFacts(job)));
-    show(tally, progress(shown));
   }
-  const tally = picture.element.appendChild(h("footer", {}));
 
   return {
     element: h("div", {}, head, h("h2", { class: "unseen" }, "Now"), h("div", { class: "stack" }, picture.element, questions.element, detail)),

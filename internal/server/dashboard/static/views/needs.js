@@ -39,7 +39,7 @@ export function needs() {
 
   return {
     element: h("div", { class: "needs" },
-      heading("Needs you", "What waits for a person, oldest first.", notifySwitch()),
+      heading("Needs you", "What waits for an answer.", notifySwitch()),
       h("h2", { class: "unseen" }, "Questions"),
       h("div", { class: "stack" }, column.element, jobs.element, nodes.element, rest)),
     ...followNeeds(read, draw),
