@@ -49,7 +49,7 @@ export function terminal(agent) {
     if (closed) return;
     keyboard = attach(agent.id, {
       onOpen: () => ((keys.hidden = false), drawBar(), field.focus()),
-      onOutput: () => ((changed = true), wake()),
+      onOutput: () => ((changed = true), wake?.()),
       onClose: (reason) => (giveBack(), toast(reason, "bad")),
     });
     drawBar();
@@ -93,16 +93,20 @@ export function terminal(agent) {
     drawBar();
   }
 
-  (async () => {
+  async function follow() {
     while (!closed) {
-      changed = false;
-      if (!document.hidden) await draw();
       if (!changed) await new Promise((resolve) => ((wake = resolve), setTimeout(resolve, problem ? 5 * everyMs : everyMs)));
+      changed = false;
+      if (!document.hidden && !closed) await draw();
     }
-  })();
+  }
 
+  const placed = draw();
+  placed.then(follow);
   return {
     element,
+    /** Resolves once it is known whether there is a screen, and so where the rest of the page will be. */
+    placed,
     close() {
       closed = element.hidden = true;
       giveBack();

@@ -1,5 +1,6 @@
 // Finds what needs a person: open questions, jobs that failed lately, and nodes that should be ready and are not.
 
+import { ifForbidden } from "../api.js";
 import { now } from "../route.js";
 
 const failedWithinMs = 24 * 3600 * 1000;
@@ -17,7 +18,7 @@ const dismissed = () => JSON.parse(localStorage.getItem(dismissedKey) ?? "[]");
 export const dismiss = (job) => localStorage.setItem(dismissedKey, JSON.stringify([...dismissed(), failureKey(job)].slice(-500)));
 
 /** Resolves to null if the token may not read something. */
-export const ifAllowed = (reply) => reply.then(({ data }) => data, (error) => (error.status === 403 ? null : Promise.reject(error)));
+export const ifAllowed = (reply) => reply.then(({ data }) => data, ifForbidden(null));
 
 /**
  * Returns the parts of a view that follow what needs a person. draw is given {questions, jobs, nodes}, each of which is

@@ -13,7 +13,7 @@ import { action, badge, heading, logTail, panel } from "../parts.js";
 import { resultPanel, workPanel } from "../results.js";
 import { moment } from "../route.js";
 import { may } from "../session.js";
-import { steps, verdict } from "../story.js";
+import { launches, steps, verdict } from "../story.js";
 
 /** How long the rest of the page may go unread while no event concerns the agent. Its resources change without one. */
 const restMs = 30_000;
@@ -65,12 +65,12 @@ export function agentPage(subject) {
     show(outcome, told && agent.status !== "active" && verdict(told, state[1]), agent.exit && resultPanel(agent.exit));
     show(turns, turnsPanel(ended, prompts), workPanel(spawn?.input));
     show(story, moment() && told?.log_tail && panel("The end of its log", logTail(told.log_tail)), told && steps(told, agent.exit ? state[1] : "quiet"));
-    show(side, usePanel(agent, ended, spawn?.limits), familyPanel(agent, parent, children), detailsPanel(agent));
+    show(side, usePanel(agent, ended, spawn?.limits), familyPanel(agent, parent, children), detailsPanel(agent), told && launches(told));
 
     // These keep state of their own, so each is made once. Screens and logs are on the node, which has no past.
     if (running && !moment() && !screen) live.append((screen = terminal(agent)).element);
     if (!running) screen?.close();
-    if (steerable && !prompting.firstChild) prompting.append(promptBox(agent));
+    if (steerable) screen.placed.then(() => prompting.firstChild || prompting.append(promptBox(agent)));
     prompting.hidden = !running;
     if (agent.node_id && !moment() && !log) logging.append((log = logPanel(id)).element);
   }
