@@ -89,6 +89,9 @@ func (c RotateAgentToken) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	case a.NodeID != "" && c.CallerID == "":
 		// Otherwise a caller that lost a race for the name could cut the winner off, and act as it.
 		return decide.Outcome{}, fault.New(fault.Forbidden, "%s is a process on a node, and only it can replace its token", a.Name)
+	case a.Deferred != nil:
+		// Its rights are not known until it registers, and the token that it gets then would not end this one.
+		return decide.Outcome{}, fault.New(fault.Forbidden, "%s is deferred, and has no token until it starts", a.Name)
 	case tx.AskingKey() != nil && tx.AskingKey().TokenID != a.KeyID:
 		// The token of any other entry may reach further than the key does.
 		return decide.Outcome{}, fault.New(fault.Forbidden, "a narrow key can replace only the token of an identity that it made")
