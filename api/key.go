@@ -32,7 +32,8 @@ type NewKey struct {
 	Name        string `json:"name"`
 	Description string `json:"description,omitempty"`
 	// Scopes say what it may do. A key with limits and no scopes gets all but actions:write and nodes:write.
-	Scopes    []string         `json:"scopes,omitempty"`
+	// Here and in Limits, only nil means no bound: a list or a map that is empty is sent, and refused.
+	Scopes    []string         `json:"scopes,omitzero"`
 	Limits    events.KeyLimits `json:"limits,omitzero"`
 	ExpiresAt events.Time      `json:"expires_at,omitzero"`
 	// NoNATS keeps it from subscribing on NATS. It can still read the feed.

@@ -6,9 +6,9 @@ const ActorAdmin = "admin"
 // KeyLimits confine a key, and every agent that descends from it.
 type KeyLimits struct {
 	// Harnesses, if any are listed, are the only ones that it may start.
-	Harnesses []string `json:"harnesses,omitempty"`
+	Harnesses []string `json:"harnesses,omitzero"`
 	// Labels are put on all that it starts. It sees and touches only what has every one of them.
-	Labels Labels `json:"labels,omitempty"`
+	Labels Labels `json:"labels,omitzero"`
 }
 
 // OldSecret is a secret that a rotation replaced, and that works until its overlap ends.

@@ -93,10 +93,12 @@ This needs a full key. If the last one is lost or leaked, name the workspace wit
 
 // givenList refuses a flag that narrows a key and is empty, as from a variable that is not set. It would make a full key.
 func givenList(cmd *cobra.Command, flag string, values []string) ([]string, error) {
-	if values = trimEach(values); len(values) == 0 && typed(cmd.Flags(), flag) {
+	if values = trimEach(values); len(values) > 0 {
+		return values, nil
+	} else if typed(cmd.Flags(), flag) {
 		return nil, usagef("--%s is empty: give it a value, or leave it out to allow them all", flag)
 	}
-	return values, nil
+	return nil, nil
 }
 
 // fromNow is the expiry after a time to live, or none for 0.

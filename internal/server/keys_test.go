@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -42,6 +43,16 @@ func TestABadKeyIsRefused(t *testing.T) {
 		`{"name":"k","scopes":["nodes:write"],"limits":{"labels":{"a":"b"}}}`: "limited by label",
 	} {
 		w.Post("/v1/keys", body).Refused(fault.InvalidRequest, mention)
+	}
+	// A Go program's empty list must reach the server too, or it would ask for a full key.
+	for _, in := range []api.NewKey{
+		{Name: "k", Scopes: []string{}},
+		{Name: "k", Limits: events.KeyLimits{Harnesses: []string{}}},
+		{Name: "k", Limits: events.KeyLimits{Labels: events.Labels{}}},
+	} {
+		if _, err := w.Client().CreateKey(t.Context(), in); !errors.Is(err, fault.InvalidRequest) {
+			t.Errorf("%#v gave %v", in, err)
+		}
 	}
 	w.Post("/v1/keys", api.NewKey{Name: api.DefaultKeyName}).Refused(fault.KeyExists)
 	w.Post("/v1/keys/absent/rotate", "").Refused(fault.KeyNotFound)
@@ -110,6 +121,7 @@ func TestNothingOutlastsTheKeyThatIssuesIt(t *testing.T) {
 	brief.Post("/v1/keys", api.NewKey{Name: "longer", ExpiresAt: fromNow(2 * time.Hour)}).Refused(fault.Forbidden)
 	brief.Post("/v1/keys/brief/rotate", api.KeyRotation{ExpiresAt: fromNow(2 * time.Hour)}).Refused(fault.Forbidden)
 	brief.Post("/v1/keys/default/rotate", "").Refused(fault.Forbidden)
+	brief.Post("/v1/keys/default/rotate", api.KeyRotation{ExpiresAt: fromNow(time.Minute)}).Refused(fault.Forbidden)
 	brief.Post("/v1/observer-tokens/lasting/rotate", "").Refused(fault.Forbidden)
 	brief.Do(http.MethodPatch, "/v1/observer-tokens/o", api.ObserverPatch{ExpiresAt: new(fromNow(2 * time.Hour))}).Refused(fault.Forbidden)
 }
@@ -242,6 +254,15 @@ func TestANarrowKeyGainsNothingFromAWiderOnesWork(t *testing.T) {
 			t.Errorf("without logs:read it is shown %s", shown)
 		}
 	}
+}
+
+func TestADeferredAgentHasNoTokenToReplace(t *testing.T) {
+	t.Parallel()
+	w := servertest.Start(t).Workspace("a")
+	servertest.Data[events.PoolSpec](w.Post("/v1/pools", `{"name":"p","harnesses":["stub"],"max_nodes":1}`))
+	servertest.Data[api.DeferredAgent](w.Post(spawnPath, `{"name":"later","cli":"stub","pool":"p","eager":false}`))
+	w.Post("/v1/agents/later/rotate-token", "").Refused(fault.Forbidden, "deferred")
+	w.Post("/v1/agents/later/takeover", "").Refused(fault.Forbidden, "deferred")
 }
 
 func TestEventsAndStoriesNameWhoAsked(t *testing.T) {

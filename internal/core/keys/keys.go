@@ -80,7 +80,7 @@ func (c Rotate) Decide(tx *decide.Tx) (decide.Outcome, *fault.Error) {
 	case expired:
 		return decide.Outcome{}, invalid("the key %s has expired: give it a new expiry with its new secret", old.TokenID)
 	}
-	if err := cmp.Or(checkFuture(tx, key.ExpiresAt), CheckOutlasts(tx, key.ExpiresAt)); err != nil {
+	if err := cmp.Or(checkFuture(tx, key.ExpiresAt), CheckOutlasts(tx, key.ExpiresAt), CheckOutlasts(tx, old.ExpiresAt)); err != nil {
 		return decide.Outcome{}, err
 	}
 
