@@ -25,8 +25,8 @@ type moment struct {
 }
 
 // Rewind returns the Store as it was just after the event with a sequence, which it must already reflect. The
-// result answers queries about the fleet and its work, and has no tokens, mailboxes, webhooks or consumers. It
-// cannot be written to, needs no closing, and works for as long as the Store does.
+// result answers queries about the fleet and its work, and knows nothing of who holds a token, or of mail.
+// It cannot be written to, needs no closing, and works for as long as the Store does.
 //
 // `first` is the sequence of the oldest event that the log holds, and `read` returns one or more events that
 // follow a sequence. If the moment is out of reach, the error is fault.CursorTrimmed.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/core/jobs/jobrow"
@@ -39,6 +40,8 @@ func init() {
 	// A key never changes its meaning. If it came later, it leads to a row that the past does not have.
 	jobKeys.past.find = func(v *pastView, key string) (*string, error) { return jobKeys.read(v.Reader, key) }
 	workflowKeys.past.find = func(v *pastView, key string) (*string, error) { return workflowKeys.read(v.Reader, key) }
+	// A story names the key that asked. Nobody is ever authenticated against the past.
+	tokens.past.find = func(v *pastView, id string) (*Token, error) { return tokens.read(v.Reader, id) }
 	lastUses.past.find, lastTurns.past.find = lastUseThen, lastTurnThen
 }
 
@@ -69,17 +72,30 @@ func lastUseThen(v *pastView, name string) (found *events.AgentRef, err error) {
 	if a, err := agents.read(v, now.AgentID); err != nil || a != nil {
 		return now, err
 	}
-	// The name has been used since. A launch leaves its spawn behind, and an identity its release.
-	var readErr error
-	err = invocations.scan(v, span{prefix: key("agent", name), backward: true}, func(_ string, asked *Invocation) bool {
-		var a *Agent
-		if a, readErr = agents.read(v, asked.AgentID); a != nil && (a.SpawnID == "" || a.SpawnID == asked.InvocationID) {
-			found = new(a.Ref())
+	// The name has been used since. One entry holds it at a time, so its last holder is the last to have left.
+	var last *Agent
+	examined := 0
+	err = agents.scan(v, span{prefix: key("left"), backward: true}, func(_ string, a *Agent) bool {
+		if examined++; a.Name == name {
+			last = a
 		}
-		cancelled := asked.Spawn != nil && asked.Failure != nil && asked.Failure.Code == fault.SpawnCancelled
-		return found == nil && readErr == nil && !cancelled
+		return last == nil && examined < api.MaxCounted
 	})
-	return found, errors.Join(err, readErr)
+	if last == nil && examined == api.MaxCounted {
+		err = fault.New(fault.AgentNotFound, "none of the %d agents that exited last before then was called %.128q: for an earlier one, give its id", examined, name)
+	}
+	if last == nil {
+		return nil, err
+	}
+	// A spawn that is cancelled before it has an agent also counts as a use.
+	found = new(last.Ref())
+	err = invocations.scan(v, span{prefix: key("agent", name), backward: true}, func(_ string, asked *Invocation) bool {
+		if asked.Failure != nil && asked.Failure.Code == fault.SpawnCancelled && asked.AgentID == "" && asked.Trail.last() > last.Left {
+			found = nil
+		}
+		return found != nil && asked.Trail[0] > last.Trail[0]
+	})
+	return found, err
 }
 
 // lastTurnThen finds a turn that ended before the keyframe. Only an agent's latest is stored, so it finds nothing
