@@ -8,7 +8,7 @@ const tabs = (...statuses) => ({ All: {}, ...Object.fromEntries(statuses.map((la
 
 function page(name, title, about, types, rows) {
   const link = (to, label) => h("a", { href: href(to), "aria-current": to === name && "page" }, label);
-  const kinds = h("div", { class: "kinds" }, link("jobs", "Jobs"), link("workflows", "Workflows"));
+  const kinds = h("span", { class: "kinds" }, link("jobs", "Jobs"), link("workflows", "Workflows"));
   return { element: h("div", {}, heading(title, about, kinds), rows.element), types, past: true, load: rows.load };
 }
 
@@ -36,6 +36,7 @@ export const workflows = () =>
   page("workflows", "Workflows", "Jobs that were submitted together, newest first.", "job.*,workflow.*", list({
     noun: "workflows",
     path: "workflows",
+    hint: "Filter by key or name",
     tabs: tabs("Running", "Completed", "Failed", "Cancelled"),
     key: (workflow) => workflow.workflow_id,
     columns: [
