@@ -64,7 +64,10 @@ func (l *jobLedger) event(e entry) {
 		l.questions[d.QuestionID] = l.jobs[d.JobID]
 	case *events.JobApprovalAnswered:
 		j := l.jobs[d.JobID]
-		j.wasAllowed, j.waits = j.wasAllowed || d.Allowed, ""
+		j.wasAllowed = j.wasAllowed || d.Allowed
+		if j.waits == events.WaitApproval { // A job that it needs may have been retried since it asked.
+			j.waits = ""
+		}
 		delete(l.questions, d.QuestionID)
 	case *events.JobCancelRequested:
 		if l.jobs[d.JobID].cancelled = true; d.OwnerExited {

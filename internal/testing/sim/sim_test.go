@@ -80,6 +80,9 @@ func runSeeds(count uint64) *tally {
 		workers.Go(func() {
 			for n := taken.Add(1); n <= count; n = taken.Add(1) {
 				r, err := Run(Options{Seed: *first + n - 1, Steps: *steps})
+				if err != nil && testing.Verbose() { // A long run need not end before the seed is known.
+					fmt.Println("seed", *first+n-1, "failed", err)
+				}
 				if sum.add(*first+n-1, r, err) >= enoughFailures {
 					return
 				}
