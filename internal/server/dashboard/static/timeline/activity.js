@@ -23,10 +23,18 @@ export function activitySince(start) {
     return data;
   }
 
+  /** The log has been trimmed or restored, so the record starts again with what is kept. */
+  function startAgain(error) {
+    if (!error.code?.startsWith("cursor_")) throw error;
+    [after, completeFrom] = ["earliest", Infinity];
+    changes.clear();
+    return readPage();
+  }
+
   /** Reads on to the log's end, whose sequence is end, and forgets what came before from. */
   async function readOn(end, from) {
     for (let more = true; more; ) {
-      const page = await readPage().catch(ifForbidden(null));
+      const page = await readPage().catch(startAgain).catch(ifForbidden(null));
       if (!page) return;
       for (const { time, data } of page.events) {
         completeFrom = Math.min(completeFrom, Date.parse(time));
