@@ -24,7 +24,8 @@ func pebbleOptions(o Options) *pebble.Options {
 		// first.
 		L0CompactionThreshold: 16, L0StopWritesThreshold: 48,
 	}
-	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // deeper levels inherit it
+	// Deeper levels inherit these. A block of the default 4 KiB has only four rows, too few to compress well.
+	options.Levels[0].FilterPolicy, options.Levels[0].BlockSize = bloom.FilterPolicy(10), 32<<10
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	options.Experimental.SpanPolicyFunc = filesApart
 	// Every flush has many deletions from the indexes of live rows. At the default of a tenth, each would be compacted at once.
