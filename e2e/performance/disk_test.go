@@ -10,7 +10,7 @@ import (
 	"github.com/muster/muster/internal/server"
 )
 
-var retained = flag.Duration("retain", 3*time.Second, "the period of retention and forgetting; the shorter history lasts six of them")
+var retained = flag.Duration("retain", 2*time.Second, "the period of retention and forgetting")
 
 // bytesIn adds up the files under a folder, of which a running server may remove some meanwhile.
 func bytesIn(dir string) (bytes float64) {
@@ -50,13 +50,15 @@ func BenchmarkForgetting(b *testing.B) {
 			f.add(prefix+"models-MiB", bytesIn(filepath.Join(g.Data, server.ProjectionsDir))/(1<<20))
 			f.add(prefix+"disk-MiB", bytesIn(g.Data)/(1<<20))
 			f.add(prefix+"resident-MiB", metric(b, g.Server, "process_resident_memory_bytes")/(1<<20))
+		}
+		for range rounds { // These come last, since a restart also frees memory and files.
+			lifecycles(b, g.fleet)
 			f.add(prefix+"start-after-kill-ms", g.restart(b, g.Kill))
 		}
 		f.add(prefix+"events", float64(g.growTo(b, 0)))
 	}
-	for range 3 {
-		lifecycles(b, g.fleet)
-	}
+	// The first events cannot be trimmed until the workspace key's mailbox, which nobody reads, has overflowed.
+	g.growTo(b, *history/20)
 	measure("short-")
 	g.growTo(b, 10*uint64(f.median("short-events")))
 	measure("long-")
