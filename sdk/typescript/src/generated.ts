@@ -88,11 +88,17 @@ export interface components {
              * @description The process id, on the node.
              */
             pid?: number;
+            /** @description Says that its node has proved the process gone, at the exit or later. */
+            proved_gone?: boolean;
             /** @description What a live agent and its descendants use, as its node last measured. Like a heartbeat it is not in the log, and is absent while the node has no link. */
             resources?: components["schemas"]["Resources"];
+            /** @description "own" if its token reaches only itself and its descendants. `own`: the agent itself, its descendants, and the work that they asked for. It may also send mail to its parent. `workspace`: every agent and job of the workspace. */
+            rights?: string;
             session_ref?: string;
-            /** @description Where a roster entry stands. `deferred` is a name that a pool holds for a later spawn. `starting` is registered and not yet confirmed. `active` is a confirmed process, or an identity. `stopping` has been told to stop. `unreachable` is on a node that is offline. It may well be running. `exited` has left the roster. */
+            /** @description Where a roster entry stands. `deferred` is a name that a pool holds for a later spawn. `starting` is registered and not yet confirmed. `active` is a confirmed process, or an identity. `stopping` has been told to stop. `unreachable` is on a node that is offline. It may well be running. `exited` has left the roster. `any` selects the roster, and after it those that have exited. */
             status: string;
+            /** @description Says that it has exited with no such proof, and that its node will be told to stop it. */
+            stop_owed?: boolean;
             /** @description Shown only when an identity is made. */
             token?: string;
             type: string;
@@ -330,6 +336,8 @@ export interface components {
             interactive?: boolean;
             /** @description Says why a launch is likely to fail. The node is then chosen last. */
             problem?: string;
+            /** @description The most that its agents may have. If they are absent, a job's agent has its own and any other the workspace's. `own`: the agent itself, its descendants, and the work that they asked for. It may also send mail to its parent. `workspace`: every agent and job of the workspace. */
+            rights?: string;
         };
         /** @description A place on a screen, counted from 0 at the top left. */
         Cell: {
@@ -438,6 +446,28 @@ export interface components {
             /** @description The delivery in words, as a hosted agent gets it on its input. */
             text?: string;
         };
+        /** @description One of an agent's turns. */
+        EndedTurn: {
+            /** @description Says why a turn failed or stopped early, or what it was denied. */
+            detail?: string;
+            /** Format: date-time */
+            ended_at: string;
+            /**
+             * Format: int64
+             * @description Counts the agent's turns from 1.
+             */
+            number: number;
+            /** @description Says how a turn ended. `completed`: the agent finished its work on the prompt. `interrupted`: it stopped early, after an interrupt or a denial. `failed`: it gave up with an error, such as a refused login. */
+            outcome: string;
+            /** @description The invocation that began the turn, if a prompt did. */
+            prompt_id?: string;
+            /** @description The agent's last message, up to 64 KiB. It is empty if the agent's harness cannot tell it. */
+            result: string;
+            /** @description Says that the result was longer. */
+            result_cut?: boolean;
+            /** @description That of this turn alone. */
+            usage?: components["schemas"]["Usage"];
+        };
         /** @description A single-use token that a node trades for its own credential. */
         Enrolment: {
             /** Format: date-time */
@@ -483,6 +513,8 @@ export interface components {
         };
         /** @description A page of GET /v1/events. */
         EventPage: {
+            /** @description Present if ?since= or ?until= was given. It is true once no more events can come before ?until=. */
+            ended?: boolean;
             /** @description One entry of a workspace's log. */
             events: {
                 [key: string]: unknown;
@@ -509,6 +541,35 @@ export interface components {
         };
         Health: {
             status: string;
+        };
+        /** @description Answers GET /v1/whoami: whose token this is, and what it may do. */
+        Holder: {
+            /**
+             * Format: date-time
+             * @description When this secret stops working, which an overlap may bring forward.
+             */
+            expires_at?: string;
+            /** @description Narrow the events that an observer sees. An empty one lets all through. */
+            filters?: components["schemas"]["ObserverFilters"];
+            /** @description The key's, the agent's, the node's or else the token's. Events give it as their actor. */
+            id: string;
+            /** @description Set for an agent that descends from a narrow key, whose scopes and limits it then has. */
+            key_id?: string;
+            /** @description "workspace" for every key. `workspace` is a key. It may do anything in its workspace, unless it has scopes. `agent` acts as one roster entry, for as long as that is on the roster. `node` links one node. `observer` only reads. `enrolment` is traded, once, for the token of one named node. `consumer` pulls and acknowledges the events of one durable NATS consumer. */
+            kind: string;
+            /** @description Confine a key, and every agent that descends from it. */
+            limits?: components["schemas"]["KeyLimits"];
+            name?: string;
+            /** @description The operationIds of the routes that admit it. A route may still refuse one target or another. */
+            operations: string[];
+            /** @description Says whether it is shown what agents wrote. */
+            output: boolean;
+            /** @description "own" for an agent that reaches only itself and its descendants. `own`: the agent itself, its descendants, and the work that they asked for. It may also send mail to its parent. `workspace`: every agent and job of the workspace. */
+            rights?: string;
+            /** @description Absent for a token that is not narrowed by any. */
+            scopes?: string[];
+            /** @description The workspace's id. */
+            workspace_id: string;
         };
         /** @description The answer to GET /v1/inbox. */
         Inbox: {
@@ -585,7 +646,7 @@ export interface components {
             path?: string;
             /** @description The request's id, also found in the server's log. */
             request_id?: string;
-            /** @description Where an invocation stands. There will be no others: Relaycast's clients throw on a status that they do not know. */
+            /** @description Where an invocation stands. There will be no others: Relaycast's clients throw on a status that they do not know. `open` selects the pending and the dispatched. */
             status: string;
             /** @description Says what an open invocation waits for. */
             waiting_for?: string;
@@ -677,6 +738,72 @@ export interface components {
             /** @description The key or id by which the caller named it. */
             name: string;
         };
+        /** @description A named credential of a workspace. */
+        Key: {
+            /** Format: date-time */
+            created_at: string;
+            /** @description The id of the key that made it, or "admin". It is absent for a workspace's first key. */
+            created_by?: string;
+            description?: string;
+            /** Format: date-time */
+            expires_at?: string;
+            id: string;
+            /** @description Confine a key, and every agent that descends from it. */
+            limits?: components["schemas"]["KeyLimits"];
+            name: string;
+            /** @description Keeps it from subscribing on NATS. It can still read the feed. */
+            no_nats?: boolean;
+            /**
+             * Format: date-time
+             * @description Set while a secret from before a rotation still works.
+             */
+            overlap_until?: string;
+            /** Format: date-time */
+            revoked_at?: string;
+            /** @description Say what it may do. A key with limits and no scopes gets all but actions:write and nodes:write. */
+            scopes?: string[];
+            /** @description "active", "expired" or "revoked". */
+            status: string;
+            /** @description The secret. It is shown only when the key is made or rotated. */
+            token?: string;
+            /** Format: date-time */
+            updated_at: string;
+        };
+        /** @description Confine a key, and every agent that descends from it. */
+        KeyLimits: {
+            /** @description `harnesses`, if any are listed, are the only ones that it may start. */
+            harnesses?: string[];
+            /** @description Put on all that it starts. It sees and touches only what has every one of them. */
+            labels?: {
+                [key: string]: string;
+            };
+        };
+        /** @description The body of POST /v1/keys/{key}/rotate. */
+        KeyRotation: {
+            /**
+             * Format: date-time
+             * @description `expires_at`, if set, replaces the key's expiry.
+             */
+            expires_at?: string;
+            /**
+             * Format: int64
+             * @description The longest that the key's earlier secrets go on working. With 0 they end at once.
+             */
+            overlap_ms?: number;
+        };
+        /** @description One spawn of a name. Its story is that of its agent, or if it has none of its invocation. */
+        Launch: {
+            /** @description The id of the roster entry. */
+            agent_id?: string;
+            /** Format: date-time */
+            created_at: string;
+            /** @description The invocation's id. */
+            invocation_id: string;
+            /** @description The node's name. */
+            node_name?: string;
+            /** @description The spawn's. `open` selects the pending and the dispatched. */
+            status: string;
+        };
         /** @description Bound one agent. Its shim holds them, so they hold while the server and the node's daemon are away. Zero leaves a limit to the harness. */
         Limits: {
             /**
@@ -694,6 +821,17 @@ export interface components {
              * @description Bounds the time from the start of the process.
              */
             max_run_ms?: number;
+        };
+        /** @description An item of GET /v1/workspaces. */
+        ListedWorkspace: {
+            /** Format: date-time */
+            created_at: string;
+            id: string;
+            name: string;
+            /** @description The URL of the server that writes it, in a cluster. */
+            owner?: string;
+            /** @description "ready", "unavailable" or "damaged". */
+            status: string;
         };
         /** @description Part of what an agent has written, read from its node. */
         LogChunk: {
@@ -821,6 +959,19 @@ export interface components {
             /** @description "agent" (the default), "human" or "system". */
             type?: string;
         };
+        /** @description The body of POST /v1/keys. With no scopes and no limits it asks for a full key, which may do anything in its workspace. Any other key is narrow. */
+        NewKey: {
+            description?: string;
+            /** Format: date-time */
+            expires_at?: string;
+            /** @description Confine a key, and every agent that descends from it. */
+            limits?: components["schemas"]["KeyLimits"];
+            name: string;
+            /** @description Keeps it from subscribing on NATS. It can still read the feed. */
+            no_nats?: boolean;
+            /** @description Say what it may do. A key with limits and no scopes gets all but actions:write and nodes:write. */
+            scopes?: string[];
+        };
         /** @description The body of POST /v1/dm. */
         NewMessage: {
             metadata?: {
@@ -864,6 +1015,8 @@ export interface components {
             /** @description Narrow the events that an observer sees. An empty one lets all through. */
             filters?: components["schemas"]["ObserverFilters"];
             name: string;
+            /** @description Keeps it from subscribing on NATS, where output cannot be withheld. It can still read the feed. */
+            no_nats?: boolean;
             scopes: string[];
         };
         /** @description The body of POST /v1/subscriptions. */
@@ -1006,11 +1159,17 @@ export interface components {
              * @description The process id, on the node.
              */
             pid?: number;
+            /** @description Says that its node has proved the process gone, at the exit or later. */
+            proved_gone?: boolean;
             /** @description What a live agent and its descendants use, as its node last measured. Like a heartbeat it is not in the log, and is absent while the node has no link. */
             resources?: components["schemas"]["Resources"];
+            /** @description "own" if its token reaches only itself and its descendants. `own`: the agent itself, its descendants, and the work that they asked for. It may also send mail to its parent. `workspace`: every agent and job of the workspace. */
+            rights?: string;
             session_ref?: string;
-            /** @description Where a roster entry stands. `deferred` is a name that a pool holds for a later spawn. `starting` is registered and not yet confirmed. `active` is a confirmed process, or an identity. `stopping` has been told to stop. `unreachable` is on a node that is offline. It may well be running. `exited` has left the roster. */
+            /** @description Where a roster entry stands. `deferred` is a name that a pool holds for a later spawn. `starting` is registered and not yet confirmed. `active` is a confirmed process, or an identity. `stopping` has been told to stop. `unreachable` is on a node that is offline. It may well be running. `exited` has left the roster. `any` selects the roster, and after it those that have exited. */
             status: string;
+            /** @description Says that it has exited with no such proof, and that its node will be told to stop it. */
+            stop_owed?: boolean;
             /** @description Shown only when an identity is made. */
             token?: string;
             type: string;
@@ -1034,6 +1193,7 @@ export interface components {
             /** @description Narrow the events that an observer sees. An empty one lets all through. */
             filters?: components["schemas"]["ObserverFilters"];
             name?: string;
+            no_nats?: boolean;
             scopes?: string[];
         };
         /** @description A read-only credential. */
@@ -1047,6 +1207,8 @@ export interface components {
             filters?: components["schemas"]["ObserverFilters"];
             id: string;
             name: string;
+            /** @description Keeps it from subscribing on NATS, where output cannot be withheld. It can still read the feed. */
+            no_nats?: boolean;
             /** Format: date-time */
             revoked_at?: string;
             scopes: string[];
@@ -1486,6 +1648,8 @@ export interface components {
             invocation_id?: string;
             /** @description "agent", "invocation", "node", "job" or "workflow". */
             kind: string;
+            /** @description The latest 20 other spawns of the same name, newest first. */
+            launches?: components["schemas"]["Launch"][];
             /** @description The end of the process's output, once that has ended. */
             log_tail?: string;
             /** @description The agent's or the node's. For an invocation it is such as "spawn of w1". */
@@ -1515,9 +1679,14 @@ export interface components {
             headers: {
                 [key: string]: string;
             };
+            /**
+             * Format: int64
+             * @description Counts the events whose replay waits because the webhook is disabled.
+             */
+            held_replays?: number;
             id: string;
             is_active: boolean;
-            /** @description That of the last attempt, if it failed. */
+            /** @description That of the last attempt, if it failed. Until the first attempt after a server starts, it is that of the latest dead letter. */
             last_error?: string;
             /** @description Those of `events` that fit nothing that muster sends. */
             never_sent?: string[];
@@ -1563,6 +1732,18 @@ export interface components {
             result_cut?: boolean;
             /** @description That of this turn alone. */
             usage?: components["schemas"]["Usage"];
+        };
+        /** @description The reply of GET /v1/agents/{agent}/turns. */
+        Turns: {
+            /** @description The id of the roster entry. */
+            agent_id: string;
+            /**
+             * Format: int64
+             * @description How many turns the agent has ended.
+             */
+            count: number;
+            /** @description Has the last 20, newest first, as far as the log still keeps them. */
+            latest: components["schemas"]["EndedTurn"][];
         };
         /** @description What an agent, or one of its turns, used. A figure that is not known is absent. */
         Usage: {
@@ -1766,6 +1947,8 @@ export interface components {
             requestid?: string;
             /** @description The caller's W3C trace context. */
             traceparent?: string;
+            /** @description The id of the key, agent or other token that made that request, or "admin". */
+            actor?: string;
         };
         EventData: {
             "action.registered": {
@@ -1950,6 +2133,8 @@ export interface components {
                 token_hash: string;
                 harness?: string;
                 session_ref?: string;
+                /** @description Those of its token, for as long as it lives. `own`: the agent itself, its descendants, and the work that they asked for. It may also send mail to its parent. `workspace`: every agent and job of the workspace. */
+                rights?: string;
             };
             "agent.started": {
                 /** @description Names one launch, and is never used again. */
@@ -2100,6 +2285,18 @@ export interface components {
                 /** @description The most that is added to each node's --lost-after. */
                 hold_ms: number;
             };
+            "history.forgotten": {
+                /** @description A sequence. Nothing that is forgotten here had changed at or after it. */
+                before: number;
+                agent_ids?: string[];
+                invocation_ids?: string[];
+                job_ids?: string[];
+                workflow_ids?: string[];
+                /** @description The closed questions of agents and jobs that were forgotten before. */
+                question_ids?: string[];
+                /** @description Hashed idempotency keys of requests that made no row, such as messages and retries. Other keys go with their rows. */
+                keys?: string[];
+            };
             "identity.registered": {
                 /** @description The id of the roster entry. */
                 agent_id: string;
@@ -2113,6 +2310,8 @@ export interface components {
                 metadata?: {
                     [key: string]: unknown;
                 };
+                /** @description Those of its token. `own`: the agent itself, its descendants, and the work that they asked for. It may also send mail to its parent. `workspace`: every agent and job of the workspace. */
+                rights?: string;
             };
             "identity.removed": {
                 /** @description The id of the roster entry. */
@@ -2283,6 +2482,10 @@ export interface components {
                     };
                     /** @description Says that the spawn and its agent end with the caller. */
                     owned?: boolean;
+                    /** @description The most that the caller and the server let the agent have. Its harness may narrow them. `own`: the agent itself, its descendants, and the work that they asked for. It may also send mail to its parent. `workspace`: every agent and job of the workspace. */
+                    rights?: string;
+                    /** @description The narrow key that the spawn descends from, if any. The agent's token has that key's scopes and limits. */
+                    key_id?: string;
                     /** @description Set when the caller named one. */
                     pool?: {
                         /** @description The pool's. */
@@ -2648,6 +2851,8 @@ export interface components {
                 };
                 /** @description Says that the job is cancelled when its caller leaves the roster. */
                 owned?: boolean;
+                /** @description The narrow key that the job descends from, if any. Every attempt is held to it. */
+                key_id?: string;
                 /** @description Says that the spawn has blanks for the results of its needs, which each attempt fills in. */
                 uses_results?: boolean;
                 /** @description `name` fields of the spawn that look misspelt. */
@@ -2823,6 +3028,8 @@ export interface components {
                             check_failed?: boolean;
                             /** @description Says that an agent stays after its task, and that the node can tell when its turn has ended. */
                             interactive?: boolean;
+                            /** @description The most that its agents may have. If they are absent, a job's agent has its own and any other the workspace's. `own`: the agent itself, its descendants, and the work that they asked for. It may also send mail to its parent. `workspace`: every agent and job of the workspace. */
+                            rights?: string;
                         };
                     }[];
                     /** @description The node's number of slots. 0 is no limit. */
@@ -2965,16 +3172,16 @@ export interface components {
             "token.issued": {
                 /** @description The token's id, which is no secret. */
                 token_id: string;
-                /** @description Says what a token lets its holder do. `workspace` may do anything in its workspace. `agent` acts as one roster entry, for as long as that is on the roster. `node` links one node. `observer` only reads. `enrolment` is traded, once, for the token of one named node. `consumer` pulls and acknowledges the events of one durable NATS consumer. */
+                /** @description Says what a token lets its holder do. `workspace` is a key. It may do anything in its workspace, unless it has scopes. `agent` acts as one roster entry, for as long as that is on the roster. `node` links one node. `observer` only reads. `enrolment` is traded, once, for the token of one named node. `consumer` pulls and acknowledges the events of one durable NATS consumer. */
                 kind: string;
                 /** @description A label, and for an enrolment token the name of its node. */
                 name?: string;
                 description?: string;
                 /** @description The SHA-256 of the token, in hex. */
                 token_hash: string;
-                /** @description `scopes` and `filters` narrow what an observer may read. */
+                /** @description `scopes` narrow a key or an observer, and `filters` narrow what an observer may read. */
                 scopes?: string[];
-                /** @description `scopes` and `filters` narrow what an observer may read. */
+                /** @description `scopes` narrow a key or an observer, and `filters` narrow what an observer may read. */
                 filters?: {
                     event_types?: string[];
                     agent_ids?: string[];
@@ -2994,6 +3201,24 @@ export interface components {
                     /** @description Overrides the server's --lost-after. -1 is never. */
                     lost_after_ms?: number;
                 };
+                /** @description `limits` and `old_secrets` are a key's. */
+                limits?: {
+                    /** @description `harnesses`, if any are listed, are the only ones that it may start. */
+                    harnesses?: string[];
+                    /** @description Put on all that it starts. It sees and touches only what has every one of them. */
+                    labels?: {
+                        [key: string]: string;
+                    };
+                };
+                /** @description `limits` and `old_secrets` are a key's. */
+                old_secrets?: {
+                    /** @description The SHA-256 of the secret, in hex. */
+                    token_hash: string;
+                    /** Format: date-time */
+                    until: string;
+                }[];
+                /** @description Keeps a key or an observer from subscribing on NATS. */
+                no_nats?: boolean;
             };
             "token.revoked": {
                 /** @description The token's id, which is no secret. */
@@ -3107,6 +3332,10 @@ export interface components {
                 idempotency_key?: string;
                 /** @description `idempotency_key` and `fingerprint` are keyed hashes of the caller's Idempotency-Key and input. */
                 fingerprint?: string;
+                /** @description Those that all of its jobs have in common. */
+                labels?: {
+                    [key: string]: string;
+                };
                 /** @description Its jobs, in the order given. */
                 job_ids: string[];
             };
@@ -3124,6 +3353,8 @@ export interface components {
                 node_id: string;
                 /** @description On the node's disk. */
                 path: string;
+                /** @description Tells it from a folder of the same path on a copy of its node. */
+                mark: string;
             };
             "worktree.lost": {
                 repo: string;
