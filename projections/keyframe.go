@@ -17,7 +17,7 @@ import (
 const (
 	// A keyframe waits until enough events have passed to pay for the last one, at this many bytes for each before
 	// compression. So keyframes cost the same share of the disk in a fleet of any size.
-	keyframeBytesPerEvent = 200
+	keyframeBytesPerEvent = 100
 	// A busy workspace gains nothing from keyframes that are closer than both of these.
 	minKeyframeEvents, minKeyframeAge = 8192, 10 * time.Second
 	// maxKeyframeEvents bounds the replay that a past read needs, whatever that costs on disk.
