@@ -44,5 +44,5 @@ export function axis(scale) {
   return h("div", { class: "axis" }, h("span", {}, "Node"),
     h("div", { class: "ruler", "aria-hidden": "true", onpointermove, onclick: (event) => goTo(timeAt(event)) },
       scale.ticks.filter((time) => scale.x(time) > 5 && scale.x(time) < 86).map((time) => h("span", { style: { left: `${scale.x(time)}%` } }, label(time))),
-      h("b", {}, moment() ? label(scale.to) : "now")));
+      h("strong", {}, moment() ? label(scale.to) : "now")));
 }
