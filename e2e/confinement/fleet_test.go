@@ -45,8 +45,8 @@ type fleet struct {
 	t *testing.T
 }
 
-func startFleet(t *testing.T, serveFlags ...string) fleet {
-	w := rig.Start(t, serveFlags...)
+func startFleet(t *testing.T) fleet {
+	w := rig.Start(t)
 	gittest.Init(t, w.Path("app"))
 	w.Node("alpha", "--max-agents", "32", "--config", w.WriteFile("node.toml", harnesses))
 	return fleet{w, t}

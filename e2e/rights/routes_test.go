@@ -211,7 +211,7 @@ func try(t *testing.T, w *rig.Workspace, row, token string) (refusal error) {
 
 	var resp *http.Response
 	if method == "WEBSOCKET" {
-		conn, refused, err := websocket.Dial(w.Context(), url, &websocket.DialOptions{HTTPHeader: header}) //nolint:bodyclose // It is closed below.
+		conn, refused, err := websocket.Dial(w.Context(), url, &websocket.DialOptions{HTTPHeader: header})
 		if err == nil {
 			_ = conn.CloseNow()
 			return nil
@@ -228,9 +228,10 @@ func try(t *testing.T, w *rig.Workspace, row, token string) (refusal error) {
 	defer resp.Body.Close()
 	raw, err := io.ReadAll(resp.Body)
 	must(t, err)
-	if resp.StatusCode == http.StatusInternalServerError {
+	switch resp.StatusCode {
+	case http.StatusInternalServerError:
 		t.Errorf("%s failed: %s", row, raw)
-	} else if resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden {
+	case http.StatusUnauthorized, http.StatusForbidden:
 		var reply struct{ Error *fault.Error }
 		must(t, json.Unmarshal(raw, &reply))
 		return reply.Error

@@ -58,11 +58,12 @@ func cleanScopes(asked []string, limits events.KeyLimits) ([]string, *fault.Erro
 }
 
 func cleanLimits(asked events.KeyLimits) (limits events.KeyLimits, _ *fault.Error) {
-	if asked.Harnesses != nil && len(asked.Harnesses) == 0 {
+	switch {
+	case asked.Harnesses != nil && len(asked.Harnesses) == 0:
 		return limits, invalid("limits.harnesses is empty: list some, or leave it out to allow them all")
-	} else if asked.Labels != nil && len(asked.Labels) == 0 {
+	case asked.Labels != nil && len(asked.Labels) == 0:
 		return limits, invalid("limits.labels is empty: give some, or leave it out to reach every agent")
-	} else if len(asked.Labels) > api.MaxLabels {
+	case len(asked.Labels) > api.MaxLabels:
 		return limits, invalid("limits.labels has %d labels, and the limit is %d", len(asked.Labels), api.MaxLabels)
 	}
 	harnesses, err := names.CleanAll("limits.harnesses", asked.Harnesses)

@@ -66,9 +66,9 @@ func (m *machine) flood(workspace string) *traffic {
 	return m.send(workspace, 100, 20*time.Millisecond, 0)
 }
 
-// steady offers 50 requests a second.
-func (m *machine) steady(workspace string) *traffic {
-	return m.send(workspace, 1, 20*time.Millisecond, 0)
+// steady has the workspace "b" offer 50 requests a second.
+func (m *machine) steady() *traffic {
+	return m.send("b", 1, 20*time.Millisecond, 0)
 }
 
 // expectRate lets a second pass, and checks how many requests were served in it.
@@ -98,7 +98,7 @@ func TestALoneWorkspaceNeverWaits(t *testing.T) {
 
 func TestNobodyWaitsOnAQuietServer(t *testing.T) {
 	onMachine(t, func(m *machine) {
-		busy, light := m.send("a", 16, 20*time.Millisecond, 0), m.steady("b")
+		busy, light := m.send("a", 16, 20*time.Millisecond, 0), m.steady()
 		time.Sleep(2 * time.Second)
 		m.expectNoDelay(busy)
 		m.expectNoDelay(light)
@@ -107,7 +107,7 @@ func TestNobodyWaitsOnAQuietServer(t *testing.T) {
 
 func TestAFloodLeavesRoomForALightWorkspaceUntilItGoes(t *testing.T) {
 	onMachine(t, func(m *machine) {
-		flood, light := m.flood("a"), m.steady("b")
+		flood, light := m.flood("a"), m.steady()
 		time.Sleep(500 * time.Millisecond)
 		m.expectRate(flood, 900, 1000) // half a core, less the light one's 50
 		m.expectNoDelay(light)
@@ -156,7 +156,7 @@ func TestAWorkspaceThatSeldomCallsCostsAFloodLittle(t *testing.T) {
 
 func TestLargeRequestsTakeMoreTurns(t *testing.T) {
 	onMachine(t, func(m *machine) {
-		large, light := m.send("a", 10, 20*time.Millisecond, 19*turnBytes), m.steady("b")
+		large, light := m.send("a", 10, 20*time.Millisecond, 19*turnBytes), m.steady()
 		time.Sleep(time.Second)
 		m.expectRate(large, 40, 55) // each costs as much as 20 small ones
 		m.expectNoDelay(light)
@@ -167,7 +167,7 @@ func TestOtherWorkDoesNotStopRequests(t *testing.T) {
 	onMachine(t, func(m *machine) {
 		started := time.Now()
 		m.Shares.used = func() time.Duration { return 2 * time.Since(started) }
-		flood, light := m.flood("a"), m.steady("b")
+		flood, light := m.flood("a"), m.steady()
 		time.Sleep(time.Second)
 		m.expectRate(flood, 195, 205)
 		m.expectNoDelay(light)
@@ -177,7 +177,7 @@ func TestOtherWorkDoesNotStopRequests(t *testing.T) {
 func TestUrgentRequestsPassAQueueThatOthersGiveUpOn(t *testing.T) {
 	onMachine(t, func(m *machine) {
 		m.send("a", 8000, time.Second, 0)
-		m.steady("b")
+		m.steady()
 		time.Sleep(2 * time.Second)
 
 		asked := time.Now()

@@ -30,7 +30,7 @@ func parseAge(text string, now time.Time) (time.Time, error) {
 		return now, nil
 	}
 	if strings.HasSuffix(text, "M") && len(text) > 1 && unicode.IsDigit(rune(text[len(text)-2])) {
-		return time.Time{}, errors.New("M could be months or minutes: use m for minutes, or d for days")
+		return time.Time{}, errors.New("a capital M could be months or minutes: use m for minutes, or d for days")
 	}
 	text = strings.TrimSuffix(strings.ToLower(text), " ago")
 	numbers := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsLetter(r) || r == ' ' })

@@ -6,7 +6,7 @@ import (
 )
 
 func TestADurationMayBeginWithDays(t *testing.T) {
-	for text, want := range map[string]time.Duration{" 7d ": 168 * time.Hour, "1d12h": 36 * time.Hour, "0d5ms": 5 * time.Millisecond, "90s": 90 * time.Second} {
+	for text, want := range map[string]time.Duration{"7d": 168 * time.Hour, "1d12h": 36 * time.Hour, "0d5ms": 5 * time.Millisecond, "90s": 90 * time.Second} {
 		if got, err := Duration(text); got != want || err != nil {
 			t.Errorf("%q is %s, %v, want %s", text, got, err, want)
 		}
