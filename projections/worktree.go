@@ -16,6 +16,8 @@ type Worktree struct {
 	MadeBy string `json:"made_by,omitempty"`
 	// Labels are those of that spawn. A key that is limited by label reaches the worktree by them.
 	Labels events.Labels `json:"labels,omitempty"`
+	// TiedBy is the id of the event that began the tie.
+	TiedBy string `json:"tied_by,omitempty"`
 	// Path and Mark are set once the node has made it.
 	Path string `json:"path,omitempty"`
 	Mark string `json:"mark,omitempty"`
@@ -125,7 +127,7 @@ func (s *State) enterWorktree(e events.Event, named *events.Worktree, callerID s
 	id := worktreeKey(named.Repo, named.Name)
 	if worktrees.getLive(s, id) == nil {
 		ref := events.WorktreeRef{Repo: named.Repo, Name: named.Name, NodeID: user.NodeID}
-		worktrees.put(s, id, &Worktree{WorktreeRef: ref, MadeBy: callerID, Labels: s.Invocation(user.InvocationID).labels(), Witness: s.witnessOf(user.NodeID), CreatedAt: e.Time})
+		worktrees.put(s, id, &Worktree{WorktreeRef: ref, TiedBy: e.ID, MadeBy: callerID, Labels: s.Invocation(user.InvocationID).labels(), Witness: s.witnessOf(user.NodeID), CreatedAt: e.Time})
 	}
 	worktrees.edit(s, id, func(w *Worktree) { w.Users = append(slices.Clip(w.Users), user) })
 }

@@ -13,13 +13,15 @@ import (
 )
 
 // worktreeMade records a node's report that an agent's worktree exists. The report is ignored if it is a repeat,
-// or if the worktree's name has since been given up and now belongs to another node.
+// or if the worktree has since been given up and its name now means another.
 func (r *Reconciler) worktreeMade(n *projections.Node, f *wire.WorktreeMade) {
 	a := r.tx.Agent(f.AgentID)
 	if a == nil || a.NodeID != n.ID || a.Worktree == nil || f.Path == "" || f.Mark == "" {
 		return
 	}
-	if w := r.tx.Worktree(a.Worktree.Repo, a.Worktree.Name); w != nil && w.NodeID == n.ID && w.Path == "" {
+	// Ids sort by age, and an agent that is older than the tie worked in an earlier worktree of this name.
+	w := r.tx.Worktree(a.Worktree.Repo, a.Worktree.Name)
+	if w != nil && w.NodeID == n.ID && w.Path == "" && a.AgentID > "agt_"+w.TiedBy {
 		r.tx.Emit(a.Cause, &events.WorktreeCreated{WorktreeRef: w.WorktreeRef, Path: clip.Head(f.Path, wire.MaxTextBytes), Mark: clip.Head(f.Mark, api.MaxNameBytes)})
 	}
 }

@@ -26,6 +26,8 @@ type pool struct {
 	downUntil  time.Duration
 	running    map[string]bool
 	badCommand float64
+	// beats counts the heartbeats that were sent, and answered is the latest of them to have been answered.
+	beats, answered int
 }
 
 func init() {
@@ -67,7 +69,13 @@ func (p *pool) beat() {
 		}
 		running := p.running // a crash replaces it
 		beat := &dispatcher.ProvisionerBeat{ProvisionerBeat: api.ProvisionerBeat{Worker: "w", Room: 4, Running: slices.Sorted(maps.Keys(running))}}
+		p.beats++
+		nth := p.beats
 		w.request(beat, func(machine.Reply) {
+			if nth < p.answered { // A provisioner gives up on one heartbeat before it sends the next.
+				return
+			}
+			p.answered = nth
 			for _, job := range beat.Assignment.Jobs {
 				if !w.mishap(w.lostReply) {
 					p.run(job, running)
