@@ -21,7 +21,7 @@ func (r *Reconciler) worktreeMade(n *projections.Node, f *wire.WorktreeMade) {
 	}
 	// Ids sort by age, and an agent that is older than the tie worked in an earlier worktree of this name.
 	w := r.tx.Worktree(a.Worktree.Repo, a.Worktree.Name)
-	if w != nil && w.NodeID == n.ID && w.Path == "" && a.AgentID > "agt_"+w.TiedBy {
+	if w != nil && w.NodeID == n.ID && w.Path == "" && a.ID > "agt_"+w.TiedBy {
 		r.tx.Emit(a.Cause, &events.WorktreeCreated{WorktreeRef: w.WorktreeRef, Path: clip.Head(f.Path, wire.MaxTextBytes), Mark: clip.Head(f.Mark, api.MaxNameBytes)})
 	}
 }
