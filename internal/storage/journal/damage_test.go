@@ -226,6 +226,44 @@ func TestADamagedByteInACompressedBlockIsReportedAndKept(t *testing.T) {
 	}
 }
 
+// NATS unpacks each block that it drops, and takes a failure for a write error, which stops the whole server.
+func TestATrimDropsACompressedBlockThatWasDamagedWhileTheServerRan(t *testing.T) {
+	original, commits := fillABlock(t)
+	for _, part := range []string{"start", "middle"} {
+		t.Run(part, func(t *testing.T) {
+			t.Parallel()
+			dir, ctx := t.TempDir(), t.Context()
+			if err := os.CopyFS(dir, os.DirFS(original)); err != nil {
+				t.Fatal(err)
+			}
+			server := natstest.Start(t, dir)
+			l, last := open(t, server.JetStream()), uint64(2*len(commits))
+			path := filepath.Join(l.dir, "msgs", "1.blk")
+			block, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			block[map[string]int{"start": 40, "middle": len(block) / 2}[part]] ^= 0x40
+			err = errors.Join(os.WriteFile(path, block, 0o600), l.Append(ctx, commit(last, 40, "")), l.Append(ctx, commit(last+40, 40, "")),
+				l.Append(ctx, commit(last+80, 1, "")), l.SaveSnapshot(ctx, snapshotOf(last+81, []byte("rows"))))
+			if err != nil {
+				t.Fatal(err)
+			}
+
+			err = errors.Join(l.Trim(ctx, last+81), server.Err())
+			if first, firstErr := l.First(ctx); errors.Join(err, firstErr) != nil || first != last+81 {
+				t.Fatalf("the log starts at %d (%v, %v), want %d", first, err, firstErr, last+81)
+			}
+			if err := l.Append(ctx, commit(last+81, 2, "")); err != nil {
+				t.Error(err)
+			}
+			if copies, _ := filepath.Glob(filepath.Join(dir, natsd.DamagedDir, "*", "*")); len(copies) != 1 {
+				t.Errorf("the copies are %q", copies)
+			}
+		})
+	}
+}
+
 func TestAnOlderLogGainsCompression(t *testing.T) {
 	js, ctx := natstest.JetStream(t), t.Context()
 	l := create(t, js)

@@ -38,6 +38,7 @@ const (
 // local is a JetStream whose store is on this machine's disk, and has no other process as a writer.
 type local interface {
 	StreamDir(stream string) string
+	MendUpTo(stream string, sequence uint64) error
 }
 
 func sizeOf(commit []stored) (bytes int) {

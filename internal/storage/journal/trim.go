@@ -54,5 +54,10 @@ func (l *Log) Trim(ctx context.Context, keep uint64) error {
 	if err := l.note(ctx, map[string]string{startNote: strconv.FormatUint(start, 10)}); err != nil {
 		return err
 	}
+	if embedded, ok := l.js.(local); ok {
+		if err := embedded.MendUpTo(StreamName(l.workspace), start); err != nil {
+			return err
+		}
+	}
 	return l.stream.Purge(ctx, jetstream.WithPurgeSequence(start))
 }

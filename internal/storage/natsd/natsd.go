@@ -67,6 +67,7 @@ type Server struct {
 type embedded struct {
 	jetstream.JetStream
 	dir string
+	log zerolog.Logger
 }
 
 // StreamDir is the folder of one stream.
@@ -96,7 +97,7 @@ func Start(o Options) (*Server, error) {
 	}
 	health, fail := context.WithCancelCause(context.Background())
 	ns.SetLogger(&logger{log: o.Log, fail: fail}, false, false)
-	s := &Server{nats: ns, identity: identity, js: embedded{dir: o.Dir}, lock: lock, endSalvage: endSalvage, health: health}
+	s := &Server{nats: ns, identity: identity, js: embedded{dir: o.Dir, log: o.Log}, lock: lock, endSalvage: endSalvage, health: health}
 	if err := s.start(o.Log); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("embedded NATS: %w", err)

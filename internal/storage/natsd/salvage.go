@@ -65,21 +65,26 @@ func (b block) path() string {
 func listBlocks(store string) (urgent, later []block) {
 	streams, _ := os.ReadDir(StreamDir(store, "")) // NATS cannot cut what cannot be listed
 	for _, stream := range streams {
-		var blocks []block
-		files, _ := os.ReadDir(filepath.Join(StreamDir(store, stream.Name()), "msgs"))
-		for _, file := range files {
-			digits, isBlock := strings.CutSuffix(file.Name(), ".blk")
-			if index, err := strconv.Atoi(digits); isBlock && err == nil {
-				blocks = append(blocks, block{store, stream.Name(), index})
-			}
-		}
-		slices.SortFunc(blocks, func(a, b block) int { return cmp.Compare(b.index, a.index) })
+		blocks := blocksOf(store, stream.Name())
 		if len(blocks) > recentBlocks && blocks[0].endsTheIndex() {
 			blocks, later = blocks[:recentBlocks], append(later, blocks[recentBlocks:]...)
 		}
 		urgent = append(urgent, blocks...)
 	}
 	return urgent, later
+}
+
+// blocksOf returns a stream's blocks, newest first.
+func blocksOf(store, stream string) (blocks []block) {
+	files, _ := os.ReadDir(filepath.Join(StreamDir(store, stream), "msgs"))
+	for _, file := range files {
+		digits, isBlock := strings.CutSuffix(file.Name(), ".blk")
+		if index, err := strconv.Atoi(digits); isBlock && err == nil {
+			blocks = append(blocks, block{store, stream, index})
+		}
+	}
+	slices.SortFunc(blocks, func(a, b block) int { return cmp.Compare(b.index, a.index) })
+	return blocks
 }
 
 // endsTheIndex reports whether the stream's index was written after this block's
@@ -124,6 +129,30 @@ func salvageStore(store string, log zerolog.Logger) (stop func(), _ error) {
 		cancel()
 		<-done
 	}, nil
+}
+
+// MendUpTo must precede a purge of a stream up to a sequence. NATS unpacks each block that a purge reaches, and if
+// it cannot, it stops writing for good. It never rewrites such a block, so the file can be replaced while it runs.
+func (e embedded) MendUpTo(stream string, sequence uint64) error {
+	const tombstone = 1 << 62 // this bit of a record's sequence says that it only marks an older one as deleted
+	for newer, b := range slices.Backward(blocksOf(e.dir, stream)) {
+		if newer == 0 { // it is being written, so it is not compressed
+			break
+		}
+		file, _ := os.ReadFile(b.path()) // the purge will report a file that cannot be read
+		records, _, whole := unpack(file)
+		if !whole {
+			if err := b.mend(e.log); err != nil {
+				return err
+			}
+		}
+		if len(records) >= 12 {
+			if first := binary.LittleEndian.Uint64(records[4:]); first > sequence && first < tombstone {
+				break
+			}
+		}
+	}
+	return nil
 }
 
 // mend salvages a block, and replaces a compressed one that is damaged with its sound records.
