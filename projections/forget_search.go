@@ -26,7 +26,7 @@ const (
 func (s *Store) Forgettable(before uint64, endedBefore time.Time) ([]*events.HistoryForgotten, error) {
 	return query(s, func(db pebble.Reader) ([]*events.HistoryForgotten, error) {
 		f := &sweep{db: db, before: before, endedBefore: endedBefore, needed: map[string]bool{}}
-		for _, step := range []func() error{f.keepForTheLiving, f.findJobs, f.findAgents, f.findInvocations, f.findQuestions, f.findKeys} {
+		for _, step := range []func() error{f.keepForTheLiving, f.keepAncestors, f.findJobs, f.findAgents, f.findInvocations, f.findQuestions, f.findKeys} {
 			if err := step(); err != nil || f.err != nil {
 				return nil, errors.Join(err, f.err)
 			}
@@ -89,7 +89,7 @@ func (f *sweep) keepLaunch(agentID, spawnID string) {
 	}
 }
 
-// keepForTheLiving keeps what the roster, the open invocations and the owed stops refer to.
+// keepForTheLiving keeps what the roster, the open invocations, the owed stops and the worktrees refer to.
 func (f *sweep) keepForTheLiving() error {
 	live := span{prefix: liveIndex}
 	return errors.Join(
@@ -110,7 +110,25 @@ func (f *sweep) keepForTheLiving() error {
 			f.keepLaunch(stop.AgentID, stop.InvocationID)
 			return true
 		}),
+		worktrees.scan(f.db, live, func(_ string, w *Worktree) bool {
+			f.keepFamily(w.MadeBy)
+			return true
+		}),
 	)
+}
+
+// keepAncestors keeps the line from each exited agent that stays up to those who may still ask about it.
+func (f *sweep) keepAncestors() error {
+	return agents.scan(f.db, span{prefix: key("left")}, func(_ string, a *Agent) bool {
+		if f.agentStays(a) {
+			f.keepFamily(a.ParentID)
+		}
+		return f.err == nil
+	})
+}
+
+func (f *sweep) agentStays(a *Agent) bool {
+	return a != nil && (f.needed[a.ID] || f.needed[a.SpawnID] || !f.isOld(a.Trail.last(), a.LeftAt) || f.mayStillRun(a))
 }
 
 // findJobs goes from the newest job back, because a job needs only older ones, or others of its workflow. A
@@ -168,13 +186,15 @@ func (f *sweep) judgeJobs(w *jobrow.Workflow, members []*jobrow.Job) {
 
 func (f *sweep) jobStays(j *jobrow.Job) bool {
 	return j.Live() || f.needed[j.JobID] || !f.isOld(lastUseOf(j), j.EndedAt) ||
-		slices.ContainsFunc(j.Attempts, func(a jobrow.Attempt) bool { return f.needed[a.AgentID] || f.needed[a.InvocationID] })
+		slices.ContainsFunc(j.Attempts, func(a jobrow.Attempt) bool {
+			return f.needed[a.InvocationID] || f.agentStays(fetch(f, agents, a.AgentID))
+		})
 }
 
 // findAgents forgets each agent together with its spawn, so that neither is ever found without the other.
 func (f *sweep) findAgents() error {
 	return agents.scan(f.db, span{prefix: key("left"), before: padded(f.before)}, func(id string, a *Agent) bool {
-		if f.needed[id] || f.needed[a.SpawnID] || !f.isOld(a.Trail.last(), a.LeftAt) || f.mayStillRun(a) {
+		if f.agentStays(a) {
 			return a.LeftAt.Before(f.endedBefore)
 		}
 		d := f.next(2, a.bulk())

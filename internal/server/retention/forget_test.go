@@ -169,6 +169,35 @@ func TestAnOwedStopAndALivingChildHoldTheirAgents(t *testing.T) {
 	w.holds(false, parent.AgentID, child.AgentID, forced.AgentID)
 }
 
+func TestAnAncestorStaysForARecentExitAndForAWorktree(t *testing.T) {
+	w := newAging(t)
+	beta, gamma := w.Node("beta"), w.Node("gamma") // A parent's mail goes to its node.
+	w.node.Profile.Capabilities = append(w.node.Profile.Capabilities, events.Capability{Name: wire.CapWorktrees}, events.Capability{Name: wire.CapRepo + "app"})
+	w.node.Link()
+	elder, maker := w.Spawn(beta, "elder"), w.Spawn(beta, "maker")
+	parent := w.server.As(elder.Token).Spawn(gamma, "parent")
+	child := w.server.As(parent.Token).Spawn(w.node, "child")
+	in := api.SpawnInput{Name: "user", Harness: servertest.Harness, Worktree: &events.Worktree{Repo: "app", Name: "fix"}}
+	servertest.Data[api.Invocation](w.server.As(maker.Token).Post("/v1/agents/spawn", in))
+	_, user := w.node.Start()
+	w.node.Granted(&wire.WorktreeMade{Request: servertest.Request(), AgentID: user.AgentID, Path: "/trees/fix", Mark: "m"})
+	w.node.Exit(user.AgentID, 0)
+	gamma.Exit(parent.AgentID, 0)
+	beta.Exit(elder.AgentID, 0)
+	beta.Exit(maker.AgentID, 0)
+	w.trimAll()
+	w.node.Exit(child.AgentID, 0)
+
+	w.must(retention.Policy{ForgetAfter: 24 * time.Hour}.Forget(t.Context(), w.Writer(), time.Now().Add(twoDays)))
+	w.holds(false, user.AgentID)
+	for _, a := range []wire.Grant{child, parent, elder, maker} {
+		servertest.Data[api.Agent](w.Get("/v1/agents/" + a.AgentID))
+	}
+	w.forget(twoDays)
+	w.holds(false, child.AgentID, parent.AgentID, elder.AgentID)
+	servertest.Data[api.Agent](w.Get("/v1/agents/" + maker.AgentID))
+}
+
 // runJob submits a job, and has its one attempt exit.
 func (w aging) runJob(in api.JobInput) (api.AgentJob, wire.Grant) {
 	w.t.Helper()
