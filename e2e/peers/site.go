@@ -77,7 +77,7 @@ func (s *site) processes() (pids []int) {
 // command prepares a daemon, which gets nothing of our environment but PATH.
 func (s *site) command(env []string, program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env = s.dir, append(env, "PATH="+os.Getenv("PATH"), "HOME="+s.dir)
+	cmd.Dir, cmd.Env = s.dir, append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir}, env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Ctrl-C must not end it before close has found its children.
 	return cmd
 }
