@@ -185,6 +185,9 @@ func answers(t *testing.T, w *rig.Workspace) string {
 	for i := range nodes.Items {
 		nodes.Items[i].LastHeartbeatAt = nil // live, and not in the log
 	}
+	for i := range roster.Items {
+		roster.Items[i].Resources = nil // and so are these
+	}
 	text, err5 := json.MarshalIndent([]any{nodes.Items, roster.Items, exited.Items, invocations.Items}, "", " ")
 	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
 		t.Fatal(err)

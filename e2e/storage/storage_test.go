@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -91,6 +92,9 @@ func refused(w *rig.Workspace, path string, code fault.Code, texts ...string) {
 	}
 }
 
+// liveUse is an agent's use of resources, which its node measures anew at each heartbeat.
+var liveUse = regexp.MustCompile(`,"resources":\{[^}]*\}`)
+
 // answers are what a workspace says of all that does not depend on a live link.
 func answers(w *rig.Workspace) string {
 	w.T.Helper()
@@ -104,7 +108,7 @@ func answers(w *rig.Workspace) string {
 		if !reply.OK {
 			w.T.Fatalf("GET %s: %v", path, reply.Error)
 		}
-		fmt.Fprintf(&all, "%s %s\n", path, reply.Data)
+		fmt.Fprintf(&all, "%s %s\n", path, liveUse.ReplaceAll(reply.Data, nil))
 	}
 	return all.String()
 }
