@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// drainTimeout bounds the wait for the end of output, which a process outside the family can hold open.
-	drainTimeout = 2 * time.Second
+	// drainSteps waits of drainStep bound the wait for the end of output, which a process outside the family can hold open.
+	drainSteps, drainStep = 20, 100 * time.Millisecond
 	// resweepAfter is the wait before looking again for a child that the process table did not show.
 	resweepAfter = 100 * time.Millisecond
 )
@@ -39,10 +39,7 @@ func (s *shim) supervise(c *child) {
 		return
 	}
 	<-c.exited
-	select {
-	case <-c.drained:
-	case <-time.After(drainTimeout):
-	}
+	c.awaitDrained()
 
 	s.finishActivity()
 	exit := wire.Exit{PID: c.id.PID, RanMs: c.ran.Milliseconds(), LogPath: agentlog.Path(s.spec.LogDir), LogTail: s.tail()}
@@ -64,6 +61,18 @@ func (s *shim) supervise(c *child) {
 		exit.Stable = st.Stable
 		st.Exit, st.Survivors = &exit, survivors
 	})
+}
+
+// awaitDrained counts waits instead of time, because time also passes while the shim itself is held up, and the
+// agent's last output would then be lost.
+func (c *child) awaitDrained() {
+	for range drainSteps {
+		select {
+		case <-c.drained:
+			return
+		case <-time.After(drainStep):
+		}
+	}
 }
 
 // awaitEnd runs the clocks of readiness and stability. It returns nil when the
