@@ -38,6 +38,9 @@ func self(t testing.TB) string {
 	return path
 }
 
+// tooLate is what flushAfterPrompt says if it was held up until after Enter, when no flush is made good.
+const tooLate = "too late to flush"
+
 // flushAfterPrompt shows its prompt, and some seconds later enters raw mode in the way that throws typed text away.
 func flushAfterPrompt(seconds string) {
 	pause, _ := time.ParseDuration(seconds + "s")
@@ -45,6 +48,10 @@ func flushAfterPrompt(seconds string) {
 	modes.Lflag &^= unix.ICANON | unix.ECHO
 	fmt.Println("type here")
 	time.Sleep(pause)
+	if whole, _ := unix.Poll([]unix.PollFd{{Fd: 0, Events: unix.POLLIN}}, 0); whole > 0 {
+		fmt.Println(tooLate)
+		syscall.Exit(0)
+	}
 	_ = unix.IoctlSetTermios(0, setTermiosAndFlush, modes)
 	line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
 	fmt.Printf("\ngot %q\n", strings.TrimSpace(line))

@@ -109,9 +109,16 @@ func TestATaskOutlivesAFlushAfterThePrompt(t *testing.T) {
 	for i, pause := range []string{"0.005", "0.1", "0.42"} {
 		name := fmt.Sprint("flush", i)
 		script := fmt.Sprintf(`exec %q flush %s`, self(t), pause)
-		_, err := f.Client.Spawn(f.Context(), api.SpawnInput{Name: name, Harness: "prompt", Task: "the task", Args: []string{script}, StableMs: new(int64(0))}, nil)
-		f.must(err)
-		if tail := f.AwaitExit(name).LogTail; !strings.HasSuffix(tail, `got "the task"`) {
+		var tail string
+		f.Eventually("a flush that comes before Enter", func() bool {
+			_, err := f.Client.Spawn(f.Context(), api.SpawnInput{Name: name, Harness: "prompt", Task: "the task", Args: []string{script}, StableMs: new(int64(0))}, nil)
+			if tail = f.AwaitExit(name).LogTail; strings.HasSuffix(tail, tooLate) {
+				return false
+			}
+			f.must(err)
+			return true
+		})
+		if !strings.HasSuffix(tail, `got "the task"`) {
 			t.Errorf("after %s s: %q", pause, tail)
 		}
 	}

@@ -135,7 +135,8 @@ func (t *Terminal) enterOnceSeen(ctx context.Context, typed *typing, patience ti
 				freeSince = time.Now()
 			}
 			lost = t.lost(typed) || time.Since(freeSince) > patience && !t.shows(typed)
-			return lost || v.Free && t.shows(typed)
+			// If the shim was held up, a flush may have taken the first text, and Pump has yet to hear of it.
+			return lost || v.Free && t.shows(typed) && (t.typedBefore || !t.hasNotice())
 		})
 		if err != nil || lost {
 			return false, err

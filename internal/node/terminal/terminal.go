@@ -112,6 +112,17 @@ func (t *Terminal) modes() (modes unix.Termios) {
 	return modes
 }
 
+// hasNotice reports whether the kernel holds a notice of packet mode that Pump has not read.
+func (t *Terminal) hasNotice() (has bool) {
+	_ = t.control(func(fd int) error { // A terminal that has closed has none.
+		polled := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLPRI}}
+		_, err := unix.Poll(polled, 0)
+		has = polled[0].Revents&unix.POLLPRI != 0
+		return err
+	})
+	return has
+}
+
 // editsLines reports whether the kernel keeps input from the program until a line is whole.
 func (t *Terminal) editsLines() bool { return t.modes().Lflag&unix.ICANON != 0 }
 
