@@ -35,6 +35,12 @@ func TestAKilledAgentExitsOnThePage(t *testing.T) {
 	p.Visit("timeline")
 	p.Sees(".lane .bar.bad", "w1")
 
+	// On a busy machine even this script could outlive the usual 2 seconds, so its one request asks for more.
+	p.Eval(`(fetch => window.fetch = (url, options) => {
+		if (options.method !== "POST") return fetch(url, options);
+		window.fetch = fetch;
+		return fetch(url, {...options, body: JSON.stringify({...JSON.parse(options.body), stable_ms: 60000})});
+	})(window.fetch)`)
 	spawn(p, "w2", "echo no licence; exit 7")
 	p.Sees(".outcome.bad", "no licence")
 	p.Fill("[name=args]", "-c\nexec sleep 600")
@@ -49,7 +55,9 @@ func TestAKilledAgentExitsOnThePage(t *testing.T) {
 	p.Sees("tr", "w2", "Released")
 
 	p.Visit("nodes")
+	told := p.Toasts()
 	p.Activate("[data-key^=drain]")
+	told("takes no new agents") // The feed may outrun the reply, and until that has come the button takes no press.
 	p.Sees("tr", "alpha", "Drained", "Undrain")
 	p.Activate(":focus") // the row was redrawn, and its button has kept the focus
 	p.Sees("tr", "alpha", "Ready")

@@ -18,8 +18,9 @@ func TestControlsHoldStill(t *testing.T) {
 	w.Node("alpha")
 	p.SignIn(w.Key)
 
+	told := p.Toasts()
 	doubleClick(p, "[data-key^=drain]", func() { p.Sees("tr button", "Undrain") })
-	p.Sees(".toast", "takes no new agents")
+	told("takes no new agents")
 	p.Visit("why/alpha")
 	p.Sees("h1", "Drained")
 	if undone := w.Events(events.TypeNodeUndrained); len(undone) > 0 {

@@ -156,9 +156,11 @@ func TestARestartMendsNothing(t *testing.T) {
 
 	t.Log("A replay waits while the webhook is disabled, and a double click asks for one.")
 	p.Visit("webhooks/" + hook.ID + "?show=Dead+letters")
+	told := p.Toasts()
 	p.Activate("[data-key=switch]", "Disable")
+	told("The webhook is disabled")
 	p.Sees("h1", "Disabled")
-	doubleClick(p, "tr button", func() { p.Sees(".toast", "will wait until the webhook is enabled") })
+	doubleClick(p, "tr button", func() { told("will wait until the webhook is enabled") })
 	p.Sees(".heading", "1 replay waits")
 	p.Inspect("webhook")
 	mended.Store(true)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/input"
@@ -138,11 +139,37 @@ func (p *Page) MoveMouse(x, y float64) {
 	p.Do("moving the mouse", chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, x, y))
 }
 
-// Click clicks an element with the mouse, which then stays there.
+// Click clicks an element with the mouse, which then stays there. The page may move between the aim and the click.
+// A click that misses is therefore kept from the page, and made again.
 func (p *Page) Click(selector string, texts ...string) {
 	p.t.Helper()
-	x, y := p.Point(selector, texts...)
-	p.ClickAt(x, y, 1)
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		x, y := p.Point(selector, texts...)
+		p.Eval(`addEventListener("click", (window.hit = false, window.judge = event => {
+			if (hit ||= ` + find(selector, texts) + `?.contains(event.target)) return;
+			event.preventDefault();
+			event.stopImmediatePropagation();
+		}), true)`)
+		p.ClickAt(x, y, 1)
+		if p.Eval(`(removeEventListener("click", judge, true), hit)`) == "true" {
+			return
+		}
+	}
+	p.t.Fatalf("no click reached %s %q", selector, texts)
+}
+
+// Toasts notes the toasts from now on, and returns a function that waits until one has held a text.
+// A toast leaves after a few seconds, so Sees could miss it.
+func (p *Page) Toasts() (told func(text string)) {
+	p.t.Helper()
+	p.with("#toasts", nil, `e => {
+		const texts = window.toldTexts = [];
+		new MutationObserver(changes => changes.forEach(c => c.addedNodes.forEach(n => texts.push(n.textContent)))).observe(e, {childList: true});
+	}`)
+	return func(text string) {
+		p.t.Helper()
+		p.Until("toldTexts.some(text => text.includes(" + literal(text) + "))")
+	}
 }
 
 // ClickAt clicks a point of the window. nth is 2 for the second click of a double click.
