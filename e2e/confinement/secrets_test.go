@@ -122,7 +122,7 @@ func TestASecretThatAnAgentPrintsIsOnlyInItsOwnOutput(t *testing.T) {
 	}
 
 	var backup bytes.Buffer
-	must(t, w.Server.Client(w.Server.AdminToken).Backup(ctx, &backup))
+	must(t, w.Server.Client(w.Server.AdminToken).Backup(w.Context(), &backup))
 	unzipped, err := gzip.NewReader(&backup)
 	must(t, err)
 	saved, err := io.ReadAll(unzipped)

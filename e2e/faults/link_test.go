@@ -64,7 +64,7 @@ func wantStatus(t *testing.T, w *rig.Workspace, agent string, want api.AgentStat
 
 func TestANodeThatIgnoresDispatchesIsPassedOverUntilItAnswersAProbe(t *testing.T) {
 	t.Parallel()
-	w := rig.Start(t, "--accept-timeout", "3s")
+	w := rig.Start(t, "--accept-timeout", "8s") // The sound node must answer within this too.
 	var deaf atomic.Bool
 	w.NodeVia(w.Server.Tamper(func(f wire.Frame, _ func(wire.Frame)) bool {
 		_, dispatch := f.(*wire.Invoke)

@@ -24,8 +24,10 @@ func TestBadNodesFailFewSpawnsAndReturnOnceMended(t *testing.T) {
 	w := rig.Start(t)
 	var mended atomic.Bool
 	start := func(name string, tamper rig.Tamperer) {
-		script := w.WriteFile(name+".sh", fmt.Sprintf("test -e %s.logged-out && exit 1; exec sleep 3600", w.Path(name)))
-		n := w.NewNode(name, "--harness", "work=sh "+script)
+		script := w.WriteFile(name+".sh", fmt.Sprintf("test -e %s.logged-out && exit 1; echo up; exec sleep 3600", w.Path(name)))
+		// However slowly the agent that is logged out dies, it is never ready, and so is never confirmed.
+		config := fmt.Sprintf("[harness.work]\ncommand = ['sh', %q]\nready = '^up'\ntask_via = 'stdin'\n", script)
+		n := w.NewNode(name, "--config", w.WriteFile(name+".toml", config))
 		if tamper != nil {
 			n.Env = append(n.Env, "MUSTER_URL="+w.Server.Tamper(tamper))
 		}

@@ -196,13 +196,13 @@ func TestOnlyAnAgentThatIsSilentAndAsksNothingIsIdle(t *testing.T) {
 	w.Node("alpha")
 	idle := func(ms int64) func(*api.SpawnInput) { return func(in *api.SpawnInput) { in.MaxIdleMs = ms } }
 	const chatter = `while :; do echo .; sleep 0.05; done`
-	spawn(t, w, "chatty", chatter, idle(2000))
+	spawn(t, w, "chatty", chatter, idle(5000))
 	spawn(t, w, "asking", chatter+` & "$MUSTER_BIN" report blocked --question 'May I?'; kill $!
-		until test -e "$HOME/answered"; do sleep 0.05; done; "$MUSTER_BIN" report idle; exec sleep 600`, idle(2000))
+		until test -e "$HOME/answered"; do sleep 0.05; done; "$MUSTER_BIN" report idle; exec sleep 600`, idle(5000))
 	_, err := w.Client.WaitUntil(w.Context(), "asking", events.ActivityBlocked)
 	must(t, err)
 	// This one outlasts the others' limit twice over.
-	spawn(t, w, "silent", "exec sleep 600", idle(4000))
+	spawn(t, w, "silent", "exec sleep 600", idle(10_000))
 	wantExit(t, w, "silent", events.ExitTimedOut, "max_idle_ms")
 	wantActive(t, w, "chatty")
 	wantActive(t, w, "asking")

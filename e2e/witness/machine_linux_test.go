@@ -144,9 +144,10 @@ func TestAnAgentInheritsWhatTheManualListsAndNoMore(t *testing.T) {
 		f.wantText("its status", read("status"), want)
 	}
 	f.wantText("its limits", strings.Join(strings.Fields(read("limits")), " "), "Max open files 200 ")
-	if open, err := os.ReadDir(fmt.Sprint("/proc/", spawned.PID, "/fd")); err != nil || len(open) != syscall.Stderr+1 {
-		t.Errorf("its descriptors are %v (%v)", open, err)
-	}
+	f.Eventually("it to have only the standard descriptors", func() bool { // As it starts, it opens files of its own.
+		open, err := os.ReadDir(fmt.Sprint("/proc/", spawned.PID, "/fd"))
+		return err == nil && len(open) == syscall.Stderr+1
+	})
 	manual, err := os.ReadFile("../../docs/nodes.md")
 	f.must(err)
 	for entry := range strings.SplitSeq(strings.TrimSuffix(read("environ"), "\x00"), "\x00") {

@@ -116,10 +116,14 @@ type Workspace struct {
 	ID string
 }
 
-// Workspace makes a workspace.
+// Workspace makes a workspace, and waits until it has started.
 func (s *Server) Workspace(name string) *Workspace {
 	s.t.Helper()
 	created := Data[api.CreatedWorkspace](s.As(s.AdminToken()).Post("/v1/workspaces", api.NewWorkspace{Name: name}))
+	// A request waits only a few seconds for a workspace that is starting. Damage waits for as long as it takes.
+	entry, err := s.Tenants().Directory().Find(s.t.Context(), created.WorkspaceID)
+	check(s.t, err)
+	check(s.t, s.Tenants().Damage(s.t.Context(), entry))
 	return &Workspace{s.As(created.APIKey), created.WorkspaceID}
 }
 
