@@ -81,6 +81,8 @@ func (s subject) exitedNow(node string) (state, next string) {
 	a := s.agent
 	state = a.Name + " " + exit(a.Exit, node) + "."
 	switch {
+	case !a.Absent && s.nameTaken:
+		return state + " Nothing proves that the process is gone, and a later launch has its name.", "If " + node + " returns, it is told to stop the process."
 	case !a.Absent:
 		return state + " Its name is free, but nothing proves that the process is gone.",
 			"If " + node + " returns, it is told to stop the process. The name can be spawned on another node now."
@@ -90,6 +92,9 @@ func (s subject) exitedNow(node string) (state, next string) {
 		next = "Fix what the log shows, and spawn it again. For all of the log: muster logs " + a.ID
 	case a.Exit.Reason == events.ExitMissing, a.Exit.Reason == events.ExitDeregistered:
 		next = "See whether " + node + " was restarted or ran out of memory, and spawn it again."
+	}
+	if s.nameTaken {
+		return state + " The process is gone, and a later launch has its name.", next
 	}
 	return state + " The process is gone, and the name is free.", next
 }

@@ -37,6 +37,8 @@ type subject struct {
 	agent      *projections.Agent
 	invocation *projections.Invocation
 	node       *projections.Node
+	// nameTaken says that the agent has exited, and that another has its name now.
+	nameTaken bool
 }
 
 // Tell returns the story of a name or an id. kind may be "". A name is then the
@@ -133,6 +135,11 @@ func (t Teller) join(s subject) (_ subject, err error) {
 	}
 	if err == nil && nodeID != "" {
 		s.node, err = optional(t.Store.Node(nodeID))
+	}
+	if err == nil && s.agent != nil && s.agent.Exit != nil {
+		var holder *projections.Agent
+		holder, err = optional(t.Store.Agent(s.agent.Name))
+		s.nameTaken = holder != nil && holder.OnRoster()
 	}
 	return s, err
 }
