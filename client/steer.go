@@ -43,6 +43,11 @@ func promptInput(agent string, in api.PromptInput) json.RawMessage {
 	return input
 }
 
+// Turns returns an agent's latest turns, newest first. A name is that of the latest agent to have it.
+func (c *Client) Turns(ctx context.Context, nameOrID string) (api.Turns, error) {
+	return call[api.Turns](ctx, c, get("agents", nameOrID, "turns"))
+}
+
 // Questions lists the questions that wait for the caller's answer, oldest first.
 func (c *Client) Questions(ctx context.Context) (List[api.OpenQuestion], error) {
 	return list[api.OpenQuestion](ctx, c, get("questions"))

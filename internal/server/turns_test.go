@@ -25,7 +25,8 @@ func TestAnAgentsLatestTurnsAreListed(t *testing.T) {
 	for i := range 22 {
 		s.observe(wire.Observation{State: events.ActivityIdle, Turn: &events.Turn{Outcome: events.TurnCompleted, Result: fmt.Sprint("result ", i+1)}})
 	}
-	turns := servertest.Data[api.Turns](s.Get(path))
+	turns, err := s.Client().Turns(t.Context(), "w1")
+	must(t, err)
 	if turns.Count != 22 || len(turns.Latest) != 20 {
 		t.Fatalf("%d of %d turns are listed", len(turns.Latest), turns.Count)
 	}
