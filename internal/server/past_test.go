@@ -110,5 +110,22 @@ func TestEventsOfAPeriod(t *testing.T) {
 	if body, err := io.ReadAll(stream.Body); err != nil || strings.Count(string(body), "specversion") != 1 || !strings.Contains(string(body), "event: end") {
 		t.Errorf("the stream of one event is %s (%v)", body, err)
 	}
+	w.Get("/v1/events?since=1m&until=1h").Refused(fault.InvalidRequest, "ends before it starts")
+	w.Get("/v1/events?since=3&until=2").Refused(fault.InvalidRequest, "ends before it starts")
 	w.Get("/v1/events?until=30d").Refused(fault.CursorTrimmed, "before the workspace was made")
+}
+
+func TestAPastStoryNamesTheKeyThatAsked(t *testing.T) {
+	t.Parallel()
+	s := servertest.Start(t)
+	w := s.Workspace("acme")
+	w.Node("box")
+	key := servertest.Data[api.Key](w.Post("/v1/keys", api.NewKey{Name: "deploys"}))
+	servertest.Data[api.Node](s.As(key.Token).Post("/v1/nodes/box/drain", nil))
+	servertest.Data[api.Node](w.Post("/v1/nodes/box/undrain", nil))
+	now := string(servertest.Data[json.RawMessage](w.Get("/v1/why/box")))
+	then := string(servertest.Data[json.RawMessage](w.Get(fmt.Sprint("/v1/why/box?at=", w.Sequence()))))
+	if then != now || !strings.Contains(then, "key deploys") {
+		t.Errorf("the story is\n%s\nand at the same moment in the past\n%s", now, then)
+	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/server/outbound/feed"
 	"github.com/muster/muster/internal/server/past"
 	"github.com/muster/muster/internal/wire"
@@ -81,6 +82,9 @@ func periodOf(c *Call) (after events.Cursor, until *api.Moment, _ error) {
 	if err := cmp.Or(sinceErr, untilErr, err); err != nil || until == nil && (since == nil || hasCursor) {
 		return after, until, err
 	}
+	if since != nil && until != nil && isLater(*since, *until) {
+		return after, until, fault.New(fault.InvalidRequest, "the period ends before it starts: since is the earlier moment, and so the greater age")
+	}
 	history, err := past.HistoryOf(c.Context(), c.Workspace.Log(), c.Workspace.Store().Checkpoint().Sequence)
 	if err == nil && until != nil {
 		err = history.CheckKept(*until)
@@ -89,6 +93,11 @@ func periodOf(c *Call) (after events.Cursor, until *api.Moment, _ error) {
 		after, err = history.Start(c.Context(), *since)
 	}
 	return after, until, err
+}
+
+// isLater compares two sequences or two times. It is false for one of each.
+func isLater(a, b api.Moment) bool {
+	return b.Sequence > 0 && a.Sequence > b.Sequence || a.Sequence == 0 && b.Sequence == 0 && a.Time.After(b.Time.Time)
 }
 
 func startOf(c *Call) (events.Cursor, error) {

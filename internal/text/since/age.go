@@ -32,6 +32,9 @@ func parseAge(text string, now time.Time) (time.Time, error) {
 	if strings.HasSuffix(text, "M") && len(text) > 1 && unicode.IsDigit(rune(text[len(text)-2])) {
 		return time.Time{}, errors.New("a capital M could be months or minutes: use m for minutes, or d for days")
 	}
+	if strings.Contains(text, "+") {
+		return time.Time{}, errors.New("an age counts back from now, and takes no sign")
+	}
 	text = strings.TrimSuffix(strings.ToLower(text), " ago")
 	numbers := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsLetter(r) || r == ' ' })
 	names := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) })

@@ -46,6 +46,7 @@ func TestMomentsAsPeopleTypeThem(t *testing.T) {
 		"came twice here, as the clocks went back: give 2026-10-25T02:30:00+02:00 or 2026-10-25T02:30:00+01:00": {"2026-10-25 02:30"},
 		"the clocks went forward": {"2026-03-29 02:30"},
 		"months or minutes":       {"2M"},
+		"takes no sign":           {"+2h", "1d+2h"},
 		"counts events from 1":    {"0", "99999999999999999999"},
 		"at most 200 years":       {"99999999d"},
 		"before any log began":    {"0001-01-01T00:00:00Z"},
