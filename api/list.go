@@ -26,15 +26,15 @@ type Counts struct {
 	Status map[string]int `json:"status"`
 	// Activity has the number of agents in each state of activity.
 	Activity map[string]int `json:"activity,omitempty"`
-	// Bad is the number of agents that exited badly.
+	// Bad is the number of agents that exited badly, or of nodes that are not ready though nobody meant that.
 	Bad int `json:"bad,omitempty"`
-	// Ready is the number of nodes that are ready.
+	// Ready is the number of nodes that are ready, apart from those in Unlinked.
 	Ready int `json:"ready,omitempty"`
 	// Unlinked is the number of ready nodes that this server has not heard from since it started.
 	Unlinked int `json:"unlinked,omitempty"`
 	// Agents is the number of agents on the nodes.
 	Agents int `json:"agents,omitempty"`
-	// FreeSlots is the number of free slots on those ready nodes that have a limit.
+	// FreeSlots is the number of free slots on those nodes in Ready that have a limit.
 	FreeSlots int `json:"free_slots,omitempty"`
 	// Partial says that history was too long to examine, so that the numbers are lower bounds.
 	Partial bool `json:"partial,omitempty"`

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
+	"github.com/muster/muster/internal/text/search"
 )
 
 // Webhook is a subscription. A deleted one keeps its row, so that a server removes its consumer from NATS only
@@ -166,6 +167,13 @@ func (s *Store) IsDeadLetter(subscriptionID string, sequence uint64) (bool, erro
 
 // DeadLetters lists a subscription's dead letters, newest event first.
 func (s *Store) DeadLetters(subscriptionID string, page Page) (List[api.DeadLetter], error) {
+	return s.SearchDeadLetters(subscriptionID, "", page)
+}
+
+// SearchDeadLetters is [Store.DeadLetters] for those whose type, sequence and error have all the words of a text.
+// A page may then be short, and still have a Next.
+func (s *Store) SearchDeadLetters(subscriptionID, text string, page Page) (List[api.DeadLetter], error) {
+	words := search.For(text)
 	in := span{prefix: key(subscriptionID), backward: true}
 	if page.Before != "" {
 		before, err := strconv.ParseUint(page.Before, 10, 64)
@@ -175,12 +183,20 @@ func (s *Store) DeadLetters(subscriptionID string, page Page) (List[api.DeadLett
 		in.before = padded(before)
 	}
 	return list(s, func(db pebble.Reader, out *List[api.DeadLetter]) error {
+		var examined int
+		var last uint64
 		return deadLetters.scan(db, in, func(_ string, d *deadLetter) bool {
-			if n := len(out.Items); n > 0 && n == page.Limit {
-				out.Next = strconv.FormatUint(out.Items[n-1].Sequence, 10)
+			if n := len(out.Items); n > 0 && n == page.Limit || len(words) > 0 && examined == maxExamined {
+				out.Next = strconv.FormatUint(last, 10)
 				return false
 			}
-			out.Items = append(out.Items, d.DeadLetter)
+			examined, last = examined+1, d.Sequence
+			shown := func() []string {
+				return []string{string(d.EventType), "#" + strconv.FormatUint(d.Sequence, 10), d.Error}
+			}
+			if words.Match(d.EventID, shown) {
+				out.Items = append(out.Items, d.DeadLetter)
+			}
 			return true
 		})
 	})

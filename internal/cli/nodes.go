@@ -40,7 +40,7 @@ func (a *app) nodesCommand() *cobra.Command {
 			return showList(a, nodes.Items, "No nodes. 'muster node enrol NAME' adds one.",
 				term.Row{"NAME", "STATUS", "SINCE", "READY", "AGENTS", "HARNESSES", "TAGS", "VERSION"},
 				func(n api.Node) term.Row {
-					return term.Row{n.Name, nodeStatus(n), term.Ago(n.StatusSince.Time), readiness(n), slots(n),
+					return term.Row{n.Name, nodeStatus(n), term.Ago(n.StatusSince.Time), a.readiness(n), slots(n),
 						offers(n), strings.Join(n.Tags, ","), n.Version}
 				})
 		}),
@@ -61,7 +61,7 @@ func (a *app) printNode(n api.Node) {
 		{"Status", nodeStatus(n)},
 		{"Since", term.Ago(n.StatusSince.Time)},
 		{"Cause", n.OfflineReason},
-		{"Ready", readiness(n)},
+		{"Ready", a.readiness(n)},
 		{"Detail", n.ReasonDetail},
 		{"Agents", slots(n)},
 		{"Tags", strings.Join(n.Tags, ", ")},
@@ -84,8 +84,11 @@ func nodeStatus(n api.Node) term.Styled {
 	return term.Bad(n.Status)
 }
 
-func readiness(n api.Node) term.Styled {
-	if n.Ready {
+func (a *app) readiness(n api.Node) term.Styled {
+	switch {
+	case n.Ready && n.LastHeartbeatAt == nil && a.at == nil: // The server has restarted, and has only the log's word.
+		return term.Warn("not linked yet")
+	case n.Ready:
 		return term.Good("yes")
 	}
 	return term.Warn(withDetail("no", n.Reason))

@@ -76,6 +76,7 @@ func TestListsAreFilteredSearchedAndCountedByTheServer(t *testing.T) {
 		"/v1/invocations?limit=1&q=boss":                   "w2 Café",
 		"/v1/jobs?q=t2":                                    "T2/review",
 		"/v1/nodes?ready=false":                            "attic",
+		"/v1/nodes?bad=true":                               "attic",
 		"/v1/nodes?q=MINI":                                 "mac mini",
 		"/v1/nodes?label=team=web":                         "box",
 	} {
@@ -93,7 +94,7 @@ func TestListsAreFilteredSearchedAndCountedByTheServer(t *testing.T) {
 		"/v1/jobs?status=waiting":          {Total: 2, Status: by{"waiting": 1, "cancelled": 1}},
 		"/v1/jobs?q=build":                 {Total: 1, Status: by{"cancelled": 1}},
 		"/v1/workflows?":                   {Status: by{}},
-		"/v1/nodes?status=offline":         {Total: 3, Status: by{"online": 2, "offline": 1}, Ready: 2, Agents: 2},
+		"/v1/nodes?status=offline":         {Total: 3, Status: by{"online": 2, "offline": 1}, Ready: 2, Bad: 1, Agents: 2},
 	} {
 		if got := getList(t, w, path+"&counts&limit=1").Counts; !reflect.DeepEqual(got, &want) {
 			t.Errorf("%s counts %+v, want %+v", path, got, want)
@@ -110,4 +111,22 @@ func TestListsAreFilteredSearchedAndCountedByTheServer(t *testing.T) {
 	}
 	w.Observer("watcher", api.ScopeNodes).Get("/v1/nodes?label=team=web").Refused(fault.InsufficientScope, api.ScopeAgents)
 	w.Get("/v1/agents?q="+strings.Repeat("a", api.MaxSearchBytes+1)).Refused(fault.InvalidRequest, fmt.Sprint(api.MaxSearchBytes))
+}
+
+func TestANodeIsNotCountedReadyUntilItHasLinked(t *testing.T) {
+	t.Parallel()
+	s := servertest.Start(t)
+	w := s.Workspace("acme")
+	w.Node("box")
+	w.Enrol("attic")
+	servertest.Data[api.Node](w.Post("/v1/nodes/attic/drain", nil))
+	s.Restart()
+	for query, want := range map[string]string{"ready=true": "", "ready=false": "attic box", "bad=true": "", "ready=true&at=0s": "box"} {
+		if got := namesIn(t, w, "/v1/nodes?"+query); got != want {
+			t.Errorf("?%s has %q, want %q", query, got, want)
+		}
+	}
+	if got := getList(t, w, "/v1/nodes?counts").Counts; got.Ready != 0 || got.Unlinked != 1 || got.Bad != 0 {
+		t.Errorf("the counts are %+v", got)
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/internal/text/names"
+	"github.com/muster/muster/internal/text/search"
 	"github.com/muster/muster/projections"
 )
 
@@ -38,6 +39,15 @@ func (c *Call) search(r Route) string {
 		return ""
 	}
 	return c.Query(searchParam.Name)
+}
+
+// searched returns the items that match the call's search. shown gives an item's id, and the texts to look in.
+func searched[Item any](c *Call, items []Item, shown func(Item) (id string, texts []string)) []Item {
+	words := search.For(c.Query(searchParam.Name))
+	return slices.DeleteFunc(slices.Clone(items), func(item Item) bool {
+		id, texts := shown(item)
+		return !words.Match(id, func() []string { return texts })
+	})
 }
 
 // counted returns a page that asks for counts if the call does.

@@ -16,7 +16,8 @@ var nodeFilters = []Param{
 	{Name: "capability", Doc: "Only nodes with this capability, such as spawn:claude."},
 	{Name: "name", Doc: "Only the node with this name."},
 	{Name: "status", Choices: []string{api.NodeOnline, api.NodeOffline, everyStatus}, Doc: "Only nodes with this status."},
-	{Name: "ready", Kind: Flag, Doc: "Only nodes that are ready, or with false those that are not."},
+	{Name: "ready", Kind: Flag, Doc: "Only nodes that are ready and that this server has heard from, or with false all the others."},
+	{Name: "bad", Kind: Flag, Doc: "Only nodes that are not ready, and are not drained, provisioning or retiring."},
 	{Name: "tag", Doc: "Only nodes with this tag."},
 	{Name: "pool", Doc: "Only the nodes of this pool."},
 	{Name: LabelParam.Name, Kind: Pairs, Doc: "Only nodes that run an agent with this label, as name=value. Repeat it to ask for several."},
@@ -38,7 +39,7 @@ func listNodes(c *Call) (projections.List[api.Node], error) {
 	}
 	hasStatus := c.hasStatus()
 	list.Items = slices.DeleteFunc(list.Items, func(n api.Node) bool {
-		return !hasStatus(n.Status) || c.query.Has("ready") && c.Flag("ready") != n.Ready
+		return !hasStatus(n.Status) || c.query.Has("ready") && c.Flag("ready") != c.provedReady(&n) || c.Flag("bad") && !inTrouble(&n)
 	})
 	for i := range list.Items {
 		c.addHeartbeat(&list.Items[i])
@@ -90,13 +91,25 @@ func (c *Call) countNodes(nodes []api.Node) *api.Counts {
 	for _, n := range nodes {
 		counts.Add(n.Status, 1)
 		counts.Agents += n.ActiveAgents
-		if n.Ready {
+		switch {
+		case c.provedReady(&n):
 			counts.Ready++
 			counts.FreeSlots += max(0, n.MaxAgents-n.ActiveAgents-n.ReservedSlots)
-			if c.past == nil && c.Workspace.LastHeard(n.ID).IsZero() {
-				counts.Unlinked++
-			}
+		case n.Ready:
+			counts.Unlinked++
+		case inTrouble(&n):
+			counts.Bad++
 		}
 	}
 	return counts
+}
+
+// provedReady leaves out a node that only the log calls ready, as it does even a dead one just after a restart.
+func (c *Call) provedReady(n *api.Node) bool {
+	return n.Ready && (c.past != nil || !c.Workspace.LastHeard(n.ID).IsZero())
+}
+
+// inTrouble reports whether a node is unready though nobody meant it to be.
+func inTrouble(n *api.Node) bool {
+	return !n.Ready && !n.Drained && n.Reason != api.ReasonProvisioning && n.Reason != api.ReasonRetiring
 }

@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"cmp"
+	"fmt"
 	"net/http"
 	"strconv"
 
@@ -21,10 +23,13 @@ func subscriptionRoutes() []Route {
 		}, createSubscription),
 		Paged(Route{
 			Pattern: "GET /v1/subscriptions", Name: "list-subscriptions", Access: Members,
-			Summary: "List the webhooks, without their secrets",
+			Summary: "List the webhooks, without their secrets", Query: []Param{searchParam},
 		}, func(s api.Subscription) string { return s.ID }, func(c *Call) (projections.List[api.Subscription], error) {
 			rows, err := c.Workspace.Store().Webhooks()
-			return projections.List[api.Subscription]{Items: c.webhookViews(rows.Items...), Sequence: rows.Sequence}, err
+			found := searched(c, c.webhookViews(rows.Items...), func(s api.Subscription) (string, []string) {
+				return s.ID, append([]string{s.URL}, s.Events...)
+			})
+			return projections.List[api.Subscription]{Items: found, Sequence: rows.Sequence}, err
 		}),
 		Data(Route{
 			Pattern: "GET /v1/subscriptions/{id}", Name: "get-subscription", Access: Members,
@@ -65,19 +70,22 @@ func subscriptionRoutes() []Route {
 		}, replaySubscription),
 		List(Route{
 			Pattern: "GET /v1/subscriptions/{id}/attempts", Name: "list-subscription-attempts", Access: Members,
-			Summary: "List a webhook's latest attempts, newest first",
+			Summary: "List a webhook's latest attempts, newest first", Query: []Param{searchParam},
 		}, func(c *Call) (projections.List[api.WebhookAttempt], error) {
 			_, err := c.webhook()
-			return projections.List[api.WebhookAttempt]{Items: c.api.cfg.Webhooks.Attempts(c.Path("id"))}, err
+			found := searched(c, c.api.cfg.Webhooks.Attempts(c.Path("id")), func(a api.WebhookAttempt) (string, []string) {
+				return a.EventID, []string{string(a.EventType), fmt.Sprint("#", a.Sequence), cmp.Or(a.Error, fmt.Sprint("HTTP ", a.Status)), a.Response}
+			})
+			return projections.List[api.WebhookAttempt]{Items: found}, err
 		}),
 		List(Route{
-			Pattern: "GET /v1/subscriptions/{id}/dead-letters", Name: "list-dead-letters", Access: Members, Query: []Param{LimitParam, BeforeParam},
+			Pattern: "GET /v1/subscriptions/{id}/dead-letters", Name: "list-dead-letters", Access: Members, Query: []Param{searchParam, LimitParam, BeforeParam},
 			Summary: "List the events that a webhook ran out of tries for, newest first",
 		}, func(c *Call) (none projections.List[api.DeadLetter], _ error) {
 			if _, err := c.webhook(); err != nil {
 				return none, err
 			}
-			return c.Workspace.Store().DeadLetters(c.Path("id"), c.Page())
+			return c.Workspace.Store().SearchDeadLetters(c.Path("id"), c.Query(searchParam.Name), c.Page())
 		}),
 		Empty(Route{
 			Pattern: "DELETE /v1/subscriptions/{id}/dead-letters/{sequence}", Name: "discard-dead-letter", Access: Members,

@@ -748,7 +748,7 @@ export interface components {
             /** Format: date-time */
             expires_at?: string;
             id: string;
-            /** @description Confine a key, and every agent that descends from it. */
+            /** @description `scopes` say what it may do. A key with limits and no scopes gets all but actions:write and nodes:write. Here and in `limits`, only nil means no bound: a list or a map that is empty is sent, and refused. */
             limits?: components["schemas"]["KeyLimits"];
             name: string;
             /** @description Keeps it from subscribing on NATS. It can still read the feed. */
@@ -760,7 +760,7 @@ export interface components {
             overlap_until?: string;
             /** Format: date-time */
             revoked_at?: string;
-            /** @description Say what it may do. A key with limits and no scopes gets all but actions:write and nodes:write. */
+            /** @description `scopes` say what it may do. A key with limits and no scopes gets all but actions:write and nodes:write. Here and in `limits`, only nil means no bound: a list or a map that is empty is sent, and refused. */
             scopes?: string[];
             /** @description "active", "expired" or "revoked". */
             status: string;
@@ -964,12 +964,12 @@ export interface components {
             description?: string;
             /** Format: date-time */
             expires_at?: string;
-            /** @description Confine a key, and every agent that descends from it. */
+            /** @description `scopes` say what it may do. A key with limits and no scopes gets all but actions:write and nodes:write. Here and in `limits`, only nil means no bound: a list or a map that is empty is sent, and refused. */
             limits?: components["schemas"]["KeyLimits"];
             name: string;
             /** @description Keeps it from subscribing on NATS. It can still read the feed. */
             no_nats?: boolean;
-            /** @description Say what it may do. A key with limits and no scopes gets all but actions:write and nodes:write. */
+            /** @description `scopes` say what it may do. A key with limits and no scopes gets all but actions:write and nodes:write. Here and in `limits`, only nil means no bound: a list or a map that is empty is sent, and refused. */
             scopes?: string[];
         };
         /** @description The body of POST /v1/dm. */

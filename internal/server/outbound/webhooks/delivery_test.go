@@ -204,6 +204,18 @@ func TestDeadLettersCanBeReplayed(t *testing.T) {
 	if len(page.Items) != 3 || page.Items[0].EventID != d.ID || len(rest.Items) != 1 || rest.Items[0].Tries != 3 || len(h.Requests()) != 12 {
 		t.Fatalf("after %d requests: %+v, then %+v", len(h.Requests()), page, rest)
 	}
+	for path, want := range map[string]int{
+		"/v1/subscriptions?q=http":                 1,
+		"/v1/subscriptions?q=nowhere":              0,
+		h.path + "/attempts?q=" + a.ID:             3,
+		h.path + "/dead-letters?q=500":             4,
+		h.path + "/dead-letters?limit=1&q=" + a.ID: 1,
+		h.path + "/dead-letters?q=nowhere":         0,
+	} {
+		if found := servertest.Data[[]any](s.Get(path)); len(found) != want {
+			t.Errorf("%s has %d rows, want %d", path, len(found), want)
+		}
+	}
 	replay := func(in api.Replay, requests, left int) {
 		t.Helper()
 		before := len(h.Requests())
