@@ -73,7 +73,7 @@ func startFleet(t *testing.T) *fleet {
 	f.url = serve(t, func(w http.ResponseWriter, r *http.Request) {
 		switch strings.TrimPrefix(r.URL.Path, "/v1/") {
 		case "nodes", "agents", "invocations":
-			if f.lists.Add(1); !r.URL.Query().Has("limit") && r.URL.Query().Get("ready") != "false" {
+			if f.lists.Add(1); !r.URL.Query().Has("limit") {
 				f.unpaged.Add(1)
 			}
 		}

@@ -79,6 +79,41 @@ func TestAQueuedSpawnIsShownAsWaiting(t *testing.T) {
 	p.Sees(".tabs button", "Waiting0")
 }
 
+func TestPagesAreNumberedByTheRowsThatTheyHad(t *testing.T) {
+	t.Parallel()
+	w, p := open(t)
+	for i := range 51 {
+		_, err := w.Client.CreateIdentity(w.Context(), api.NewIdentity{Name: fmt.Sprint("person-", i)})
+		must(t, err)
+	}
+	queued := rig.Script("queued", "true")
+	queued.Queue = true
+	_, err := w.Client.StartSpawn(w.Context(), queued, nil)
+	must(t, err)
+	p.SignIn(w.Key)
+	p.Visit("agents")
+	p.Sees(".card > footer", "1–51 of 52")
+	p.Activate("[data-key=Next]")
+	p.Sees(".card > footer", "52–52 of 52")
+	p.Activate("[data-key=Previous]")
+	p.Sees(".card > footer", "1–51 of 52")
+}
+
+func TestAFollowedLogReadsAsItDoesWhenOpenedLater(t *testing.T) {
+	t.Parallel()
+	w, p := open(t)
+	w.Node("alpha")
+	w.Spawn("drawing", `printf '\033[Hfirst\033[2Hsec'; until [ -e `+w.Path("go")+` ]; do sleep 0.05; done; printf 'ond\033[3Hthird'; exec sleep 600`)
+	p.SignIn(w.Key)
+	p.Visit("agents/drawing")
+	p.Sees(".log", "sec")
+	w.WriteFile("go", "")
+	p.Sees(".log", "third")
+	if text := p.Eval("document.querySelector('.log').textContent"); text != "first\nsecond\nthird\n" {
+		t.Errorf("the log is %q", text)
+	}
+}
+
 func TestALogOpensAtItsEndAndIsWhole(t *testing.T) {
 	t.Parallel()
 	w, p := open(t)

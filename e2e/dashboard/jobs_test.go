@@ -61,6 +61,27 @@ func TestAWorkflowIsFollowedRetriedApprovedAndCancelled(t *testing.T) {
 	p.Inspect("job")
 }
 
+func TestAKeyIsOfferedRetryAndCancelByItsScopes(t *testing.T) {
+	t.Parallel()
+	w, p := open(t)
+	w.Node("alpha")
+	for _, job := range []api.JobInput{{Key: "broken", Spawn: rig.Script("", "exit 7")}, {Key: "gate", Approval: true, Spawn: rig.Script("", "true")}} {
+		_, err := w.Client.SubmitJob(w.Context(), job)
+		must(t, err)
+	}
+	for scope, offered := range map[string]string{api.ScopeSpawn: "Retry", api.ScopeRelease: "Cancel"} {
+		key, err := w.Client.CreateKey(w.Context(), api.NewKey{Name: offered, Scopes: []string{api.ScopeActivity, scope}})
+		must(t, err)
+		p.SignIn(key.Token)
+		p.Visit("jobs")
+		p.Sees("tr", "broken", "Failed")
+		if got := p.Eval("[...document.querySelectorAll('tr button')].map(button => button.textContent)"); got != offered {
+			t.Errorf("a key with %s is offered %q", scope, got)
+		}
+		p.Activate("button", "Sign out")
+	}
+}
+
 func TestAPastMomentShowsWhatWaitedThenAndOffersNothing(t *testing.T) {
 	t.Parallel()
 	f, p := openTalkers(t, "w1")

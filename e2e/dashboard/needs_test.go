@@ -173,3 +173,33 @@ func TestFailedJobsAndLostNodesNeedYou(t *testing.T) {
 		t.Errorf("the agent was answered %q", got)
 	}
 }
+
+func TestAnUnattendedPageStaysSmall(t *testing.T) {
+	t.Parallel()
+	w, p := open(t)
+	for i := range 25 {
+		_, err := w.Client.EnrolNode(w.Context(), api.NewNode{Name: fmt.Sprint("node-", i)})
+		must(t, err)
+	}
+	ask := func(key string, approvals int) {
+		in := api.WorkflowInput{Key: key}
+		for i := range approvals {
+			in.Jobs = append(in.Jobs, api.JobInput{Key: fmt.Sprint("gate", i), Approval: true, Spawn: rig.Script("", "true")})
+		}
+		_, err := w.Client.SubmitWorkflow(w.Context(), in)
+		must(t, err)
+		p.Sees(".question", fmt.Sprintf("%s/gate%d", key, approvals-1))
+	}
+	p.SignIn(w.Key)
+	p.Visit("needs")
+	ask("standing", 1)
+	p.Sees("footer", "And 5 more")
+	p.Until("document.title.startsWith('(26) ')")
+	for _, key := range []string{"first", "second"} {
+		ask(key, 26)
+		_, err := w.Client.CancelWorkflow(w.Context(), key, api.CancelInput{})
+		must(t, err)
+	}
+	p.Gone(".question", "first/")
+	p.Sees(".question:not(.over)", "standing/")
+}

@@ -58,6 +58,35 @@ func TestTheTimelineShowsActivityAndLeadsToThePast(t *testing.T) {
 	}
 }
 
+func TestATypedMomentThatIsNotOneIsRefused(t *testing.T) {
+	t.Parallel()
+	w, p := open(t)
+	p.Zone("Europe/Berlin")
+	p.SignIn(w.Key)
+	p.Visit("timeline")
+	for typed, cause := range map[string]string{"2025-10-26T02:30": "came twice", "2025-03-30T02:30": "never came", "2999-01-01T00:00": "not come yet"} {
+		p.Fill("#moment", typed)
+		p.Activate(".when-form button")
+		p.Sees(".toast", cause)
+		p.Lacks(".moment")
+	}
+	p.Fill("#moment", "2025-10-26T01:30:15")
+	p.Activate(".when-form button")
+	p.Until("new URLSearchParams(location.hash.split('?')[1]).get('at') === '2025-10-25T23:30:15.000Z'")
+	p.Sees("main", "before the workspace was made")
+}
+
+func TestAStoryOfAnotherDaySaysWhich(t *testing.T) {
+	t.Parallel()
+	w, p := open(t)
+	w.Node("alpha")
+	p.Eval("(now => Date.now = () => now() + 3 * 86400e3)(Date.now), 0")
+	p.SignIn(w.Key)
+	p.Visit("why/alpha")
+	p.Sees(".steps li:first-child time small")
+	p.Inspect("why-node")
+}
+
 func TestABarEndsAtTheExitAndNotAtItsReport(t *testing.T) {
 	t.Parallel()
 	w, p := open(t, "--lost-after", "never")

@@ -104,6 +104,7 @@ func TestADialogSaysWhatIsTrueNow(t *testing.T) {
 	p.Sees(".heading", second.AgentID, "Active")
 	p.Activate(".launches a")
 	p.Sees(".heading", first.AgentID, "Released")
+	p.Sees(".verdict", "a later launch has its name")
 }
 
 func TestThePageIsLiveOrSaysThatItPolls(t *testing.T) {
@@ -148,11 +149,17 @@ func TestARestartMendsNothing(t *testing.T) {
 	w.Server.Start()
 	p.Sees("tr", "alpha", "Not linked yet")
 	p.Sees(".totals", "Ready0", "1 not linked yet")
+	p.Sees(".tabs", "Ready0", "Not ready1")
+	if nodes := w.Muster("nodes").Run(); !strings.Contains(nodes.Stdout, "not linked yet") {
+		t.Errorf("muster nodes says %+v", nodes)
+	}
 	node.Start()
 	p.Sees("tr", "alpha", "Ready")
 	p.Visit("webhooks")
 	p.Sees("tr", endpoint, "Failing", "500")
 	p.Inspect("webhooks")
+	p.Fill("#filter", "agent.exited")
+	p.Sees("main", "No webhooks match")
 
 	t.Log("A replay waits while the webhook is disabled, and a double click asks for one.")
 	p.Visit("webhooks/" + hook.ID + "?show=Dead+letters")

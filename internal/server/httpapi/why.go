@@ -8,7 +8,7 @@ import (
 	"github.com/muster/muster/api"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/fault"
-	"github.com/muster/muster/internal/node/agentlog"
+	"github.com/muster/muster/internal/node/screen"
 	"github.com/muster/muster/internal/server/why"
 )
 
@@ -51,8 +51,10 @@ func getAgentLogs(c *Call) (api.LogChunk, error) {
 	if err != nil {
 		return api.LogChunk{}, err
 	}
+	// A screen's last row keeps its newline, so that a reader may join the text of one chunk to the next.
+	var text screen.Transcript
 	return api.LogChunk{
 		AgentID: agent.ID, Offset: chunk.Offset, Next: chunk.Offset + int64(len(chunk.Data)),
-		Data: chunk.Data, Text: agentlog.Text(chunk.Data), Ended: chunk.Ended,
+		Data: chunk.Data, Text: text.Write(chunk.Data) + text.Flush(), Ended: chunk.Ended,
 	}, nil
 }

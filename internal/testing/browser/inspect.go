@@ -33,6 +33,12 @@ func (p *Page) Dark(dark bool) {
 	p.Do("changing the colours", command(emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{scheme}}))
 }
 
+// Zone puts the page in a time zone, such as "Europe/Berlin".
+func (p *Page) Zone(name string) {
+	p.t.Helper()
+	p.Do("changing the time zone", command(emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: name}))
+}
+
 // Inspect checks what the page shows, on a phone and on a laptop, and leaves it wide. Nothing may be cut or
 // need sideways scrolling. If axe-core is installed, it must find nothing serious, in light or in dark.
 // If MUSTER_SHOTS names a directory, pictures are saved there.
@@ -42,9 +48,10 @@ func (p *Page) Inspect(name string) {
 	p.Fits()
 	p.Shot(name + "-phone")
 	p.accessible(name + " on a phone")
+	p.Dark(true)
+	p.Shot(name + "-phone-dark")
 	p.Wide()
 	p.Fits()
-	p.Dark(true)
 	p.Shot(name + "-dark")
 	p.accessible(name + " in dark")
 	p.Dark(false)

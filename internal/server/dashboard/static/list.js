@@ -47,7 +47,7 @@ export function list(options) {
     typing = setTimeout(reload, typingMs);
   }
 
-  /** Shows another tab or page, as a step that Back undoes. trail has the cursors of the pages before it. */
+  /** Shows another tab or page, as a step that Back undoes. trail has the cursor and the length of each page before it. */
   async function go(changes, trail = []) {
     history.pushState({ trail }, "", hrefWith(changes));
     await reload();
@@ -85,7 +85,8 @@ export function list(options) {
     showSteady(body, items.map(row ?? tableRow));
     content.hidden = !body.firstChild;
     const narrowed = typed.trim() || before || tab !== labels[0];
-    show(blank, content.hidden && (narrowed ? empty(`No ${noun} match`, "Try another filter.") : whenEmpty()));
+    const none = () => (reply.next ? empty(`No ${noun} match so far`, "The search stopped before the end. Next goes on with it.") : empty(`No ${noun} match`, "Try another filter."));
+    show(blank, content.hidden && (narrowed || reply.next ? none() : whenEmpty()));
     drawPager(items.length, figure(counted(tab)), before, reply.next);
     return reply.sequence;
   }
@@ -110,14 +111,14 @@ export function list(options) {
 
   function drawPager(shown, total, before, next) {
     const trail = (before && history.state?.trail) || []; // a shared address has none, and goes back to the first page
-    const first = trail.length * pageSize;
+    const first = trail.reduce((sum, page) => sum + page.shown, 0);
     const step = (label, possible, onclick) =>
       h("button", { type: "button", "data-key": label, "aria-disabled": String(!possible), onclick: possible ? onclick : null }, label);
     footer.hidden = !before && !next;
     show(footer,
-      h("span", { class: "muted" }, !total ? "" : before && !trail.length ? `${shown} of ${total}` : `${number(first + 1)}–${number(first + shown)} of ${total}`),
-      step("Previous", before, () => go({ before: trail.at(-1) }, trail.slice(0, -1))),
-      step("Next", next, () => go({ before: next }, before && !trail.length ? [] : [...trail, before])));
+      h("span", { class: "muted" }, !total || !shown ? "" : before && !trail.length ? `${shown} of ${total}` : `${number(first + 1)}–${number(first + shown)} of ${total}`),
+      step("Previous", before, () => go({ before: trail.at(-1)?.before }, trail.slice(0, -1))),
+      step("Next", next, () => go({ before: next }, before && !trail.length ? [] : [...trail, { before, shown }])));
   }
 
   return { element, load, reload };

@@ -34,11 +34,13 @@ export function watch(view, signal, report = () => {}) {
 
   const polls = () => prefixes.length > 0 && (!following || feed.state !== "open" || !hearsAll(prefixes));
 
+  const refused = () => failure?.status >= 400 && failure.status < 500 && !failure.retryable;
+
   function schedule() {
     clearTimeout(timer);
     if (signal.aborted || loading || (document.hidden && !view.background)) return;
     const polled = polls() ? pollMs[document.hidden ? "hidden" : "shown"] : Infinity;
-    const wait = due ? rest : Math.min(view.everyMs ?? 30_000, failure ? retryMs : polled);
+    const wait = due ? rest : Math.min(view.everyMs ?? 30_000, failure && !refused() ? retryMs : polled);
     if (wait < Infinity) timer = setTimeout(load, endedAt + wait - performance.now());
   }
 
@@ -73,7 +75,7 @@ export function watch(view, signal, report = () => {}) {
     if (signal.aborted || !loaded) return;
     const error = failure ?? (following && feed.error);
     if (!error) report(polls() ? "polling" : "live");
-    else report(failure?.status >= 400 && failure.status < 500 && !failure.retryable ? "refused" : "stale", error);
+    else report(refused() ? "refused" : "stale", error);
   }
 
   const listener = {

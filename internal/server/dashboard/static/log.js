@@ -26,10 +26,16 @@ export function logPanel(agentID) {
   async function readOn() {
     if (chunks.at(-1)?.ended) return;
     for (let n = 0; chunks.length > 0 && n < mostChunks; n++) {
-      const chunk = await read(chunks.at(-1).next);
-      if (chunk.offset !== chunks.at(-1).next) break;
-      chunks.at(-1).ended = chunk.ended;
-      if (chunk.next > chunk.offset) chunks.push(chunk);
+      const last = chunks.at(-1);
+      let chunk = await read(last.next);
+      if (chunk.offset !== last.next) break;
+      if (chunk.next === chunk.offset) return void (last.ended = chunk.ended);
+      // The server draws each answer on a new screen, so output that moves the cursor must be read with what came before.
+      if (last.next - last.offset < chunkBytes) {
+        chunk = await read(last.offset);
+        chunks.pop();
+      }
+      chunks.push(chunk);
       while (!whole && box.scrollTop === 0 && chunks.length > 1 && chunk.next - chunks[1].offset > mostChunks * chunkBytes) chunks.shift();
       if (chunk.next - chunk.offset < chunkBytes) return;
     }

@@ -23,6 +23,7 @@ function signOut(problem) {
   page = null;
   counts.clear();
   forgetToken();
+  document.querySelector("dialog")?.close(); // It would go on reading, with no token.
   document.title = "muster";
   document.body.replaceChildren(login(enter, problem));
   document.querySelector("input").focus();

@@ -4,7 +4,7 @@ import { get, ifForbidden } from "./api.js";
 import { moment } from "./route.js";
 
 /** The operation of the API that stands for each kind of control, where their names differ. */
-const operations = { drain: "drain-node", steer: "prompt", jobs: "cancel-job", webhooks: "replay-subscription" };
+const operations = { drain: "drain-node", steer: "prompt", webhooks: "replay-subscription" };
 
 /** The events that each scope puts in a token's feed, as docs/feed.md lists them. */
 const scoped = {

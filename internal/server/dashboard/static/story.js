@@ -3,6 +3,7 @@
 import { h } from "./dom.js";
 import { clock, dateAndTime } from "./format.js";
 import { code, note, panel, whyLink } from "./parts.js";
+import { now } from "./route.js";
 
 /** Sets the ids in a sentence as code, so that the words stand out. */
 const prose = (text) => text.split(/\b([a-z]+_[0-9A-Z]{26})\b/).map((part, i) => (i % 2 ? code(part) : part));
@@ -16,9 +17,12 @@ export function steps({ steps: all, incomplete }, exitTone = "quiet") {
     if (/failed|offline|quarantined|outage.started/.test(type)) return "bad";
     return /completed|agent.started|online|recovered/.test(type) ? "good" : "quiet";
   };
-  const step = ({ time, sequence, type, text }) =>
+  // A step says its day where that is not the day of the step before, or for the first, the day that the page shows.
+  const day = (time) => new Date(time).toLocaleDateString([], { month: "short", day: "numeric" });
+  const dayOf = (time, i) => day(time) !== day(all[i - 1]?.time ?? now()) && h("small", {}, day(time));
+  const step = ({ time, sequence, type, text }, i) =>
     h("li", { class: tone(type) },
-      h("time", { datetime: time, title: new Date(time).toLocaleString() }, clock(time)),
+      h("time", { datetime: time, title: new Date(time).toLocaleString() }, clock(time), dayOf(time, i)),
       h("p", {}, prose(text)),
       h("code", { class: "muted", title: `Event ${sequence}` }, type));
   return panel("What happened", [

@@ -32,8 +32,9 @@ export function invokeDialog({ title, about, fields, verb, tone, path, input, su
 
   function tell([tone, heading, sentence, output], id, ...more) {
     const link = id && h("a", { href: href("why", id), "data-key": id, onclick: () => dialog.close() }, "See what happened");
+    const before = outcome.textContent;
     show(outcome, h("div", { class: `outcome ${tone}` }, h("h3", {}, heading), h("p", {}, sentence), more, logTail(output), link));
-    outcome.scrollIntoView({ block: "nearest" });
+    if (outcome.textContent !== before) outcome.scrollIntoView({ block: "nearest" });
   }
 
   function fail(error, id) {

@@ -37,7 +37,7 @@ function outcome(work) {
 }
 
 export const cancelButton = (work) =>
-  may("jobs") && isOpen(work) && button("Cancel", `cancel ${pathOf(work)[1]}`, () => confirmDialog({
+  may("cancel-job") && isOpen(work) && button("Cancel", `cancel ${pathOf(work)[1]}`, () => confirmDialog({
     title: `Cancel ${titleOf(work)}`,
     about: "What runs is stopped, and what waits does not start. A job ends once its node proves that its process is gone.",
     fields: [
@@ -55,7 +55,7 @@ export const cancelButton = (work) =>
 const canRetry = (job) => ["failed", "cancelled"].includes(job.status) || (job.status === "skipped" && job.failure) || (job.status === "waiting" && job.wait_reason === "proof");
 
 export const retryButton = (work) =>
-  may("jobs") && jobsOf(work).some(canRetry) && button("Retry", `retry ${pathOf(work)[1]}`, () => {
+  may("retry-job") && jobsOf(work).some(canRetry) && button("Retry", `retry ${pathOf(work)[1]}`, () => {
     const key = newKey();
     confirmDialog({
       title: `Retry ${titleOf(work)}`,

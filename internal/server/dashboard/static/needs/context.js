@@ -38,6 +38,7 @@ async function ofJob({ job_id }) {
     where: job && [job.spawn.cli && chips([job.spawn.cli]), labelChips(job.labels)],
     more: [
       folded("What it will do", workOf(job?.spawn)),
+      job?.spawn.task != null && folded("Its arguments", job.spawn.args?.join(" ")),
       needs.map((need) => need && folded(`The result of ${need.name ?? need.key ?? need.job_id}`, need.result ?? need.failure?.message)),
     ],
   });

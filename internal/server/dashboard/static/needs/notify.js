@@ -24,13 +24,13 @@ function notify(tag, title) {
 /** The badge of the view. It runs on every view, and always counts the present. */
 export function needsCount(set) {
   let known;
-  function draw({ questions, jobs, nodes }) {
+  function draw({ questions, jobs, nodes }, moreNodes) {
     const titles = new Map([
       ...(questions ?? []).map((question) => [question.id, `${question.agent_name ?? "A job"} ${asks(question)}`]),
       ...(jobs ?? []).map((job) => [failureKey(job), `Job ${job.key ?? job.job_id} failed`]),
       ...(nodes ?? []).map((node) => [node.id, `Node ${node.name} is not ready`]),
     ]);
-    set(titles.size);
+    set(titles.size + moreNodes);
     const news = known && notifying() && !document.hasFocus() ? [...titles].filter(([key]) => !known.has(key)) : [];
     if (news.length > mostAtOnce) notify("many", `${news.length} things need you`);
     else news.forEach(([key, title]) => notify(key, title));

@@ -2,6 +2,7 @@
 //
 // A touch screen does not say where a finger hovers, so the rule cannot depend on that. New cards go at the end. A card
 // whose question is over keeps its place until its reader clears it, or until no open question is left to be moved.
+// On a page that nobody attends, they are cleared once there are too many, and the buttons that this moves settle anew.
 
 import { h } from "../dom.js";
 import { contextOf } from "./context.js";
@@ -50,6 +51,7 @@ export function questionColumn(onChange = () => {}) {
         element.append(cards.get(question.id).element);
       });
       if (element.isConnected) [document.body, element.closest("main"), element].forEach((box) => layout.observe(box));
+      if ([...cards.values()].filter((card) => card.isOver()).length > mostCards) clear();
       checkPlaces();
       if (cards.size && !questions.length) lingering ??= setTimeout(() => ((lingering = null), allOver() && clear()), lingerMs);
     },

@@ -6,8 +6,8 @@ import { now } from "../route.js";
 const failedWithinMs = 24 * 3600 * 1000;
 const dismissedKey = "muster.dismissed";
 
-/** A node with one of these reasons is as someone meant it to be, or will be ready by itself. */
-const expected = ["provisioning", "retiring", "reconnecting"];
+/** How many nodes are read, and how many jobs or nodes are listed. The rest are only counted. */
+export const mostRows = 20;
 
 /** Names one failure. A job that is retried and fails again has a new one. */
 export const failureKey = (job) => `${job.job_id} ${job.ended_at}`;
@@ -22,7 +22,8 @@ export const ifAllowed = (reply) => reply.then(({ data }) => data, ifForbidden(n
 
 /**
  * Returns the parts of a view that follow what needs a person. draw is given {questions, jobs, nodes}, each of which is
- * null if the token may not read it. fetch is get or read from api.js, and clock gives the time of what it reads.
+ * null if the token may not read it, and then the number of nodes that are beyond mostRows. fetch is get or read from
+ * api.js, and clock gives the time of what it reads.
  */
 export function followNeeds(fetch, draw, clock = now) {
   // Most changes of activity open and close no question. These are the agents for which the next one may close one.
@@ -40,7 +41,7 @@ export function followNeeds(fetch, draw, clock = now) {
       const [questions, jobs, nodes] = await Promise.all([
         ifAllowed(fetch("questions")),
         ifAllowed(fetch("jobs", { status: "failed", limit: 100 })),
-        ifAllowed(fetch("nodes", { ready: false })),
+        fetch("nodes", { bad: true, counts: true, limit: mostRows }).catch(ifForbidden(null)),
       ]);
       questions?.forEach((question) => asking.add(question.agent_id));
       loaded = true;
@@ -50,8 +51,8 @@ export function followNeeds(fetch, draw, clock = now) {
       await draw({
         questions,
         jobs: jobs && jobs.filter(isNews).reverse(),
-        nodes: nodes && nodes.filter((node) => !node.ready && !node.drained && !expected.includes(node.reason)),
-      });
+        nodes: nodes && nodes.data,
+      }, nodes?.next ? nodes.counts.bad - nodes.data.length : 0);
     },
   };
 }

@@ -15,7 +15,7 @@ export function invocations() {
       ["State", "state", (v) => badge(invocationState(v))],
       ["Node", "short", (v) => whyLink(v.handler_node_id, v.node_name, `node of ${v.invocation_id}`)],
       ["Detail", "wide", (v) => [labelChips(v.labels), detail(v)]],
-      ["Caller", "state", (v) => v.caller_name ?? "workspace key"],
+      ["Caller", "state", (v) => v.caller_name ?? "a key"],
       ["Took", "figure", (v) => v.duration_ms != null && duration(v.duration_ms)],
       ["Asked", "when", (v) => ago(v.created_at)],
     ],

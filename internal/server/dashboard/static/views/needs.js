@@ -1,22 +1,20 @@
 import { read } from "../api.js";
 import { h, show } from "../dom.js";
-import { count, nodeState, words } from "../format.js";
+import { count, nodeState, number, words } from "../format.js";
 import { jobLink, retryButton } from "../jobs/parts.js";
 import { refresh } from "../live.js";
 import { notifySwitch } from "../needs/notify.js";
 import { mostCards, questionColumn } from "../needs/questions.js";
-import { dismiss, followNeeds } from "../needs/read.js";
+import { dismiss, followNeeds, mostRows } from "../needs/read.js";
 import { ago, badge, button, empty, heading, whyLink } from "../parts.js";
 import { href, moment } from "../route.js";
 import { showSteady } from "../steady.js";
-
-const mostRows = 20;
 
 export function needs() {
   const column = questionColumn(drawRest);
   const rest = h("div", { class: "stack" });
   const jobs = troubles("Jobs that failed in the last day", href("jobs", "", { show: "Failed" }), jobRow);
-  const nodes = troubles("Nodes that are not ready", href("nodes"), nodeRow);
+  const nodes = troubles("Nodes that are not ready", href("nodes", "", { show: "Not ready" }), nodeRow);
   let found;
 
   function drawRest() {
@@ -29,11 +27,11 @@ export function needs() {
       hidden.length > 0 && h("p", { class: "muted" }, `This token may not read ${hidden.join(" or ")}, so they are left out.`));
   }
 
-  async function draw(all) {
+  async function draw(all, moreNodes) {
     await column.set(all.questions ?? []);
     found = all;
     jobs.set(all.jobs ?? []);
-    nodes.set(all.nodes ?? []);
+    nodes.set(all.nodes ?? [], moreNodes);
     drawRest();
   }
 
@@ -53,11 +51,12 @@ function troubles(title, all, row) {
   const element = h("section", { class: "card panel", hidden: true }, h("h2", {}, title), rows, more);
   return {
     element,
-    set(items) {
+    set(items, unread = 0) {
+      const unshown = Math.max(0, items.length - mostRows) + unread;
       element.hidden = !items.length;
-      more.hidden = items.length <= mostRows;
+      more.hidden = !unshown;
       showSteady(rows, items.slice(0, mostRows).map(row));
-      show(more, h("a", { href: all }, `And ${items.length - mostRows} more`));
+      show(more, h("a", { href: all }, `And ${number(unshown)} more`));
     },
   };
 }

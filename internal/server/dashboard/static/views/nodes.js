@@ -45,7 +45,7 @@ export function nodes() {
 function summarise({ total = 0, ready = 0, unlinked = 0, agents = 0, free_slots: free = 0, status }) {
   const figure = (label, n, aside) => h("div", {}, h("dt", {}, label), h("dd", {}, number(n), h("small", {}, aside)));
   return [
-    figure("Ready", ready - unlinked, `of ${count(total, "node")}${unlinked ? `, and ${number(unlinked)} not linked yet` : ""}`),
+    figure("Ready", ready, `of ${count(total, "node")}${unlinked ? `, and ${number(unlinked)} not linked yet` : ""}`),
     figure("Agents", agents),
     figure("Free slots", free, "on nodes with a limit"),
     figure("Offline", status?.offline ?? 0),

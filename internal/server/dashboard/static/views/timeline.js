@@ -2,7 +2,7 @@ import { ifForbidden, read } from "../api.js";
 import { h, show } from "../dom.js";
 import { number } from "../format.js";
 import { list } from "../list.js";
-import { empty, heading } from "../parts.js";
+import { empty, heading, toast } from "../parts.js";
 import { moment, now, remember, route } from "../route.js";
 import { isAimedAt } from "../steady.js";
 import { activitySince } from "../timeline/activity.js";
@@ -25,7 +25,7 @@ export function timeline() {
   const lanes = list({
     noun: "launches",
     source,
-    hint: "Find an agent or node",
+    hint: "Agent or node",
     pageSize: 20,
     controls: [key(), range],
     head: () => axis(chart.scale),
@@ -93,6 +93,21 @@ const key = () =>
 function momentForm() {
   const local = (time) => new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
   const input = h("input", { type: "datetime-local", id: "moment", step: 1, required: true, value: local(now()), "aria-label": "A moment, in local time" });
-  return h("form", { class: "when-form", onsubmit: (event) => (event.preventDefault(), goTo(new Date(input.value).getTime())) },
-    input, h("button", {}, moment() ? "Go" : "Look back"));
+
+  /** Where the clocks were changed, Date would pick one of two instants, or another hour, and say nothing. */
+  function problemWith(time) {
+    if (time > Date.now()) return "That time has not come yet.";
+    if (!local(time).startsWith(input.value.slice(0, 16))) return "That time never came here, as the clocks went forward over it.";
+    const setBack = new Date(time + 24 * 3600_000).getTimezoneOffset() - new Date(time).getTimezoneOffset();
+    return setBack > 0 && local(time + setBack * 60_000) === local(time) && "That time came twice here, as the clocks went back. Choose it on the axis.";
+  }
+
+  function onsubmit(event) {
+    event.preventDefault();
+    const time = new Date(input.value).getTime();
+    if (problemWith(time)) toast(problemWith(time), "bad");
+    else goTo(time);
+  }
+
+  return h("form", { class: "when-form", onsubmit }, input, h("button", {}, moment() ? "Go" : "Look back"));
 }

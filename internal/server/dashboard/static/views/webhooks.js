@@ -18,17 +18,14 @@ function state(hook) {
 
 const held = ({ held_replays: n }) => n > 0 && `${count(n, "replay")} ${n === 1 ? "waits" : "wait"} until it is enabled.`;
 
-/** A workspace has at most 100 webhooks, and each keeps 200 attempts, so these are searched here. */
-function matching(items, { q, label }, text) {
-  const terms = [...q.split(" "), ...label].map((term) => term.toLowerCase());
-  return (items ?? []).filter((item) => terms.every((term) => text(item).flat().join(" ").toLowerCase().includes(term)));
-}
+/** Webhooks have no labels, so a word with "=" is searched for like any other. */
+const search = ({ q, label }) => ({ q: [q, ...label].join(" ").trim() });
 
 export function webhooks() {
   const rows = list({
     noun: "webhooks",
     async source(query) {
-      const all = matching((await get("subscriptions")).data, query, (hook) => [hook.url, hook.events]);
+      const all = (await get("subscriptions", search(query))).data;
       const trouble = all.filter((hook) => state(hook)[1] === "bad" || hook.dead_letters);
       return { data: query.status ? trouble : all, counts: { total: all.length, status: { trouble: trouble.length } } };
     },
@@ -54,7 +51,6 @@ export function webhook(id) {
   const head = h("div", {});
   const result = (row) => (row.dead ? ["Dead letter", "bad"] : row.delivered ? ["Delivered", "good"] : ["Failed", "warn"]);
   const answer = (row) => [row.error ?? `HTTP ${row.status}`, row.response].filter(Boolean).join(" · ");
-  const text = (row) => [row.event_type, `#${row.sequence}`, answer(row)];
   let hook;
 
   const replay = (label, key, body, what) =>
@@ -70,22 +66,19 @@ export function webhook(id) {
       may("webhooks") && action(label, "switch", () => post(`${path}/${verb}`).then(() => `The webhook is ${verb}d.`))));
   }
 
-  /** The server pages dead letters and does not search them, so a search reads larger pages. */
   async function deadLetters(query) {
-    const { data, next } = await get(`${path}/dead-letters`, { limit: query.q ? 1000 : query.limit, before: query.before });
-    const found = matching(data, query, text).map((letter) => ({ ...letter, dead: true, at: letter.failed_at }));
-    return found.length > query.limit ? { data: found.slice(0, query.limit), next: String(found[query.limit - 1].sequence) } : { data: found, next };
+    const { data, next } = await get(`${path}/dead-letters`, { ...search(query), limit: query.limit, before: query.before });
+    return { data: data.map((letter) => ({ ...letter, dead: true, at: letter.failed_at })), next };
   }
 
   const rows = list({
     noun: "deliveries",
     async source(query) {
-      const [read, attempts] = await Promise.all([get(path), get(`${path}/attempts`)]);
+      const [read, { data: all }] = await Promise.all([get(path), get(`${path}/attempts`, search(query))]);
       hook = read.data;
       drawHead();
-      const all = matching(attempts.data, query, text);
       const failed = all.filter((row) => !row.delivered);
-      const counts = { all: all.length, failed: failed.length, dead: query.q ? null : hook.dead_letters };
+      const counts = { all: all.length, failed: failed.length, dead: search(query).q ? null : hook.dead_letters };
       return { counts, ...(query.status === "dead" ? await deadLetters(query) : { data: query.status === "failed" ? failed : all }) };
     },
     tabs: { Attempts: { status: "all" }, Failed: { status: "failed" }, "Dead letters": { status: "dead" } },

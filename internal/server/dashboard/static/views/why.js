@@ -32,7 +32,7 @@ const kinds = {
       Agent: agentLink(v.agent_id, v.agent_name),
       Node: whyLink(v.handler_node_id, v.node_name),
       Labels: labelChips(v.labels),
-      Caller: v.caller_name ?? "workspace key",
+      Caller: v.caller_name ?? "a key",
       Request: code(v.request_id),
       Deadline: !v.completed_at && ago(v.deadline_at),
       Input: h("pre", {}, JSON.stringify(v.input, null, 2)),
