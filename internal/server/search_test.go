@@ -129,4 +129,7 @@ func TestANodeIsNotCountedReadyUntilItHasLinked(t *testing.T) {
 	if got := getList(t, w, "/v1/nodes?counts").Counts; got.Ready != 0 || got.Unlinked != 1 || got.Bad != 0 {
 		t.Errorf("the counts are %+v", got)
 	}
+	if state := servertest.Data[api.Story](w.Get("/v1/why/box")).State; !strings.Contains(state, "has not linked") {
+		t.Errorf("its story says %q", state)
+	}
 }

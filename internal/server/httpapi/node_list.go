@@ -105,8 +105,11 @@ func (c *Call) countNodes(nodes []api.Node) *api.Counts {
 }
 
 // provedReady leaves out a node that only the log calls ready, as it does even a dead one just after a restart.
-func (c *Call) provedReady(n *api.Node) bool {
-	return n.Ready && (c.past != nil || !c.Workspace.LastHeard(n.ID).IsZero())
+func (c *Call) provedReady(n *api.Node) bool { return n.Ready && !c.unheard(n.ID) }
+
+// unheard reports whether this server has had nothing from a node since it started. The past has only the log's word.
+func (c *Call) unheard(nodeID string) bool {
+	return c.past == nil && c.Workspace.LastHeard(nodeID).IsZero()
 }
 
 // inTrouble reports whether a node is unready though nobody meant it to be.

@@ -20,7 +20,7 @@ func whyRoutes() []Route {
 			Summary: "Tell what became of an agent, an invocation, a node, a job or a workflow",
 			Query:   []Param{{Name: "kind", Choices: []string{api.StoryAgent, api.StoryInvocation, api.StoryNode, api.StoryJob, api.StoryWorkflow}, Doc: "What the name is of, where several things share it."}, atParam},
 		}, func(c *Call) (api.Story, error) {
-			teller := why.Teller{Store: c.Store(), Log: c.Workspace.Log(), Reader: c.Principal}
+			teller := why.Teller{Store: c.Store(), Log: c.Workspace.Log(), Reader: c.Principal, Unheard: c.unheard}
 			return teller.Tell(c.Context(), c.Path("subject"), c.Query("kind"))
 		}),
 		Data(Route{

@@ -29,6 +29,8 @@ type Teller struct {
 	Store  *projections.Store
 	Log    *journal.Log
 	Reader *projections.Principal
+	// Unheard reports whether the server has had nothing from a node since it started.
+	Unheard func(nodeID string) bool
 }
 
 // subject is the rows that a story is about. Those that it lacks are nil.
@@ -58,6 +60,9 @@ func (t Teller) Tell(ctx context.Context, nameOrID, kind string) (api.Story, err
 	}
 	s.agent, s.invocation = shown(t, s.agent), shown(t, s.invocation)
 	story := s.present()
+	if s.kind == api.StoryNode && s.node.View().Ready && t.Unheard(s.node.ID) {
+		story.State, story.Next = s.node.Name+" has not linked since the server started. It was online before that.", checkDaemon
+	}
 	c := chronicle{Teller: t, nodes: map[string]*projections.Node{}}
 	if err := c.gather(ctx, s); err != nil {
 		return api.Story{}, err

@@ -29,7 +29,9 @@ export function relative(time) {
   return ms > 0 ? `${roughly(ms)} ago` : `in ${roughly(-ms)}`;
 }
 
-export const clock = (time) => new Date(time).toLocaleTimeString([], { hourCycle: "h23" });
+// toLocaleTimeString would build this again for each of a timeline's thousand bars.
+const clockFormat = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" });
+export const clock = (time) => clockFormat.format(new Date(time));
 
 export const dateAndTime = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
 
