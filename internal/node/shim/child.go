@@ -36,13 +36,14 @@ func (s *shim) startChild() (*child, error) {
 	// In its own session, the agent cannot hit the shim by signalling its group.
 	sys := &syscall.SysProcAttr{Setsid: true, Setctty: spec.Terminal}
 	defer s.confine(sys)()
-	process, err := os.StartProcess(spec.Program, spec.Argv, &os.ProcAttr{
-		Dir: spec.Cwd, Env: append(s.spec.Env, spec.Mark),
-		Files: st.files,
-		Sys:   sys,
-	})
+	descriptors := make([]uintptr, len(st.files))
+	for i, file := range st.files {
+		descriptors[i] = file.Fd()
+	}
+	// os.StartProcess would first start a process of its own, to test for pidfds that the shim has no use for.
+	pid, err := syscall.ForkExec(spec.Program, spec.Argv, &syscall.ProcAttr{Dir: spec.Cwd, Env: append(s.spec.Env, spec.Mark), Files: descriptors, Sys: sys})
 	if err != nil {
-		return nil, err
+		return nil, &os.PathError{Op: "fork/exec", Path: spec.Program, Err: err}
 	}
 	for _, file := range st.files {
 		file.Close()
@@ -50,8 +51,8 @@ func (s *shim) startChild() (*child, error) {
 
 	c := &child{started: time.Now(), exited: make(chan struct{}), childless: make(chan struct{}), drained: make(chan struct{})}
 	// Until it is reaped, the process can be identified even if it has ended.
-	c.id, _ = proc.Identify(process.Pid)
-	c.id.PID = process.Pid
+	c.id, _ = proc.Identify(pid)
+	c.id.PID = pid
 	go c.reap()
 
 	go func() {
