@@ -264,6 +264,35 @@ func TestATrimDropsACompressedBlockThatWasDamagedWhileTheServerRan(t *testing.T)
 	}
 }
 
+// A crash can leave the newest block empty. NATS drops it, and would add plain records to the compressed one before.
+func TestALogGoesOnAfterACompressedBlock(t *testing.T) {
+	dir, _ := fillABlock(t)
+	msgs := filepath.Join(natsd.StreamDir(dir, StreamName(workspace)), "msgs")
+	if err := errors.Join(os.Truncate(filepath.Join(msgs, "2.blk"), 0), os.Remove(filepath.Join(msgs, "index.db"))); err != nil {
+		t.Fatal(err)
+	}
+	server := natstest.Start(t, dir)
+	added, err := server.JetStream().Publish(t.Context(), appendSubject(workspace, events.TypeWriterStarted), []byte("added"))
+	server.Close()
+	if err := errors.Join(err, os.Remove(filepath.Join(msgs, "index.db"))); err != nil {
+		t.Fatal(err)
+	}
+	l := open(t, natstest.Start(t, dir).JetStream())
+	if got, err := l.stream.GetMsg(t.Context(), added.Sequence); err != nil || string(got.Data) != "added" {
+		t.Errorf("message %d is lost: %v", added.Sequence, err)
+	}
+}
+
+func TestALogOnAnOutsideNATSIsNotCompressed(t *testing.T) {
+	js := struct{ jetstream.JetStream }{natstest.JetStream(t)}
+	if err := create(t, js).Compress(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if got := open(t, js).stream.CachedInfo().Config.Compression; got != jetstream.NoCompression {
+		t.Errorf("its compression is %s", got)
+	}
+}
+
 func TestAnOlderLogGainsCompression(t *testing.T) {
 	js, ctx := natstest.JetStream(t), t.Context()
 	l := create(t, js)

@@ -74,7 +74,7 @@ func createAt(ctx context.Context, js jetstream.JetStream, workspaceID string, r
 		SubjectTransform:   &jetstream.SubjectTransformConfig{Source: private, Destination: public},
 		RePublish:          &jetstream.RePublish{Source: public, Destination: public},
 		Storage:            jetstream.FileStorage,
-		Compression:        jetstream.S2Compression,
+		Compression:        compressionOn(js),
 		Replicas:           replicas,
 		FirstSeq:           first,
 		AllowAtomicPublish: true,
@@ -105,15 +105,25 @@ func Open(ctx context.Context, js jetstream.JetStream, workspaceID string) (*Log
 	return newLog(js, stream, workspaceID), nil
 }
 
-// Compress turns compression on for a log that an earlier release made. NATS applies it from its next start, to
-// the files that it fills from then on. Only the workspace's owner may call it.
+// compressionOn compresses a log on the embedded server only. A replica of NATS 2.15 cuts its log back when it
+// starts, compresses the last block as it does so, and then adds plain records to that file, which it can never
+// read again.
+func compressionOn(js jetstream.JetStream) jetstream.StoreCompression {
+	if _, embedded := js.(local); embedded {
+		return jetstream.S2Compression
+	}
+	return jetstream.NoCompression
+}
+
+// Compress gives a log that an earlier release made the compression of a new one. NATS applies it from its next
+// start, to the files that it fills from then on. Only the workspace's owner may call it.
 func (l *Log) Compress(ctx context.Context) error {
 	info, err := l.info(ctx)
-	if err != nil || info.Config.Compression != jetstream.NoCompression {
+	if err != nil || info.Config.Compression == compressionOn(l.js) {
 		return err
 	}
 	config := info.Config
-	config.Compression = jetstream.S2Compression
+	config.Compression = compressionOn(l.js)
 	_, err = l.js.UpdateStream(ctx, config)
 	return err
 }

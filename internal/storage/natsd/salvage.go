@@ -113,6 +113,9 @@ func salvageStore(store string, log zerolog.Logger) (stop func(), _ error) {
 	if err := inspect(context.Background(), urgent, runtime.GOMAXPROCS(0), func(b block) error { return b.mend(log) }); err != nil {
 		return nil, err
 	}
+	if err := unpackLastBlocks(store); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	go func() {
@@ -129,6 +132,27 @@ func salvageStore(store string, log zerolog.Logger) (stop func(), _ error) {
 		cancel()
 		<-done
 	}, nil
+}
+
+// unpackLastBlocks makes sure that no stream ends with a compressed block, as one does whose newest block a crash
+// left without a record. NATS would add plain records to that file, and could not read it at its next start.
+func unpackLastBlocks(store string) error {
+	streams, _ := os.ReadDir(StreamDir(store, "")) // NATS cannot add to what cannot be listed
+	for _, stream := range streams {
+		for _, b := range blocksOf(store, stream.Name()) {
+			file, _ := os.ReadFile(b.path()) // salvage has reported a file that cannot be read
+			records, packed, whole := unpack(file)
+			if packed && whole {
+				if err := b.replace(records); err != nil {
+					return err
+				}
+			}
+			if b.soundBytes(records) > 0 {
+				break
+			}
+		}
+	}
+	return nil
 }
 
 // MendUpTo must precede a purge of a stream up to a sequence. NATS unpacks each block that a purge reaches, and if
@@ -161,7 +185,11 @@ func (b block) mend(log zerolog.Logger) error {
 	if err != nil || rest == nil {
 		return err
 	}
-	return renameio.WriteFile(b.path(), rest, 0o600, renameio.WithTempDir(filepath.Dir(b.path())))
+	return b.replace(rest)
+}
+
+func (b block) replace(records []byte) error {
+	return renameio.WriteFile(b.path(), records, 0o600, renameio.WithTempDir(filepath.Dir(b.path())))
 }
 
 // salvage keeps a copy of a block if it is damaged. If it is also compressed, salvage returns the records that
