@@ -89,7 +89,14 @@ func (s *stage) shorten(text string) string {
 	})
 }
 
+// fillerBytes is the size from which a text is there only for its size. Searching it for ids would take many
+// seconds under the race detector.
+const fillerBytes = 32 << 10
+
 func (s *stage) lengthen(text string) string {
+	if len(text) >= fillerBytes {
+		return text
+	}
 	return shortID.ReplaceAllStringFunc(text, func(short string) string {
 		if s.long[short] == "" {
 			s.t.Fatalf("%s has not appeared yet:\n%s", short, s.transcript.String())
@@ -122,6 +129,8 @@ func fields(object json.RawMessage) string {
 			for _, item := range list {
 				value += "{" + fields(item) + "}"
 			}
+		case len(value) >= fillerBytes:
+			value = fmt.Sprintf("(%d bytes)", len(value))
 		case !strings.Contains(value, " "):
 			value = strings.Trim(value, `"`)
 		}

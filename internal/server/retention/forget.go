@@ -25,16 +25,33 @@ func (p Policy) Forget(ctx context.Context, w *workspace.Workspace, now time.Tim
 		if err != nil || len(found) == 0 {
 			return err
 		}
-		for _, rows := range found {
-			if _, err := w.Do(ctx, decide.Forget{Rows: rows}, events.Cause{}); errors.Is(err, fault.WorkspaceBusy) {
-				return nil // The next look starts afresh.
-			} else if err != nil {
-				return err
-			}
+		if err := emit(ctx, w, found); errors.Is(err, fault.WorkspaceBusy) {
+			return nil // The next look starts afresh.
+		} else if err != nil {
+			return err
 		}
 		if err := w.Store().Reclaim(ctx, found); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// eventsPerExtra is how many of others' events earn a request one more of its own, which has up to as many rows.
+const eventsPerExtra = 500
+
+// emit commits the events in order. It begins with one, because the writer does nothing else while it reads an
+// event's rows. But a busy writer commits many others in the time of one request. So each request forgets about a
+// row for every event that was added during the last, which is more than those can have made.
+func emit(ctx context.Context, w *workspace.Workspace, found []*events.HistoryForgotten) error {
+	for count := 1; len(found) > 0; {
+		count = min(count, len(found))
+		expected := w.Store().Checkpoint().Sequence + uint64(count)
+		if _, err := w.Do(ctx, decide.Forget(found[:count]), events.Cause{}); err != nil {
+			return err
+		}
+		byOthers := w.Store().Checkpoint().Sequence - expected
+		found, count = found[count:], 1+int(byOthers/eventsPerExtra)
 	}
 	return nil
 }

@@ -274,7 +274,7 @@ func TestTheWriterRefusesToForgetWhatIsUsedAfterTheSearch(t *testing.T) {
 				t.Fatalf("the search found %v, %v", found, err)
 			}
 			use(w)
-			if _, err := w.Writer().Do(t.Context(), decide.Forget{Rows: found[0]}, events.Cause{}); !errors.Is(err, fault.WorkspaceBusy) {
+			if _, err := w.Writer().Do(t.Context(), decide.Forget(found), events.Cause{}); !errors.Is(err, fault.WorkspaceBusy) {
 				t.Errorf("forgetting gave %v", err)
 			}
 		})

@@ -21,7 +21,7 @@ func DropKeyframes(ctx context.Context, w *workspace.Workspace, slack uint64) er
 	// A keyframe from just before the first event can still be replayed from.
 	useless, err := w.Store().KeyframeBytes(first - 1)
 	if err == nil && useless > slack {
-		_, err = w.Do(ctx, decide.Forget{Rows: &events.HistoryForgotten{Before: first - 1}}, events.Cause{})
+		_, err = w.Do(ctx, decide.Forget{{Before: first - 1}}, events.Cause{})
 	}
 	return err
 }
