@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/muster/muster/fault"
 	"github.com/muster/muster/internal/server/workspace"
 	"github.com/muster/muster/internal/storage/natsauth"
@@ -17,7 +19,9 @@ const (
 	sweepEvery = 15 * time.Second
 	// sweepPatience is how long NATS servers have to list their connections.
 	sweepPatience = time.Second
-	sweepPage     = 1000
+	// A sweep listens for all of that time, so several overlap, and a token that ends meanwhile need not wait for it.
+	sweepsAtOnce = 4
+	sweepPage    = 1000
 )
 
 // requestSweep has every connection checked against its token soon.
@@ -32,22 +36,30 @@ func (g *Gate) requestSweep() {
 func (g *Gate) SweepSoon() { g.requestSweep() }
 
 func (g *Gate) keepSweeping(ctx context.Context) {
+	var sweeps errgroup.Group
+	sweeps.SetLimit(sweepsAtOnce)
+	defer sweeps.Wait() //nolint:errcheck // A sweep logs its own error.
 	timer := time.NewTimer(sweepEvery)
 	defer timer.Stop()
 	for {
-		next := sweepEvery
 		select {
 		case <-ctx.Done():
 			return
 		case <-timer.C:
+			timer.Reset(sweepEvery)
 		case <-g.stale:
-			next = 0 // sweep twice, to catch a connection that was being admitted as its token ended
+			timer.Reset(sweepPatience) // sweep twice, to catch a connection that was being admitted as its token ended
 		}
-		if err := g.sweep(ctx); err != nil && ctx.Err() == nil {
-			g.log.Warn().Err(err).Msg("cannot check NATS connections against their tokens; trying again")
-			next = sweepEvery
+		sweeps.Go(func() error {
+			if err := g.sweep(ctx); err != nil && ctx.Err() == nil {
+				g.log.Warn().Err(err).Msg("cannot check NATS connections against their tokens; trying again")
+			}
+			return nil
+		})
+		select {
+		case <-ctx.Done():
+		case <-time.After(sweepPatience / sweepsAtOnce):
 		}
-		timer.Reset(next)
 	}
 }
 
