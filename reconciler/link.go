@@ -24,6 +24,7 @@ type link struct {
 	// node last took one up.
 	answered   moment
 	answeredAt time.Duration
+	stopsOut   stopsOut
 	probing
 	contest
 	calm
@@ -145,6 +146,9 @@ func (r *Reconciler) handle(l *link, n *projections.Node, f wire.Frame) (reply [
 	case *wire.AgentRegister:
 		r.accepted(l, f.InvocationID)
 		l.busyAt = r.tx.Now
+		if f.InvocationID == "" && l.stopsOut.has(f.Name, r.tx.Now) {
+			return nil, fault.New(fault.AgentExists, "node %s has yet to answer a release of an earlier %s", n.Name, f.Name)
+		}
 		grant, err := dispatcher.RegisterAgent(r.tx, n, f)
 		return wire.JSON(grant), err
 	case *wire.AgentDeregister:
@@ -157,6 +161,7 @@ func (r *Reconciler) handle(l *link, n *projections.Node, f wire.Frame) (reply [
 		dispatcher.AcknowledgePushed(r.tx, n, f)
 	case *wire.Result:
 		r.accepted(l, f.InvocationID)
+		l.stopsOut.answered(f.InvocationID)
 		return nil, r.result(l, n, f)
 	default:
 		return nil, fault.New(fault.InvalidMessage, "the server does not take this type of frame")

@@ -64,6 +64,9 @@ func (t stopTask) run(r *Reconciler) {
 		}
 		input := wire.Stop{Name: stop.AgentName, AgentID: stop.AgentID, GraceMs: stop.GraceMs, Trace: r.tx.Trace(stop.AgentRef)}
 		r.send(l, &s.dispatch, &wire.Invoke{InvocationID: s.id, Action: wire.ActionRelease, Input: wire.JSON(input)})
+		if !r.tx.Node(stop.NodeID).Exact() {
+			l.stopsOut.add(s.id, stop.AgentName, r.tx.Now)
+		}
 		s.tries++
 		s.retryAt = r.tx.Now + decide.Ms(stop.GraceMs) + r.tx.Policy.AcceptTimeout<<min(s.tries, 6)
 	}
