@@ -3,6 +3,7 @@ package browser
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -108,8 +109,18 @@ func (p *Page) Press(keys string) {
 // Activate gives a control the focus and presses Enter.
 func (p *Page) Activate(selector string, texts ...string) {
 	p.t.Helper()
-	p.with(selector, texts, "e => e.focus()")
-	p.Press(kb.Enter)
+	// With its text, one event both presses the key and types it, so the page cannot redraw between the two.
+	keys := kb.Encode('\r')
+	down, up := *keys[0], *keys[len(keys)-1]
+	down.Text = kb.Enter
+	p.untilHit("keydown", selector, texts, func() {
+		p.with(selector, texts, "e => e.focus()")
+		p.Do("pressing Enter", chromedp.Func(func(ctx context.Context, t *chromedp.Target) error {
+			_, downErr := cdp.Call(ctx, t, input.DispatchKeyEvent, down)
+			_, upErr := cdp.Call(ctx, t, input.DispatchKeyEvent, up)
+			return errors.Join(downErr, upErr)
+		}))
+	})
 }
 
 // Fill sets a field as pasting would.
@@ -139,23 +150,31 @@ func (p *Page) MoveMouse(x, y float64) {
 	p.Do("moving the mouse", chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, x, y))
 }
 
-// Click clicks an element with the mouse, which then stays there. The page may move between the aim and the click.
-// A click that misses is therefore kept from the page, and made again.
+// Click clicks an element with the mouse, which then stays there.
 func (p *Page) Click(selector string, texts ...string) {
 	p.t.Helper()
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+	p.untilHit("click", selector, texts, func() {
 		x, y := p.Point(selector, texts...)
-		p.Eval(`addEventListener("click", (window.hit = false, window.judge = event => {
+		p.ClickAt(x, y, 1)
+	})
+}
+
+// untilHit repeats an act until its event reaches the element. The page may move or redraw between the aim and the
+// act, and an event that misses is kept from it.
+func (p *Page) untilHit(event, selector string, texts []string, act func()) {
+	p.t.Helper()
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		p.Eval(`addEventListener(` + literal(event) + `, (window.hit = false, window.judge = event => {
 			if (hit ||= ` + find(selector, texts) + `?.contains(event.target)) return;
 			event.preventDefault();
 			event.stopImmediatePropagation();
 		}), true)`)
-		p.ClickAt(x, y, 1)
-		if p.Eval(`(removeEventListener("click", judge, true), hit)`) == "true" {
+		act()
+		if p.Eval(`(removeEventListener(`+literal(event)+`, judge, true), hit)`) == "true" {
 			return
 		}
 	}
-	p.t.Fatalf("no click reached %s %q", selector, texts)
+	p.t.Fatalf("no %s reached %s %q", event, selector, texts)
 }
 
 // Toasts notes the toasts from now on, and returns a function that waits until one has held a text.
