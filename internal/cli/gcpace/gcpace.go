@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"syscall"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
@@ -37,8 +38,18 @@ func adjust(struct{}) {
 		scanned += s.Value.Uint64()
 	}
 	debug.SetGCPercent(percent(scanned))
+	heedDataLimit()
 	// The cleanup runs after the next collection. An object with no pointer might share its block with a live one.
 	runtime.AddCleanup(new(*byte), adjust, struct{}{})
+}
+
+// heedDataLimit keeps the heap to half of what `ulimit -d` allows, which can change while the process runs. That
+// limit also counts the pages that the heap has given back, and to pass it is fatal.
+func heedDataLimit() {
+	var data syscall.Rlimit
+	if os.Getenv("GOMEMLIMIT") == "" && syscall.Getrlimit(syscall.RLIMIT_DATA, &data) == nil {
+		debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), int64(data.Cur/2)))
+	}
 }
 
 // percent is the growth that is allowed to a heap of this size.
