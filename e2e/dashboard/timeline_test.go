@@ -64,10 +64,11 @@ func TestATypedMomentThatIsNotOneIsRefused(t *testing.T) {
 	p.Zone("Europe/Berlin")
 	p.SignIn(w.Key)
 	p.Visit("timeline")
+	told := p.Toasts()
 	for typed, cause := range map[string]string{"2025-10-26T02:30": "came twice", "2025-03-30T02:30": "never came", "2999-01-01T00:00": "not come yet"} {
 		p.Fill("#moment", typed)
 		p.Activate(".when-form button")
-		p.Sees(".toast", cause)
+		told(cause)
 		p.Lacks(".moment")
 	}
 	p.Fill("#moment", "2025-10-26T01:30:15")

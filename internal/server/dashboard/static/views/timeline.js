@@ -105,7 +105,8 @@ function momentForm() {
   function onsubmit(event) {
     event.preventDefault();
     const time = new Date(input.value).getTime();
-    if (problemWith(time)) toast(problemWith(time), "bad");
+    const problem = problemWith(time);
+    if (problem) toast(problem, "bad");
     else goTo(time);
   }
 
